@@ -1,0 +1,1 @@
+"""The shallowstream command, one file for each subcommand."""

@@ -1,0 +1,1 @@
+"""VisualMemory, the scheduler and metrics."""

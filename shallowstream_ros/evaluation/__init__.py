@@ -1,0 +1,1 @@
+"""Replay scoring, baselines, benchmarks, calibration and reports."""

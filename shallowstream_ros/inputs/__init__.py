@@ -1,0 +1,1 @@
+"""Messages, bags and videos in; frames and poses out."""

@@ -1,0 +1,1 @@
+"""Keyframes, events, the store, the index and compression."""

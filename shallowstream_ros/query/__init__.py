@@ -1,0 +1,1 @@
+"""The retrieval gate, selection and prompt assembly."""

@@ -1,0 +1,160 @@
+"""What callers ask for. A request checks itself when it is made, and zero means the default."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from shallowstream_ros.errors import InvalidError
+
+MAX_TEXT_LENGTH = 2000
+MAX_CHOICES = 26
+MAX_EVIDENCE = 16
+MAX_RESULTS = 1000
+MAX_TOKENS = 1024
+MAX_TIMEOUT = 3600.0
+MAX_SCOPE_ITEMS = 10_000
+MAX_WATCHES = 64
+_MAX_INTEGER = 2**63 - 1
+
+
+class Retrieval(IntEnum):
+    """Whether a question searches history. AUTO leaves it to the retrieval gate."""
+
+    AUTO = 0
+    ALWAYS = 1
+    NEVER = 2
+
+
+class Order(IntEnum):
+    """How the good matches of a search are sorted."""
+
+    BEST = 0
+    LATEST = 1
+    EARLIEST = 2
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Limits a request to part of the memory. Empty or zero means no limit."""
+
+    cameras: Sequence[str] = ()
+    ids: Sequence[int] = ()
+    start_ns: int = 0
+    end_ns: int = 0
+    last_seconds: float = 0.0
+    """Counts back from the newest frame."""
+    near: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    near_frame: str = ""
+    """The coordinate frame of `near`. Empty means that of the newest pose."""
+    radius: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_list("scope.cameras", self.cameras, MAX_SCOPE_ITEMS)
+        _check_list("scope.ids", self.ids, MAX_SCOPE_ITEMS)
+        for value in self.ids:
+            _check_number("scope.ids", value, _MAX_INTEGER)
+        _check_number("scope.start", self.start_ns, _MAX_INTEGER)
+        _check_number("scope.end", self.end_ns, _MAX_INTEGER)
+        _check_number("scope.last_seconds", self.last_seconds, 1e9)
+        _check_number("scope.radius", self.radius, 1e9)
+        if self.end_ns and self.end_ns < self.start_ns:
+            raise InvalidError("scope.end is before scope.start")
+        if len(self.near) != 3 or not all(map(math.isfinite, self.near)):
+            raise InvalidError(f"scope.near must be three finite numbers, not {self.near}")
+        if any(self.near) and not self.radius:
+            raise InvalidError("scope.near needs a scope.radius above 0")
+
+    @property
+    def unlimited(self) -> bool:
+        return not (
+            self.cameras or self.ids or self.start_ns or self.end_ns or self.last_seconds or self.radius
+        )
+
+
+@dataclass(frozen=True)
+class Query:
+    """A question, in free text or with choices."""
+
+    question: str
+    choices: Sequence[str] = ()
+    scope: Scope = field(default_factory=Scope)
+    retrieval: Retrieval = Retrieval.AUTO
+    max_evidence: int = 0
+    max_tokens: int = 0
+    include_images: bool = False
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_text("question", self.question)
+        _check_list("choices", self.choices, MAX_CHOICES)
+        for number, choice in enumerate(self.choices):
+            _check_text(f"choices[{number}]", choice)
+        _check_text("choices", "".join(self.choices), required=False)
+        _check_member("retrieval", self.retrieval, Retrieval)
+        _check_number("max_evidence", self.max_evidence, MAX_EVIDENCE)
+        _check_number("max_tokens", self.max_tokens, MAX_TOKENS)
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search for frames. Empty text browses the scope."""
+
+    text: str = ""
+    scope: Scope = field(default_factory=Scope)
+    order: Order = Order.BEST
+    max_results: int = 0
+    include_images: bool = False
+
+    def __post_init__(self) -> None:
+        _check_text("text", self.text, required=False)
+        _check_member("order", self.order, Order)
+        _check_number("max_results", self.max_results, MAX_RESULTS)
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A standing condition. An empty name only lists the watches; an empty condition removes one."""
+
+    name: str = ""
+    condition: str = ""
+    cameras: Sequence[str] = ()
+    min_duration: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_text("name", self.name, required=bool(self.condition))
+        _check_text("condition", self.condition, required=False)
+        _check_list("cameras", self.cameras, MAX_SCOPE_ITEMS)
+        _check_number("min_duration", self.min_duration, 1e9)
+
+
+def _check_text(name: str, text: str, required: bool = True) -> None:
+    if not isinstance(text, str):
+        raise InvalidError(f"{name} must be text, not {text!r}")
+    if required and not text.strip():
+        raise InvalidError(f"{name} is empty")
+    if len(text) > MAX_TEXT_LENGTH:
+        raise InvalidError(f"{name} has {len(text)} characters; the limit is {MAX_TEXT_LENGTH}")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidError(f"{name} is not valid UTF-8") from None
+
+
+def _check_list(name: str, items: Sequence[object], most: int) -> None:
+    if isinstance(items, str):
+        raise InvalidError(f"{name} must be a list, not one string")
+    if len(items) > most:
+        raise InvalidError(f"{name} has {len(items)} items; the limit is {most}")
+
+
+def _check_number(name: str, value: float, most: float) -> None:
+    if not 0 <= value <= most:
+        raise InvalidError(f"{name} must be between 0 and {most:g}, not {value}")
+
+
+def _check_member(name: str, value: int, kind: type[IntEnum]) -> None:
+    if value not in list(kind):
+        allowed = ", ".join(f"{member.value} ({member.name})" for member in kind)
+        raise InvalidError(f"{name} must be one of {allowed}, not {value}")

@@ -1,0 +1,131 @@
+"""Every setting's default, bounds and help. ROS parameters and command options are made from these."""
+
+import difflib
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.requests import MAX_EVIDENCE, MAX_TIMEOUT, MAX_TOKENS
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+
+LIVE = "live"
+"""Marks, in a field's metadata, a setting that can change while the node runs."""
+
+
+def _as_list(value: object) -> object:
+    """Take one value for a list, and leave out empty strings, which is how ROS spells an empty list."""
+    values = [value] if isinstance(value, str | int) else value
+    return [str(item) for item in values if item != ""] if isinstance(values, list | tuple) else values
+
+
+Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+
+class Settings(BaseModel):
+    """The settings of a memory and of the node around it. A bad one raises `InvalidError`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    model: str = Field(
+        "",
+        description=f"A Hugging Face model name or a folder. Empty means the memory's own, or {DEFAULT_MODEL}.",
+    )
+    profile: str = Field(
+        "", description="A profile made by `shallowstream calibrate`. Empty finds the model's own."
+    )
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
+    threads: int = Field(0, ge=0, le=256, description="CPU threads for the model. 0 means one for each core.")
+    exact: bool = Field(False, description="Turn off the tower's and the decoder's approximations.")
+    preset: Literal["default", "fast"] = Field(
+        "default", description="default, or fast, which indexes sooner and finds a little less."
+    )
+    context_frames: int = Field(
+        -1,
+        ge=-1,
+        le=128,
+        description="Earlier keyframes that a frame attends to while indexed. -1 means the profile's choice.",
+    )
+
+    memory_dir: str = Field("", description="The memory's folder. Empty keeps the memory only until exit.")
+    max_size_mb: Annotated[float, LIVE] = Field(
+        4096.0, ge=1.0, le=1e9, description="The memory's size budget in MiB. Past it, old history thins."
+    )
+
+    image_topics: Strings = Field(
+        ("image_raw",), max_length=32, description="Camera topics, raw, compressed or H.264."
+    )
+    rotation: Strings = Field(
+        (), description="Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera."
+    )
+    pose_topic: str = Field(
+        "", description="An Odometry, PoseStamped or PoseWithCovarianceStamped topic. Empty uses /tf."
+    )
+    map_frame: str = Field("map", min_length=1, description="The fixed frame, whose poses outlast a restart.")
+    base_frame: str = Field("base_link", min_length=1, description="The robot's frame in /tf.")
+
+    max_rate: Annotated[float, LIVE] = Field(
+        1.0, ge=0.001, le=60.0, description="The most keyframes a second from one camera."
+    )
+    queue_length: Annotated[int, LIVE] = Field(
+        8, ge=1, le=256, description="Keyframes of one camera that may wait. Past it the oldest is dropped."
+    )
+    lag_budget: Annotated[float, LIVE] = Field(
+        5.0, ge=0.01, le=3600.0, description="Seconds from capture to indexed past which diagnostics warn."
+    )
+
+    max_evidence: Annotated[int, LIVE] = Field(
+        3, ge=1, le=MAX_EVIDENCE, description="Frames shown to the model, where a question does not say."
+    )
+    max_tokens: Annotated[int, LIVE] = Field(
+        64, ge=1, le=MAX_TOKENS, description="The longest answer in tokens, where a question does not say."
+    )
+    timeout: Annotated[float, LIVE] = Field(
+        60.0, ge=0.01, le=MAX_TIMEOUT, description="Seconds that a request may take, where it does not say."
+    )
+    max_requests: Annotated[int, LIVE] = Field(
+        8, ge=1, le=256, description="Requests of one kind that may be in hand. Any more get BUSY."
+    )
+    search_budget: Annotated[int, LIVE] = Field(
+        128, ge=0, le=1_000_000, description="Keyframes that a search scores exactly. 0 scores them all."
+    )
+
+    autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
+
+    def __init__(self, **values: Any) -> None:
+        for name in values.keys() - type(self).model_fields.keys():
+            nearest = difflib.get_close_matches(name, type(self).model_fields, n=1, cutoff=0)[0]
+            raise InvalidError(f"there is no setting '{name}'; did you mean '{nearest}'?")
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            reason = first["msg"].removeprefix("Value error, ")
+            raise InvalidError(f"{first['loc'][0]} cannot be {first['input']!r}: {reason}") from None
+
+    @field_validator("rotation")
+    @classmethod
+    def _check_rotation(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"(.+=)?\s*(0|-?90|180|270)", entry) for entry in entries):
+            raise ValueError("each entry is TOPIC=DEGREES or DEGREES, with 0, 90, 180 or 270 degrees")
+        return entries
+
+    def replace(self, **changes: Any) -> "Settings":
+        """Return a checked copy with some settings changed."""
+        return Settings(**{**self.model_dump(), **changes})
+
+    def rotation_of(self, camera: str) -> int:
+        """Return the degrees clockwise that turn this camera's images upright."""
+        degrees = 0
+        for entry in sorted(self.rotation, key=lambda entry: "=" in entry):
+            topic, _, value = entry.rpartition("=")
+            if not topic or names_camera(topic.strip(), camera):
+                degrees = int(value) % 360
+        return degrees
+
+
+def names_camera(name: str, camera: str) -> bool:
+    """Tell whether a user's name means this camera: in full, or without its namespace or first slash."""
+    return name.strip("/") == camera.strip("/") or (not name.startswith("/") and camera.endswith(f"/{name}"))

@@ -1,0 +1,147 @@
+"""Plain data: what goes into a memory and what comes out. Stamps are integer nanoseconds."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+SECOND = 1_000_000_000
+
+Picture: TypeAlias = NDArray[np.uint8]
+"""RGB pixels, [height, width, 3]."""
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Where the robot was, in the coordinate frame `frame_id`. The quaternion is x, y, z, w."""
+
+    frame_id: str
+    position: tuple[float, float, float]
+    orientation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One camera image.
+
+    `image` and `pose` may be functions, which are called only if the frame is looked at, and from
+    any thread. An image function raises `FrameError` for data that it cannot decode.
+    """
+
+    camera: str
+    stamp_ns: int
+    image: Picture | Callable[[], Picture]
+    frame_id: str = ""
+    pose: Pose | Callable[[], Pose | None] | None = None
+
+    def picture(self) -> Picture:
+        return self.image() if callable(self.image) else self.image
+
+    def locate(self) -> Pose | None:
+        return self.pose() if callable(self.pose) else self.pose
+
+
+@dataclass(frozen=True)
+class Region:
+    """A rectangle in the camera's own pixels."""
+
+    x_offset: int = 0
+    y_offset: int = 0
+    width: int = 0
+    height: int = 0
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A remembered frame. `id` is 0 for a camera's newest frame if that is not a keyframe."""
+
+    id: int
+    run: int
+    camera: str
+    frame_id: str
+    width: int
+    height: int
+    stamp_ns: int
+    last_seen_ns: int
+    offset: float
+    """Seconds from the memory's first frame."""
+    event: int = 0
+    score: float = 0.0
+    recent: bool = False
+    pose: Pose | None = None
+    region: Region = Region()
+    image: bytes | None = None
+    """A JPEG of the whole view, upright and scaled down, when it was asked for."""
+    rotation: int = 0
+    """Degrees clockwise by which the camera's pixels were turned to make `image`."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Milliseconds. `first_token_ms` and `total_ms` count from the request's arrival."""
+
+    queue_ms: float = 0.0
+    gate_ms: float = 0.0
+    search_ms: float = 0.0
+    prefill_ms: float = 0.0
+    first_token_ms: float = 0.0
+    total_ms: float = 0.0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The reply to a question. `evidence` is what the model was shown, best match first."""
+
+    text: str
+    choice: int
+    retrieved: bool
+    gate_score: float
+    found: bool
+    seen: float
+    indexed_until_ns: int
+    evidence: tuple[Evidence, ...]
+    timing: Timing
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The reply to a search."""
+
+    found: bool
+    seen: float
+    indexed_until_ns: int
+    evidence: tuple[Evidence, ...]
+    timing: Timing
+
+
+@dataclass(frozen=True)
+class Alert:
+    """The state of a watch, and the frame that last changed it."""
+
+    name: str
+    condition: str
+    active: bool = False
+    confidence: float = 0.0
+    evidence: Evidence | None = None
+
+
+@dataclass(frozen=True)
+class MemoryInfo:
+    """What a memory holds."""
+
+    model: str
+    format_version: int
+    keyframes: int
+    events: int
+    cameras: tuple[str, ...]
+    runs: int
+    duration: float
+    """Seconds from the first frame to the last."""
+    indexed_until_ns: int
+    size_bytes: int
+    cold_keyframes: int
+    """Keyframes that gave up their embeddings to the size budget."""
+    thinned_keyframes: int
+    """Keyframes that the size budget has merged or removed so far."""
