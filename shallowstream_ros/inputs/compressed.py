@@ -1,0 +1,97 @@
+"""Compressed pictures to RGB. The bytes say what the format is, whatever the label claims."""
+
+import io
+import re
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image, ImageOps
+
+from shallowstream_ros.errors import FrameError
+from shallowstream_ros.inputs.pixels import BAYER, DEPTH, TOO_LARGE, check_size, convert, demosaic, to_8_bits
+from shallowstream_ros.inputs.raw import DEPTH_ENCODINGS
+from shallowstream_ros.inputs.records import Bytes, CompressedImage, ImageRecord, RawImage
+from shallowstream_ros.types import Picture
+
+_SIGNATURES = re.compile(
+    rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG)|(?P<WEBP>RIFF....WEBP)|(?P<TIFF>II\*\0|MM\0\*)"
+    rb"|(?P<BMP>BM....\0\0\0\0)|(?P<PPM>P[1-6]\s)|(?P<AVIF>....ftypavif)",
+    re.DOTALL,
+)
+_BAYER_LABEL = re.compile(rf"bayer_({'|'.join(BAYER)})", re.IGNORECASE)
+
+
+def picture_format(data: Bytes) -> str | None:
+    """Return Pillow's name for the format of a picture that starts with these bytes."""
+    match = _SIGNATURES.match(bytes(data[:16]))
+    return match.lastgroup if match else None
+
+
+def is_depth(record: ImageRecord) -> bool:
+    label = (record.encoding if isinstance(record, RawImage) else record.format).lower()
+    return "compresseddepth" in label or label.partition(";")[0].strip() in DEPTH_ENCODINGS
+
+
+def decode_compressed(image: CompressedImage) -> Picture:
+    """Return the picture as the sensor saw it, or raise `FrameError`."""
+    if is_depth(image):
+        raise FrameError(DEPTH)
+    bayer = _BAYER_LABEL.search(image.format)
+    if (
+        not bayer
+        and picture_format(image.data) == "JPEG"
+        and (picture := _decode_jpeg(image.data)) is not None
+    ):
+        return picture
+    return decode_picture(image.data, bayer[1].lower() if bayer else "")
+
+
+def decode_picture(data: Bytes, bayer: str = "", upright: bool = False) -> Picture:
+    """Decode any format. `bayer` is the pattern of a grey picture; `upright` applies EXIF orientation."""
+    if len(data) == 0:
+        raise FrameError("the message holds no readable image data")
+    name = picture_format(data)
+    if name is None:
+        raise FrameError("the data is not JPEG, PNG, H.264 or another known format")
+    try:
+        with Image.open(io.BytesIO(bytes(data)), formats=[name]) as opened:
+            check_size(*opened.size)
+            opened.load()
+            if name == "PNG" and data[24] == 16 and opened.mode in ("RGB", "RGBA"):
+                return _decode_deep_png(data)
+            return _to_rgb(ImageOps.exif_transpose(opened) if upright else opened, bayer)
+    except FrameError:
+        raise
+    except Image.DecompressionBombError:
+        raise FrameError(TOO_LARGE) from None
+    except Exception as error:  # Pillow's parsers fail on bad data with errors of many types
+        raise FrameError(f"the {name} data is cut short or damaged") from error
+
+
+def _decode_jpeg(data: Bytes) -> Picture | None:
+    """Decode a flawless JPEG quickly. Return None for any other, since cameras send harmless flaws too."""
+    try:
+        height, width, colours, _ = simplejpeg.decode_jpeg_header(data)
+        check_size(width, height)
+        if colours in ("CMYK", "YCCK"):
+            return None
+        return np.asarray(simplejpeg.decode_jpeg(data, "RGB", fastdct=True, fastupsample=True))
+    except (ValueError, KeyError):
+        return None
+
+
+def _decode_deep_png(data: Bytes) -> Picture:
+    """Pillow keeps only the high byte of 16-bit colour, which is nearly black for 10-bit data."""
+    values = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR))
+    return convert(to_8_bits(values), cv2.COLOR_BGR2RGB)
+
+
+def _to_rgb(image: Image.Image, bayer: str) -> Picture:
+    if image.mode == "L":
+        grey = np.asarray(image)
+    elif image.mode.startswith("I"):
+        grey = to_8_bits(np.asarray(image).clip(0, 65535).astype(np.uint16))
+    else:
+        return np.array(image.convert("RGB"))
+    return demosaic(grey, bayer) if bayer else convert(grey, cv2.COLOR_GRAY2RGB)

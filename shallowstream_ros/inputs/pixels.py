@@ -1,0 +1,54 @@
+"""What every decoder shares: the size limit, bit depth and the Bayer patterns."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from shallowstream_ros.errors import FrameError
+from shallowstream_ros.types import Picture
+
+MAX_PIXELS = 64_000_000
+"""The largest image that is decoded. An 8K frame has 33 million pixels."""
+
+TOO_LARGE = f"the image is larger than the limit of {MAX_PIXELS:,} pixels"
+DEPTH = "the image is depth, and only colour and mono images can be indexed"
+
+# OpenCV names a pattern by its second row and ROS by its first.
+BAYER = {
+    "rggb": cv2.COLOR_BayerBG2RGB,
+    "bggr": cv2.COLOR_BayerRG2RGB,
+    "gbrg": cv2.COLOR_BayerGR2RGB,
+    "grbg": cv2.COLOR_BayerGB2RGB,
+}
+
+
+def check_size(width: int, height: int) -> None:
+    if width <= 0 or height <= 0:
+        raise FrameError("the image has zero width or height")
+    if width * height > MAX_PIXELS:
+        raise FrameError(TOO_LARGE)
+
+
+def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Scale 16-bit words by the least of 10, 12, 14 and 16 bits that holds them all."""
+    if values.dtype == np.uint8:
+        return values
+    bits = max(int(values.max()).bit_length(), 10)
+    return (values >> (bits + bits % 2 - 8)).astype(np.uint8)
+
+
+def convert(values: NDArray[np.uint8], code: int) -> Picture:
+    """Apply one of OpenCV's conversions to RGB."""
+    return np.asarray(cv2.cvtColor(values, code), np.uint8)
+
+
+def demosaic(mosaic: NDArray[np.uint8], pattern: str) -> Picture:
+    """Turn a Bayer mosaic, [height, width], into RGB."""
+    height, width = mosaic.shape
+    if min(height, width) > 2:
+        return convert(mosaic, BAYER[pattern])
+    # OpenCV leaves an image black if it is all border.
+    padded = convert(np.pad(mosaic, 2, mode="reflect"), BAYER[pattern])
+    return np.ascontiguousarray(padded[2:-2, 2:-2])

@@ -1,0 +1,121 @@
+"""Plain copies of the messages that matter here, made alike from rclpy's, rosbags' and JSON ones."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shallowstream_ros.types import SECOND
+
+Bytes: TypeAlias = bytes | memoryview | NDArray[np.uint8]
+
+RAW_TYPES = frozenset({"sensor_msgs/msg/Image", "foxglove_msgs/msg/RawImage", "foxglove.RawImage"})
+FFMPEG_PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+IMAGE_TYPES = RAW_TYPES | {
+    "sensor_msgs/msg/CompressedImage",
+    "foxglove_msgs/msg/CompressedImage",
+    "foxglove_msgs/msg/CompressedVideo",
+    "foxglove.CompressedImage",
+    "foxglove.CompressedVideo",
+    FFMPEG_PACKET,
+}
+POSE_TYPES = frozenset(
+    {"nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/PoseWithCovarianceStamped"}
+)
+TF_TYPES = frozenset({"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"})
+
+
+@dataclass(frozen=True)
+class RawImage:
+    """Uncompressed pixels, as in sensor_msgs/Image."""
+
+    stamp_ns: int
+    frame_id: str
+    encoding: str
+    width: int
+    height: int
+    step: int
+    is_bigendian: bool
+    data: Bytes
+
+
+@dataclass(frozen=True)
+class CompressedImage:
+    """A compressed picture, or one packet of a video stream."""
+
+    stamp_ns: int
+    frame_id: str
+    format: str
+    data: Bytes
+
+
+@dataclass(frozen=True)
+class Transform:
+    """Where the frame `child` is in the frame `parent`. The quaternion is x, y, z, w."""
+
+    stamp_ns: int
+    parent: str
+    child: str
+    position: tuple[float, float, float]
+    orientation: tuple[float, float, float, float]
+
+
+ImageRecord: TypeAlias = RawImage | CompressedImage
+
+
+@dataclass(frozen=True)
+class Message:
+    """One recorded message of a camera, pose or tf topic."""
+
+    topic: str
+    type_name: str
+    log_ns: int
+    record: ImageRecord | list[Transform]
+
+
+def image_record(message: Any, type_name: str) -> ImageRecord:
+    """Return the record of a message of one of `IMAGE_TYPES`. It shares the message's pixels."""
+    stamp_ns, frame_id = _header(message)
+    data = np.frombuffer(message.data, np.uint8)
+    if type_name in RAW_TYPES:
+        is_bigendian = bool(getattr(message, "is_bigendian", False))
+        size = int(message.width), int(message.height), int(message.step)
+        return RawImage(stamp_ns, frame_id, str(message.encoding), *size, is_bigendian, data)
+    label = message.encoding if type_name == FFMPEG_PACKET else message.format
+    return CompressedImage(stamp_ns, frame_id, str(label), data)
+
+
+def transform_records(message: Any, type_name: str, received_ns: int = 0) -> list[Transform]:
+    """Return the transforms in a message of `POSE_TYPES` or `TF_TYPES`.
+
+    `received_ns` stands in for a stamp of zero.
+    """
+    if type_name in TF_TYPES:
+        return [
+            _transform(item, item.transform.translation, item.transform.rotation, received_ns)
+            for item in message.transforms
+        ]
+    pose = getattr(message.pose, "pose", message.pose)
+    return [_transform(message, pose.position, pose.orientation, received_ns)]
+
+
+def _transform(message: Any, position: Any, rotation: Any, received_ns: int) -> Transform:
+    stamp_ns, parent = _header(message)
+    return Transform(
+        stamp_ns or received_ns,
+        parent,
+        getattr(message, "child_frame_id", ""),
+        (position.x, position.y, position.z),
+        (rotation.x, rotation.y, rotation.z, rotation.w),
+    )
+
+
+def _header(message: Any) -> tuple[int, str]:
+    """Return the stamp and frame, which Foxglove's types hold without a header."""
+    if hasattr(message, "header"):
+        stamp, frame_id = message.header.stamp, message.header.frame_id
+    else:
+        stamp, frame_id = message.timestamp, message.frame_id
+    nanoseconds = stamp.nanosec if hasattr(stamp, "nanosec") else stamp.nsec
+    return int(stamp.sec) * SECOND + int(nanoseconds), str(frame_id)
