@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.20)
+project(shallowstream_ros)
+
+include(cmake/include_folders.cmake)
+
+find_package(ament_cmake REQUIRED)
+find_package(ament_cmake_python REQUIRED)
+find_package(rosidl_default_generators REQUIRED)
+find_package(action_msgs REQUIRED)
+find_package(builtin_interfaces REQUIRED)
+find_package(geometry_msgs REQUIRED)
+find_package(sensor_msgs REQUIRED)
+find_package(std_msgs REQUIRED)
+
+rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Alert.msg
+  msg/Answer.msg
+  msg/Evidence.msg
+  msg/Scope.msg
+  msg/Status.msg
+  msg/Timing.msg
+  srv/Forget.srv
+  srv/Query.srv
+  srv/Search.srv
+  srv/Watch.srv
+  action/Ask.action
+  DEPENDENCIES action_msgs builtin_interfaces geometry_msgs sensor_msgs std_msgs
+)
+
+# The generator has already claimed this Python package, so ament_python_install_package would
+# clash. The sources are laid over the generated code instead.
+ament_get_python_install_dir(python_dir)
+install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_dir}/${PROJECT_NAME}
+  PATTERN "__pycache__" EXCLUDE
+  PATTERN "*.pyc" EXCLUDE
+)
+install(PROGRAMS scripts/node scripts/shallowstream DESTINATION lib/${PROJECT_NAME})
+install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME})
+
+ament_export_dependencies(rosidl_default_runtime)
+ament_package()
