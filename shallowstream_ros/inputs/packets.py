@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -61,7 +62,7 @@ class PacketDecoder:
 
     def __init__(self, codec: str) -> None:
         self.codec = codec
-        self._context = av.VideoCodecContext.create(codec, "r")
+        self._context = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._context.options = {"max_pixels": str(MAX_PIXELS)}
         self._headers: dict[int, tuple[int, str, int]] = {}  # by packet number
         self._count = 0
@@ -101,7 +102,7 @@ class PacketDecoder:
         except av.FFmpegError:
             return []
 
-    def _finish(self, packet: "av.Packet[av.VideoStream] | None") -> list[Decoded]:
+    def _finish(self, packet: "av.Packet[Any] | None") -> list[Decoded]:
         finished = []
         for frame in self._context.decode(packet):
             # The H.264 decoder waits for a whole picture by itself, also in streams without keyframes.

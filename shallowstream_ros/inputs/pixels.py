@@ -36,7 +36,7 @@ def to_8_bits(values: NDArray[Any]) -> NDArray[np.uint8]:
     if values.dtype == np.uint8:
         return values
     bits = max(int(values.max()).bit_length(), 10)
-    return (values >> (bits + bits % 2 - 8)).astype(np.uint8)
+    return np.asarray(values >> (bits + bits % 2 - 8), np.uint8)
 
 
 def convert(values: NDArray[np.uint8], code: int) -> Picture:

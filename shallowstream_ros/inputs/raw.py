@@ -1,7 +1,9 @@
-"""Uncompressed images to RGB."""
+"""Uncompressed images to RGB, and back."""
 
 import array
+import logging
 import re
+from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,8 +13,8 @@ from numpy.typing import NDArray
 
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.pixels import BAYER, DEPTH, check_size, convert, demosaic, to_8_bits
-from shallowstream_ros.inputs.records import RawImage
-from shallowstream_ros.types import Picture
+from shallowstream_ros.inputs.records import Message, RawImage
+from shallowstream_ros.types import Frame, Picture
 
 DEPTH_ENCODINGS = frozenset({"16uc1", "32fc1", "64fc1"})
 
@@ -32,6 +34,7 @@ _PACKED_YUV = {"uyvy": cv2.COLOR_YUV2RGB_UYVY, "yuyv": cv2.COLOR_YUV2RGB_YUY2}
 _PLANAR_YUV = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 # The encodings of sensor_msgs/image_encodings that are left for cv_bridge.
 _BRIDGED = re.compile(r"(8u|8s|16u|16s|32s|32f|64f)c\d*|nv24")
+_log = logging.getLogger(__name__)
 
 
 def decode_raw(image: RawImage) -> Picture:
@@ -55,6 +58,24 @@ def decode_raw(image: RawImage) -> Picture:
     if _BRIDGED.fullmatch(encoding):
         return _decode_with_bridge(image)
     raise FrameError(f"the encoding {image.encoding[:40]!r} is unknown")
+
+
+def raw_messages(frames: Iterable[Frame]) -> Iterator[Message]:
+    """Yield each frame that decodes as an rgb8 message on a topic named for its camera."""
+    reported = set()
+    for frame in frames:
+        try:
+            picture = frame.picture()
+        except FrameError as error:
+            if str(error) not in reported:
+                reported.add(str(error))
+                _log.warning("leaving out a frame: %s", error)
+            continue
+        height, width, _ = picture.shape
+        image = RawImage(
+            frame.stamp_ns, frame.frame_id, "rgb8", width, height, 3 * width, False, picture.ravel()
+        )
+        yield Message(frame.camera, "sensor_msgs/msg/Image", frame.stamp_ns, image)
 
 
 def _rows(image: RawImage, count: int, length: int, step: int | None = None) -> NDArray[np.uint8]:

@@ -1,0 +1,90 @@
+"""Serialised messages to records. Only the types used here are parsed, so no other can get in the way."""
+
+import base64
+import json
+from contextlib import suppress
+from functools import cache, lru_cache
+from types import SimpleNamespace
+from typing import Any
+
+import zstandard
+from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from shallowstream_ros.inputs.bags.recording import ZSTD_MAGIC
+from shallowstream_ros.inputs.bags.storage import Channel, Entry
+from shallowstream_ros.inputs.records import (
+    FFMPEG_PACKET,
+    IMAGE_TYPES,
+    CompressedImage,
+    Message,
+    image_record,
+    transform_records,
+)
+
+ENCODINGS = frozenset({"cdr", "ros1", "json"})
+
+_TRANSFORMS = "geometry_msgs/TransformStamped[] transforms"
+_FOXGLOVE = "builtin_interfaces/Time timestamp; string frame_id"
+# Old bags carry no definitions, so those that rosbags lacks stand here.
+_DEFINITIONS = {
+    "tf/msg/tfMessage": _TRANSFORMS,
+    "tf2_msgs/msg/TFMessage": _TRANSFORMS,
+    "foxglove_msgs/msg/CompressedImage": f"{_FOXGLOVE}; uint8[] data; string format",
+    "foxglove_msgs/msg/CompressedVideo": f"{_FOXGLOVE}; uint8[] data; string format",
+    "foxglove_msgs/msg/RawImage": (
+        f"{_FOXGLOVE}; uint32 width; uint32 height; string encoding; uint32 step; uint8[] data"
+    ),
+    FFMPEG_PACKET: (
+        "std_msgs/Header header; int32 width; int32 height; string encoding; uint64 pts; uint8 flags;"
+        " bool is_bigendian; uint8[] data"
+    ),
+}
+
+
+def parse(entry: Entry) -> Message:
+    """Return a message's record. A damaged image has no data, and a damaged pose no transforms."""
+    channel, log_ns, data = entry
+    topic, type_name = channel.topic, channel.type_name
+    try:
+        message = _deserialise(channel, data)
+        if type_name in IMAGE_TYPES:
+            return Message(topic, type_name, log_ns, image_record(message, type_name))
+        return Message(topic, type_name, log_ns, transform_records(message, type_name, log_ns))
+    except Exception:  # generated deserialisers fail on bad data with errors of many types
+        return Message(
+            topic, type_name, log_ns, CompressedImage(0, "", "", b"") if type_name in IMAGE_TYPES else []
+        )
+
+
+def _deserialise(channel: Channel, data: bytes) -> Any:
+    if channel.encoding == "json":
+        message = json.loads(data, object_hook=lambda fields: SimpleNamespace(**fields))
+        if isinstance(text := getattr(message, "data", None), str):
+            message.data = base64.b64decode(text)
+        return message
+    name = channel.type_name.replace("foxglove.", "foxglove_msgs/msg/")
+    if channel.encoding == "ros1":
+        return _types(Stores.ROS1_NOETIC, name, channel.definition).deserialize_ros1(data, name)
+    if data.startswith(ZSTD_MAGIC):  # CDR starts with a zero
+        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+    return _types(Stores.ROS2_HUMBLE, name, channel.definition).deserialize_cdr(data, name)
+
+
+@cache
+def _standard_types(distribution: Stores) -> Typestore:
+    return get_typestore(distribution)
+
+
+@lru_cache(maxsize=64)
+def _types(distribution: Stores, name: str, definition: str) -> Typestore:
+    """Return a store that knows the type. One from outside ROS itself is read as the bag defines it."""
+    if name in _standard_types(distribution).types:
+        return _standard_types(distribution)
+    fields = get_types_from_msg(_DEFINITIONS[name].replace("; ", "\n"), name)
+    if name in IMAGE_TYPES and definition:
+        with suppress(TypesysError):
+            fields = {name: get_types_from_msg(definition, name)[name]}
+    store = get_typestore(distribution)
+    store.register(fields)
+    return store

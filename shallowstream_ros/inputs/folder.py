@@ -1,0 +1,62 @@
+"""Image files as a source of frames."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from shallowstream_ros.errors import FrameError
+from shallowstream_ros.inputs.compressed import decode_picture, picture_format
+from shallowstream_ros.inputs.files import fingerprint, first_bytes, natural_files
+from shallowstream_ros.inputs.raw import raw_messages
+from shallowstream_ros.inputs.records import Message
+from shallowstream_ros.types import SECOND, Frame, Picture
+
+CAMERA = "images"
+
+_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm", ".avif")
+
+
+def image_files(path: Path) -> list[Path]:
+    """Return the images in a folder, or the path itself if it is one.
+
+    A file that is only named like an image is kept, so that it is reported and not passed over.
+    """
+    files = natural_files(path) if path.is_dir() else [path]
+    return [file for file in files if file.suffix.lower() in _SUFFIXES or _starts_as_image(file)]
+
+
+def _starts_as_image(path: Path) -> bool:
+    try:
+        # Motion JPEG is a video that starts as a picture does.
+        return (
+            path.suffix.lower() not in (".mjpg", ".mjpeg") and picture_format(first_bytes(path)) is not None
+        )
+    except OSError:
+        return False
+
+
+class FolderSource:
+    """One image a second, upright, with stamps from zero."""
+
+    def __init__(self, files: list[Path]) -> None:
+        self._files = files
+        self.cameras: tuple[str, ...] = (CAMERA,)
+        self.frame_count: int | None = len(files)
+        self.fingerprint = fingerprint(files)
+
+    def frames(self) -> Iterator[Frame]:
+        for index, path in enumerate(self._files):
+            yield Frame(CAMERA, index * SECOND, partial(_load, path))
+
+    def messages(self) -> Iterator[Message]:
+        return raw_messages(self.frames())
+
+
+def _load(path: Path) -> Picture:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise FrameError(f"an image file cannot be read: {error.strerror}") from error
+    if not data:
+        raise FrameError("an image file is empty")
+    return decode_picture(data, upright=True)

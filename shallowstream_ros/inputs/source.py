@@ -1,0 +1,63 @@
+"""Bags, videos and image folders behind one interface."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.bags.recording import bag_files
+from shallowstream_ros.inputs.bags.source import BagSource
+from shallowstream_ros.inputs.folder import FolderSource, image_files
+from shallowstream_ros.inputs.records import Message
+from shallowstream_ros.inputs.video import VideoSource
+from shallowstream_ros.types import Frame
+
+__all__ = ["Message", "Source", "open_source"]
+
+
+class Source(Protocol):
+    """A recording. It holds no file open between readings, and can be read any number of times."""
+
+    cameras: tuple[str, ...]
+    frame_count: int | None
+    """About how many frames there are, where that is known."""
+    fingerprint: str
+    """A hash of the content, which copying and renaming keep."""
+
+    def frames(self) -> Iterator[Frame]:
+        """Yield every frame, with its pose. Its image may be decoded at any later time, on any thread."""
+
+    def messages(self) -> Iterator[Message]:
+        """Yield the messages of the camera, pose and tf topics, with their stamps as recorded."""
+
+
+def open_source(
+    path: str | Path,
+    topics: Sequence[str] = (),
+    pose_topic: str = "",
+    map_frame: str = "map",
+    base_frame: str = "base_link",
+) -> Source:
+    """Open a bag, a video, a folder of images or one image, or raise `InputError`.
+
+    Without `topics`, every colour and mono camera is read. Without `pose_topic`, poses come from tf if
+    it reaches `base_frame`, and otherwise from a pose topic found in the bag.
+    """
+    path = Path(path)
+    try:
+        if not path.exists():
+            raise InputError(f"{path} does not exist")
+        if not path.is_dir() and not path.is_file():
+            raise InputError(f"{path} is not a file or a folder")
+        if files := bag_files(path):
+            return BagSource(path, files, topics, pose_topic, map_frame, base_frame)
+        images = image_files(path)
+        if path.is_dir() and not images:
+            raise InputError(f"{path} holds no bag files and no images")
+        source: Source = FolderSource(images) if images else VideoSource(path)
+    except OSError as error:
+        raise InputError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
+    for name in (*topics, pose_topic):
+        if name and name.strip("/") not in source.cameras:
+            raise InputError(f"{path} is not a bag, so it has no topic {name}")
+    return source
