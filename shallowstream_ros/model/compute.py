@@ -1,0 +1,79 @@
+"""Where and in what precision the model runs, and the matrix products that suit that choice."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from shallowstream_ros.errors import ModelError
+
+
+@dataclass(frozen=True)
+class Compute:
+    """A device, the type of its matrix products, and whether approximations are allowed."""
+
+    device: torch.device
+    dtype: torch.dtype
+    exact: bool
+
+    @classmethod
+    def choose(cls, device: str, exact: bool) -> "Compute":
+        """Pick the fastest precision that the device has hardware for; fp32 if `exact`."""
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
+        target = torch.device(device)
+        if target.type == "cpu":
+            half = torch.bfloat16 if _cpu_flags() & {"avx512_bf16", "amx_bf16"} else torch.float32
+        elif (target.index or 0) < torch.cuda.device_count():
+            half = torch.bfloat16 if torch.cuda.get_device_capability(target)[0] >= 8 else torch.float16
+        else:
+            raise ModelError(f"torch {torch.__version__} finds no device '{device}'; set device to cpu or auto")
+        return cls(target, torch.float32 if exact else half, exact)
+
+    @property
+    def onednn(self) -> bool:
+        """Whether oneDNN's x86 kernels serve this device."""
+        return self.device.type == "cpu" and "avx2" in _cpu_flags() and torch.backends.mkldnn.is_available()
+
+    def upload(self, tensor: Tensor) -> Tensor:
+        """Copy a tensor to the device, through pinned memory and without waiting for the GPU."""
+        if tensor.device.type == self.device.type:
+            return tensor
+        return tensor.pin_memory().to(self.device, non_blocking=True)
+
+    def keep(self, weight: Tensor) -> Tensor:
+        """Return a small weight, such as a norm's, in fp32 on the device."""
+        return weight.detach().to(self.device, torch.float32, copy=True)
+
+
+def _cpu_flags() -> set[str]:
+    if not _FLAGS and (info := Path("/proc/cpuinfo")).exists():
+        _FLAGS.update(info.read_text().split())
+    return _FLAGS
+
+
+_FLAGS: set[str] = set()
+
+
+class Linear:
+    """One or more linear layers with the same input, fused, and packed once for the processor."""
+
+    def __init__(self, compute: Compute, *layers: nn.Linear) -> None:
+        self._dtype = compute.dtype
+        self._packed = compute.onednn
+        weight = torch.cat([layer.weight.detach() for layer in layers]).to(compute.device, compute.dtype)
+        biases = [layer.bias.detach() for layer in layers if layer.bias is not None]
+        self._bias = torch.cat(biases).to(compute.device, compute.dtype) if biases else None
+        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
+
+    def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
+        """Apply the layer to [..., inputs], and then the tanh form of GELU if asked."""
+        x = x.to(self._dtype)
+        if self._packed:
+            after = ("gelu", [], "tanh") if gelu else ("none", [], "")
+            packed: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *after)
+            return packed
+        y = functional.linear(x, self._weight, self._bias)
+        return functional.gelu(y, approximate="tanh") if gelu else y

@@ -1,0 +1,64 @@
+"""The full-depth pass: prefill of the evidence and the question, then greedy decoding."""
+
+from collections.abc import Callable, Hashable, Sequence
+
+import torch
+from torch import Tensor
+
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.model.backbone import Backbone, Embedding
+from shallowstream_ros.model.decoder import Prompt
+from shallowstream_ros.model.prefill import build_prompt
+from shallowstream_ros.steps import Steps
+
+
+class Generator:
+    """One preallocated cache. Whatever a prompt shares with the one before it is not run again."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        self._backbone = backbone
+        self._cache = backbone.decoder.new_cache(0)
+        self._names: tuple[Hashable, ...] = ()
+        self._next_position = 0
+
+    def prefill(self, frames: Sequence[Embedding], text: str, lead: str = "", room: int = 0) -> Steps[Tensor]:
+        """Return the logits of a reply that starts with `lead`, and leave `room` for its tokens."""
+        backbone, decoder = self._backbone, self._backbone.decoder
+        prompt = build_prompt(backbone, [*backbone.lay_out(frames, text), *backbone.chat.plain(lead)])
+        if len(prompt) + room > decoder.context_length:
+            raise InvalidError(
+                f"the question, its evidence and its answer need {len(prompt) + room} tokens; "
+                f"the model's limit is {decoder.context_length}"
+            )
+        pairs = zip(self._names, prompt.names[:-1], strict=False)
+        shared = next((i for i, (old, new) in enumerate(pairs) if old != new), len(self._names))
+        shared = min(shared, len(prompt) - 1)
+        self._names, self._cache.length = prompt.names[:shared], shared
+        self._cache.reserve(-(-(len(prompt) + room) // 256) * 256)
+        states = yield from decoder.forward(prompt[shared:], self._cache)
+        self._names, self._next_position = prompt.names, int(prompt.positions.max()) + 1
+        return decoder.logits(states)
+
+    def decode(self, logits: Tensor, max_tokens: int, on_text: Callable[[str], None]) -> Steps[list[int]]:
+        """Continue the last prefill greedily, passing on each new piece of text. Returns the token ids."""
+        chat, decoder = self._backbone.chat, self._backbone.decoder
+        tokens: list[int] = []
+        sent = ""
+        while not chat.ends_reply(token := int(logits.argmax())):
+            tokens.append(token)
+            # A character may span tokens, and is held back until it is whole.
+            text = chat.text(tokens).rstrip("\ufffd").strip()
+            if len(text) > len(sent):
+                on_text(text[len(sent) :])
+                sent = text
+            if len(tokens) == max_tokens:
+                break
+            yield
+            position = torch.full((3, 1), self._next_position + len(tokens) - 1)
+            step = Prompt(decoder.embed([token])[None], position, (token,))
+            logits = decoder.logits((yield from decoder.forward(step, self._cache)))
+        return tokens
+
+    def clear(self) -> None:
+        """Let nothing be reused from earlier prompts."""
+        self._names = ()

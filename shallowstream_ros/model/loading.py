@@ -1,0 +1,116 @@
+"""Finds a checkpoint by name or folder, and loads it as the family that its config names."""
+
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shallowstream_ros.errors import ModelError
+from shallowstream_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from shallowstream_ros.model.backbone import Backbone
+
+# A config's model_type, which is also the family's file, and the class in that file.
+FAMILIES = {"smolvlm": "SmolVLM", "qwen3_vl": "Qwen3VL", "llava_onevision": "LlavaOneVision"}
+
+_SMALL_FILES = ["*.json", "*.txt", "*.jinja"]
+
+
+def find_checkpoint(name: str) -> Path:
+    """Return a supported model's folder, downloading it only if it is not on this machine."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _from_hub(name)
+    _family(folder, name)
+    if not _has_weights(folder):
+        raise ModelError(f"model '{name}' lacks its .safetensors weights; other formats are not loaded")
+    return folder
+
+
+def load_backbone(folder: Path, settings: Settings) -> "Backbone":
+    """Load a checkpoint onto the device that the settings name."""
+    import torch
+    from transformers import AutoModelForImageTextToText
+    from transformers.utils import logging
+
+    from shallowstream_ros.model.chat import Chat
+    from shallowstream_ros.model.compute import Compute
+    from shallowstream_ros.model.shortcuts import PRESETS
+
+    compute = Compute.choose(settings.device, settings.exact)
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    kind = _family(folder, str(folder))
+    family = getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
+    try:
+        model, report = AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=compute.dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+        )
+        if missing := sorted(report["missing_keys"]):
+            raise ModelError(f"the checkpoint in {folder} lacks weights, such as {missing[0]}")
+        shortcuts = None if settings.exact else PRESETS[settings.preset]
+        backbone: Backbone = family(
+            model.requires_grad_(False), Chat(folder), _image_options(folder), compute, shortcuts
+        )
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"cannot load the model in {folder}: {first_line(error)}") from error
+    return backbone
+
+
+def first_line(error: BaseException) -> str:
+    """Return the start of a library's error, whose message may run to many lines."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+def _from_hub(name: str) -> Path:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(name, "config.json")
+        if isinstance(cached, str) and _is_whole(Path(cached).parent):
+            return Path(cached).parent
+        # The config comes first, so that an unsupported model is refused before gigabytes are fetched.
+        _family(Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), name)
+        return Path(snapshot_download(name, allow_patterns=[*_SMALL_FILES, "*.safetensors"]))
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(
+            f"model '{name}' is not a folder and cannot be downloaded from Hugging Face: {first_line(error)}"
+        ) from error
+
+
+def _is_whole(folder: Path) -> bool:
+    return _has_weights(folder) and any(folder.glob("tokenizer*")) and any(folder.glob("*processor_config.json"))
+
+
+def _has_weights(folder: Path) -> bool:
+    if (index := folder / "model.safetensors.index.json").exists():
+        return all((folder / shard).exists() for shard in set(_read_json(index)["weight_map"].values()))
+    return (folder / "model.safetensors").exists()
+
+
+def _family(folder: Path, name: str) -> str:
+    kind = str(_read_json(folder / "config.json").get("model_type"))
+    if kind not in FAMILIES:
+        raise ModelError(f"model '{name}' has the architecture '{kind}'; supported are {', '.join(FAMILIES)}")
+    return kind
+
+
+def _image_options(folder: Path) -> dict[str, Any]:
+    """Return the image processor's settings, which newer checkpoints nest in the processor's."""
+    if (path := folder / "preprocessor_config.json").exists():
+        return _read_json(path)
+    return dict(_read_json(folder / "processor_config.json")["image_processor"])
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, TypeError) as error:
+        raise ModelError(f"cannot read the model's {path.name}: {first_line(error)}") from error

@@ -1,0 +1,135 @@
+"""The SigLIP vision tower, run layer by layer, with the shortcuts of `shortcuts.py`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from shallowstream_ros.errors import ModelError
+from shallowstream_ros.model.compute import Compute, Linear
+from shallowstream_ros.model.shortcuts import Merge, PatchCache, Shortcuts
+from shallowstream_ros.steps import Steps
+
+
+class _Norm:
+    def __init__(self, source: nn.LayerNorm, compute: Compute) -> None:
+        self._weight, self._bias, self._eps = compute.keep(source.weight), compute.keep(source.bias), source.eps
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, self._eps)
+
+
+class _Layer:
+    def __init__(self, source: Any, compute: Compute) -> None:
+        attention = source.self_attn
+        self.attention_norm = _Norm(source.layer_norm1, compute)
+        self.mlp_norm = _Norm(source.layer_norm2, compute)
+        self.qkv = Linear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
+        self.out = Linear(compute, attention.out_proj)
+        self.up = Linear(compute, source.mlp.fc1)
+        self.down = Linear(compute, source.mlp.fc2)
+
+
+class SiglipTower:
+    """Turns square pictures into one vector for each patch."""
+
+    def __init__(
+        self,
+        source: Any,
+        compute: Compute,
+        shortcuts: Shortcuts | None,
+        mean: Sequence[float],
+        deviation: Sequence[float],
+        final_norm: bool,
+    ) -> None:
+        config = source.config
+        if config.hidden_act != "gelu_pytorch_tanh":
+            raise ModelError(f"the vision tower's activation '{config.hidden_act}' is not supported")
+        self.size: int = config.image_size
+        self.side: int = config.image_size // config.patch_size
+        self._patch: int = config.patch_size
+        self._heads: int = config.num_attention_heads
+        self._compute = compute
+        self._shortcuts = shortcuts
+        self._caches: dict[str, PatchCache] = {}
+        self._mean = compute.keep(torch.tensor(mean) * 255).repeat(self._patch**2)
+        self._deviation = compute.keep(torch.tensor(deviation) * 255).repeat(self._patch**2)
+        convolution = source.embeddings.patch_embedding
+        self._patch_weight = compute.keep(convolution.weight.permute(0, 2, 3, 1).flatten(1))
+        self._patch_bias = compute.keep(source.embeddings.position_embedding.weight + convolution.bias)
+        self._layers = [_Layer(layer, compute) for layer in source.encoder.layers]
+        self._final_norm = _Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
+
+    def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str]) -> Steps[Tensor]:
+        """Return [frames, patches, width] for uint8 [size, size, 3] frames."""
+        patches = self._cut(self._compute.upload(torch.stack(list(pixels))))
+        if self._compute.device.type != "cpu":
+            # A GPU gains more from one batch than from shortcuts, whose shapes need a synchronisation.
+            return self._final_norm((yield from self._run(self._embed(patches) + self._patch_bias)))
+        outputs = []
+        for index, frame in enumerate(patches):
+            if cameras and self._shortcuts:
+                outputs.append((yield from self._run_with_shortcuts(frame, cameras[index], self._shortcuts)))
+            else:
+                outputs.append((yield from self._run(self._embed(frame[None]) + self._patch_bias))[0])
+        return self._final_norm(torch.stack(outputs))
+
+    def _run_with_shortcuts(self, patches: Tensor, camera: str, shortcuts: Shortcuts) -> Steps[Tensor]:
+        # The cache is put back only at the end, so a pass that fails half-way leaves none behind.
+        cache = self._caches.pop(camera, None)
+        cache = cache or PatchCache(len(self._layers), self._heads, self._patch_bias, self._compute)
+        chosen = cache.choose(patches, shortcuts)
+        x = self._embed(patches[None, chosen]) + self._patch_bias[chosen]
+        share = shortcuts.merged_share if len(chosen) == len(patches) else 0.0
+        cache.output[chosen] = (yield from self._run(x, cache, chosen, share))[0]
+        self._caches[camera] = cache
+        return cache.output
+
+    def _run(
+        self, x: Tensor, cache: PatchCache | None = None, chosen: Tensor | None = None, merged_share: float = 0.0
+    ) -> Steps[Tensor]:
+        """Run [frames, patches, width]. With a cache, these patches also attend to its other ones."""
+        merge = None
+        for index, layer in enumerate(self._layers):
+            if index == 1 and merged_share:
+                merge = Merge(x[0], self.side, merged_share)
+                x = merge.join(x)
+            fused = layer.qkv(layer.attention_norm(x))
+            fused = fused.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+            queries, keys, values = fused  # each [frames, heads, patches, head width]
+            if cache is not None:
+                stored = cache.keys_values[index]
+                stored[:, :, :, chosen] = merge.spread(fused[1:]) if merge else fused[1:]
+                if not merge:
+                    keys, values = stored
+            mixed = _attend(queries, keys, values, merge.log_sizes if merge else None)
+            x = x + layer.out(mixed.transpose(1, 2).flatten(2))
+            yield
+            x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
+            yield
+        return merge.spread(x) if merge else x
+
+    def _cut(self, pixels: Tensor) -> Tensor:
+        """Cut [frames, size, size, 3] into [frames, patches, values]."""
+        side, patch = self.side, self._patch
+        grid = pixels[:, : side * patch, : side * patch].reshape(-1, side, patch, side, patch * 3)
+        return grid.transpose(2, 3).reshape(len(pixels), side * side, -1)
+
+    def _embed(self, patches: Tensor) -> Tensor:
+        return functional.linear((patches - self._mean) / self._deviation, self._patch_weight)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+    bias = None if bias is None else bias.to(queries.dtype)[None]
+    if queries.is_cuda or queries.dtype == torch.float32:
+        return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
+    # torch's fused CPU kernel misses the bf16 instructions of some processors, which plain products use.
+    # One head at a time, the scores stay in the processor's cache.
+    queries = queries[0] * queries.shape[-1] ** -0.5
+    mixed = torch.empty(queries.shape, dtype=queries.dtype)
+    for head, query in enumerate(queries):
+        scores = query @ keys[0, head].T
+        torch.mm((scores if bias is None else scores.add_(bias)).softmax(-1), values[0, head], out=mixed[head])
+    return mixed[None]
