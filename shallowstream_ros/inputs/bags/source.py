@@ -115,14 +115,13 @@ class _Jumps:
         self._last_ns: dict[tuple[str, str], int] = {}
 
     def see(self, message: Message) -> bool:
-        record, jumped = message.record, False
-        stamps = (
-            [(item.child, item.stamp_ns) for item in record]
-            if isinstance(record, list)
-            else [("", record.stamp_ns)]
-        )
-        for child, stamp_ns in stamps:
-            if stamp_ns > 0 and not is_static(message.topic):
-                jumped = jumped or stamp_ns < self._last_ns.get((message.topic, child), 0) - JUMP_NS
-                self._last_ns[message.topic, child] = stamp_ns
+        if isinstance(message.record, list):
+            moving = [] if is_static(message.topic) else message.record
+            stamps = {(message.topic, item.child): item.stamp_ns for item in moving if item.stamp_ns > 0}
+        else:
+            stamps = {(message.topic, ""): message.record.stamp_ns} if message.record.stamp_ns > 0 else {}
+        jumped = any(stamp_ns < self._last_ns.get(key, 0) - JUMP_NS for key, stamp_ns in stamps.items())
+        if jumped:
+            self._last_ns.clear()  # the other topics are about to show the same jump
+        self._last_ns.update(stamps)
         return jumped

@@ -2,11 +2,12 @@
 
 import logging
 import shutil
-import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
+
+import apsw
 
 from shallowstream_ros.inputs.bags.storage import Channel, Entry, LogClock, full_type_name
 
@@ -18,6 +19,7 @@ _log = logging.getLogger(__name__)
 class SqliteFile:
     """Opens the database as immutable, so that SQLite writes nothing beside it.
 
+    The standard library's sqlite3 reads a row ahead, and so would lose the last one before a cut.
     `scratch` makes an empty temporary folder.
     """
 
@@ -37,36 +39,37 @@ class SqliteFile:
             }
             self.counts = Counter(dict.fromkeys(self._channels.values(), 0))
             self._order = "id"
-            self._last_id = -1
+            self._cut = False
             try:
                 self._survey(database)
-            except sqlite3.DatabaseError:
+            except apsw.CorruptError:
+                self._cut = True
                 _log.warning("%s is cut short; reading the messages before the cut", path.name)
 
     def read(self, topics: Collection[str]) -> Iterator[Entry]:
         wanted = [key for key, channel in self._channels.items() if channel.topic in topics]
         query = (
             f"SELECT id, topic_id, timestamp FROM messages WHERE topic_id IN ({','.join('?' * len(wanted))})"
-            f" AND +id <= ? ORDER BY {self._order}"
+            f" ORDER BY {self._order}"
         )
-        with closing(self._connect()) as database:
-            for row, key, log_ns in database.execute(query, (*wanted, self._last_id)):
+        reported = suppress(apsw.CorruptError) if self._cut else nullcontext()
+        with closing(self._connect()) as database, reported:
+            for row, key, log_ns in database.execute(query, wanted):
                 # Fetched apart, so that a sort never has to hold the images.
-                (data,) = database.execute("SELECT data FROM messages WHERE id = ?", (row,)).fetchone()
+                data = database.execute("SELECT data FROM messages WHERE id = ?", (row,)).get
                 yield self._channels[key], log_ns, data
 
-    def _survey(self, database: sqlite3.Connection) -> None:
+    def _survey(self, database: apsw.Connection) -> None:
         """Count the messages and choose their order."""
         clock = LogClock()
-        for row, key, log_ns in database.execute("SELECT id, topic_id, timestamp FROM messages ORDER BY id"):
+        for key, log_ns in database.execute("SELECT topic_id, timestamp FROM messages ORDER BY id"):
             if key in self._channels:
                 self.counts[self._channels[key]] += 1
                 clock.see(key, log_ns)
-            self._last_id = row
         if not clock.restarted:
             self._order = "timestamp, id"
 
-    def _connect(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self._uri, uri=True, check_same_thread=False)
+    def _connect(self) -> apsw.Connection:
+        database = apsw.Connection(self._uri, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
         database.execute("PRAGMA writable_schema = ON")  # lets SQLite open a file shorter than it declares
         return database
