@@ -1,0 +1,73 @@
+# Every parameter of the node, at its default. Copy this file, edit it, and pass it as params_file.
+# The launch files give an empty memory_dir a folder under ~/.ros/shallowstream.
+/**:
+  ros__parameters:
+    # A Hugging Face model name or a folder. Empty means the memory's own, or
+    # HuggingFaceTB/SmolVLM2-500M-Video-Instruct.
+    model: ""
+
+    # A profile made by `shallowstream calibrate`. Empty finds the model's own.
+    profile: ""
+
+    # auto, cpu, cuda or cuda:N.
+    device: "auto"
+
+    # CPU threads for the model. 0 means one for each core. From 0 to 256.
+    threads: 0
+
+    # Turn off the tower's and the decoder's approximations.
+    exact: false
+
+    # default, or fast, which indexes sooner and finds a little less.
+    preset: "default"
+
+    # Earlier keyframes that a frame attends to while indexed. -1 means the profile's choice. From -1 to 128.
+    context_frames: -1
+
+    # The memory's folder. Empty keeps the memory only until exit.
+    memory_dir: ""
+
+    # The memory's size budget in MiB. Past it, old history thins. From 1 to 1000000000.
+    max_size_mb: 4096.0
+
+    # Camera topics, raw, compressed or H.264.
+    image_topics: ["image_raw"]
+
+    # Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera.
+    rotation: [""]
+
+    # An Odometry, PoseStamped or PoseWithCovarianceStamped topic. Empty uses /tf.
+    pose_topic: ""
+
+    # The fixed frame, whose poses outlast a restart.
+    map_frame: "map"
+
+    # The robot's frame in /tf.
+    base_frame: "base_link"
+
+    # The most keyframes a second from one camera. From 0.001 to 60.
+    max_rate: 1.0
+
+    # Keyframes of one camera that may wait. Past it the oldest is dropped. From 1 to 256.
+    queue_length: 8
+
+    # Seconds from capture to indexed past which diagnostics warn. From 0.01 to 3600.
+    lag_budget: 5.0
+
+    # Frames shown to the model, where a question does not say. From 1 to 16.
+    max_evidence: 3
+
+    # The longest answer in tokens, where a question does not say. From 1 to 1024.
+    max_tokens: 64
+
+    # Seconds that a request may take, where it does not say. From 0.01 to 3600.
+    timeout: 60.0
+
+    # Requests of one kind that may be in hand. Any more get BUSY. From 1 to 256.
+    max_requests: 8
+
+    # Keyframes that a search scores exactly. 0 scores them all. From 0 to 1000000.
+    search_budget: 128
+
+    # Configure and activate the node without a lifecycle manager.
+    autostart: true

@@ -1,0 +1,61 @@
+"""`shallowstream replay`: publish a recording to a live node."""
+
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from shallowstream_ros.cli.output import json_option, print_json
+from shallowstream_ros.errors import InvalidError, ShallowStreamError
+from shallowstream_ros.inputs.source import open_source
+
+
+@click.command()
+@click.argument("bag", type=click.Path(path_type=Path))
+@click.option("--topic", "topics", multiple=True, help="A camera topic. Without any, every camera is played.")
+@click.option("--pose-topic", default="", help="The pose topic. Without it, tf or the likeliest pose topic.")
+@click.option("--rate", default=1.0, show_default=True, help="The speed, as a multiple of real time.")
+@click.option(
+    "--wait/--no-wait", default=True, help="Start only once something subscribes and its model has loaded."
+)
+@click.option("--describe", is_flag=True, help="Only print the node parameters that suit this recording.")
+@json_option
+def command(
+    bag: Path,
+    topics: tuple[str, ...],
+    pose_topic: str,
+    rate: float,
+    wait: bool,
+    describe: bool,
+    as_json: bool,
+) -> None:
+    """Publish a bag's camera and pose topics, or a video, to a live node."""
+    if not 0.001 <= rate <= 1000:
+        raise InvalidError(f"--rate must be between 0.001 and 1000, not {rate}")
+    source = open_source(bag, topics, pose_topic)
+    try:
+        from shallowstream_ros.ros.player import Player, layout_of
+    except ImportError as error:
+        raise ShallowStreamError(
+            f"replay needs ROS 2 and the built package, but {sys.executable} says: {error}; "
+            "source the workspace, or use ./run exec"
+        ) from None
+
+    layout, frames = layout_of(source), 0
+    if not describe:
+        with Player(source) as player:
+            if wait:
+                click.echo(
+                    f"Waiting for a node that subscribes to {', '.join(layout.image_topics)}", err=True
+                )
+                player.wait_for_listeners()
+            bar = tqdm(player.play(rate), "Playing", source.frame_count, unit="frame", disable=None)
+            frames = sum(1 for _ in bar)
+    if as_json:
+        print_json({**asdict(layout), "frames": frames})
+    elif describe:
+        click.echo(f"image_topics: [{', '.join(layout.image_topics)}]\npose_topic: '{layout.pose_topic}'")
+    else:
+        click.echo(f"Played {frames} frames.")

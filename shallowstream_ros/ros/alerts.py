@@ -1,0 +1,65 @@
+"""Publishes the watches' changes on ~/alerts."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+
+from shallowstream_ros import msg
+from shallowstream_ros.ros import to_ros
+from shallowstream_ros.types import Alert
+
+_LATEST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+_LINGER = 2.0
+"""Seconds for which a removed watch's publisher stays, so that its last alert is delivered."""
+
+
+class Alerts:
+    """Each watch has its own publisher, which keeps one message.
+
+    So a late subscriber gets every watch's current state and no history, however often one of them
+    has changed. Use it on the executor's thread only.
+    """
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._publishers: dict[str, Any] = {}
+        self._states: dict[str, Alert] = {}
+        self._removed: dict[str, float] = {}
+        self._advertise()  # Lists the topic before there is any watch.
+
+    def publish(self, alert: Alert) -> None:
+        self._track(alert.name).publish(to_ros.alert(alert))
+        self._states[alert.name] = alert
+
+    def follow(self, watches: Iterable[Alert]) -> None:
+        """Match the engine's list: announce watches that are active, and end those replaced or removed."""
+        current = {watch.name: watch for watch in watches}
+        for name, last in list(self._states.items()):
+            if name not in current:
+                if last.active:
+                    self.publish(replace(last, active=False, confidence=0.0, evidence=None))
+                del self._states[name]
+                self._removed[name] = time.monotonic()
+        for name, watch in current.items():
+            self._track(name)
+            if self._states.setdefault(name, Alert(name, watch.condition)).active != watch.active:
+                self.publish(watch)
+
+    def tidy(self) -> None:
+        for name, removed in list(self._removed.items()):
+            if time.monotonic() - removed > _LINGER:
+                del self._removed[name]
+                self._node.destroy_publisher(self._publishers.pop(name))
+
+    def _track(self, name: str) -> Any:
+        self._removed.pop(name, None)
+        if name not in self._publishers:
+            self._publishers[name] = self._advertise()
+        return self._publishers[name]
+
+    def _advertise(self) -> Any:
+        return self._node.create_publisher(msg.Alert, "~/alerts", _LATEST)

@@ -1,0 +1,159 @@
+"""Calls a node's services and its action from any thread, and notices when the node is not there."""
+
+import itertools
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any
+
+from rclpy.action import ActionClient
+from rclpy.exceptions import NameValidationException
+from rclpy.node import Node
+from rclpy.qos import QoSProfile
+from rclpy.validate_full_topic_name import validate_full_topic_name
+
+from shallowstream_ros import action, srv
+from shallowstream_ros.errors import InvalidError, NotReadyError, ShallowStreamError, TimedOutError
+from shallowstream_ros.requests import MAX_TOKENS
+from shallowstream_ros.ros.spinner import Spinner
+
+_SERVICES = {"query": srv.Query, "search": srv.Search, "forget": srv.Forget, "watch": srv.Watch}
+_NUMBERS = itertools.count()
+_TICK = 0.05
+
+
+def helper_node(spinner: Spinner, role: str) -> Node:
+    """Make a node with a name of its own and no services."""
+    name = f"shallowstream_{role}_{os.getpid()}_{next(_NUMBERS)}"
+    return Node(name, context=spinner.context, start_parameter_services=False)
+
+
+def nodes_in_graph(node: Node) -> list[str]:
+    """List the running shallowstream nodes."""
+    return sorted(
+        name.removesuffix("/query")
+        for name, types in node.get_service_names_and_types()
+        if "shallowstream_ros/srv/Query" in types and name.endswith("/query")
+    )
+
+
+class Connection:
+    """Replies come to the calling thread through a queue, so rclpy is touched only where it spins."""
+
+    def __init__(self, name: str, wait: float) -> None:
+        self.name = f"/{name.strip('/')}"
+        try:
+            validate_full_topic_name(self.name)
+        except NameValidationException:
+            raise InvalidError(f"{name!r} is not a valid node name") from None
+        self._wait = wait
+        self._closed = False
+        self._spinner = Spinner()
+        self._node = helper_node(self._spinner, "client")
+        deep = QoSProfile(depth=MAX_TOKENS)
+        self._clients = {
+            service: self._node.create_client(kind, f"{self.name}/{service}", qos_profile=deep)
+            for service, kind in _SERVICES.items()
+        }
+        self._action = ActionClient(
+            self._node,
+            action.Ask,
+            f"{self.name}/ask",
+            goal_service_qos_profile=deep,
+            result_service_qos_profile=deep,
+            feedback_sub_qos_profile=deep,
+        )
+        self._spinner.start(self._node)
+
+    def close(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self._spinner.call(self._action.destroy).result()
+            self._spinner.close()
+
+    def call(self, service: str, request: Any, timeout: float, stop: threading.Event) -> Any:
+        client, inbox = self._clients[service], queue.SimpleQueue[Any]()
+        self._connect(client.service_is_ready, stop)
+        pending = self._send(partial(client.call_async, request), inbox)
+        try:
+            return self._receive(inbox, client.service_is_ready, time.monotonic() + timeout, stop)
+        except BaseException:
+            if not self._closed:
+                self._spinner.call(partial(client.remove_pending_request, pending))
+            raise
+
+    def ask(self, goal: Any, on_text: Callable[[str], None], timeout: float, stop: threading.Event) -> Any:
+        """Return Ask's result. Leaving early for any reason, Ctrl-C included, cancels the goal."""
+        inbox, ready = queue.SimpleQueue[Any](), self._action.server_is_ready
+        self._connect(ready, stop)
+        deadline = time.monotonic() + timeout
+        send = partial(self._action.send_goal_async, goal, lambda message: inbox.put(message.feedback.text))
+        accepted = self._send(send, inbox)
+        try:
+            while True:
+                item = self._receive(inbox, ready, deadline, stop)
+                if isinstance(item, str):
+                    on_text(item)
+                elif hasattr(item, "get_result_async"):
+                    self._send(item.get_result_async, inbox)
+                else:
+                    return item.result
+        except BaseException:
+            if not self._closed:
+                self._cancel(accepted)
+            raise
+
+    def _cancel(self, accepted: Any) -> None:
+        done = threading.Event()
+
+        def cancel(future: Any) -> None:
+            future.result().cancel_goal_async().add_done_callback(lambda _: done.set())
+
+        self._spinner.call(partial(accepted.add_done_callback, cancel))
+        done.wait(1)
+
+    def _send(self, send: Callable[[], Any], inbox: "queue.SimpleQueue[Any]") -> Any:
+        def start() -> Any:
+            future = send()
+            future.add_done_callback(lambda done: inbox.put(done.result()))
+            return future
+
+        started: Future[Any] = self._spinner.call(start)
+        return started.result()
+
+    def _connect(self, ready: Callable[[], bool], stop: threading.Event) -> None:
+        deadline = time.monotonic() + self._wait
+        while not self._check(ready, stop):
+            if time.monotonic() > deadline:
+                others = ", ".join(nodes_in_graph(self._node)) or "none"
+                raise NotReadyError(
+                    f"no node {self.name} answers in ROS domain {self._spinner.context.get_domain_id()} "
+                    f"(nodes found: {others})"
+                )
+            time.sleep(_TICK)
+
+    def _receive(
+        self,
+        inbox: "queue.SimpleQueue[Any]",
+        ready: Callable[[], bool],
+        deadline: float,
+        stop: threading.Event,
+    ) -> Any:
+        while True:
+            present = self._check(ready, stop)
+            try:
+                return inbox.get(timeout=_TICK)
+            except queue.Empty:
+                if not present:
+                    raise NotReadyError(f"{self.name} went away before it replied") from None
+                if time.monotonic() > deadline:
+                    raise TimedOutError(f"{self.name} did not reply in time") from None
+
+    def _check(self, ready: Callable[[], bool], stop: threading.Event) -> bool:
+        if self._closed or stop.is_set():
+            raise ShallowStreamError("the client is closed" if self._closed else "the request was cancelled")
+        return ready()

@@ -1,0 +1,76 @@
+"""Draws, on ~/markers, where memories and the last answer's evidence are."""
+
+import time
+from collections.abc import Sequence
+
+from geometry_msgs.msg import Vector3
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from shallowstream_ros.ros import to_ros
+from shallowstream_ros.types import Evidence, MemoryInfo, Pose
+
+MAX_PLACES = 2000
+_REDRAW = 3.0
+_MAX_LABEL = 80
+_BLUE = ColorRGBA(r=0.2, g=0.55, b=0.95, a=0.8)
+_ORANGE = ColorRGBA(r=1.0, g=0.5, b=0.1, a=1.0)
+
+
+class Markers:
+    """Every message redraws everything, so a late viewer needs only the last one."""
+
+    def __init__(self, node: Node) -> None:
+        qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
+        self._places: list[Marker] = []
+        self._answer: list[Marker] = []
+        self._drawn: MemoryInfo | None = None
+        self._drawn_at = -_REDRAW
+
+    def due(self, memory: MemoryInfo | None) -> bool:
+        """Tell whether the places need drawing: someone is looking, and the memory has changed."""
+        rested = time.monotonic() - self._drawn_at > _REDRAW
+        return rested and memory != self._drawn and bool(self._publisher.get_subscription_count())
+
+    def show_places(self, keyframes: Sequence[Evidence], memory: MemoryInfo | None) -> None:
+        self._drawn, self._drawn_at = memory, time.monotonic()
+        poses = [item.pose for item in keyframes if item.pose is not None]
+        self._places = []
+        for number, frame_id in enumerate(sorted({pose.frame_id for pose in poses})):
+            dots = _marker("memories", number, Marker.SPHERE_LIST, Pose(frame_id, (0, 0, 0)), _BLUE)
+            dots.scale = Vector3(x=0.12, y=0.12, z=0.12)
+            dots.points = [to_ros.point(pose.position) for pose in poses if pose.frame_id == frame_id]
+            self._places.append(dots)
+        self._publish()
+
+    def show_answer(self, text: str, evidence: Sequence[Evidence]) -> None:
+        poses = [item.pose for item in evidence if item.pose is not None]
+        self._answer = []
+        for number, pose in enumerate(poses):
+            arrow = _marker("evidence", number, Marker.ARROW, pose, _ORANGE)
+            arrow.scale = Vector3(x=0.6, y=0.1, z=0.1)
+            self._answer.append(arrow)
+        if poses and text.strip():
+            label = _marker("answer", 0, Marker.TEXT_VIEW_FACING, poses[0], _ORANGE)
+            label.pose.position.z += 0.5
+            label.scale.z = 0.25
+            label.text = text[:_MAX_LABEL]
+            self._answer.append(label)
+        self._publish()
+
+    def clear(self) -> None:
+        self._places, self._answer, self._drawn = [], [], None
+        self._publish()
+
+    def _publish(self) -> None:
+        wipe = Marker(action=Marker.DELETEALL)
+        self._publisher.publish(MarkerArray(markers=[wipe, *self._places, *self._answer]))
+
+
+def _marker(namespace: str, number: int, kind: int, pose: Pose, colour: ColorRGBA) -> Marker:
+    # A zero stamp makes a viewer use its newest transform; it has long dropped the frame's own.
+    placed = to_ros.pose(pose, 0)
+    return Marker(header=placed.header, pose=placed.pose, ns=namespace, id=number, type=kind, color=colour)

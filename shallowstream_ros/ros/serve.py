@@ -1,0 +1,53 @@
+"""Runs the node until a signal: anyio on the main thread, rclpy on a second and the model on a third."""
+
+import os
+import socket
+import traceback
+from collections.abc import Sequence
+
+import anyio
+import anyio.to_thread
+from anyio.from_thread import BlockingPortal
+
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.ros import heap
+from shallowstream_ros.ros.bridge import Bridge
+from shallowstream_ros.ros.host import EngineHost
+from shallowstream_ros.ros.node import ShallowStreamNode
+from shallowstream_ros.ros.spinner import Spinner
+
+_STOP_WAIT = 3.0
+"""Seconds for the engine to close. ros2 launch allows 5 before it turns to SIGTERM."""
+
+
+async def serve(args: Sequence[str], stop: socket.socket) -> int:
+    """Serve until `stop` is readable, and return the exit status. Bad arguments raise `InvalidError`."""
+    heap.keep_image_buffers()
+    try:
+        spinner = Spinner(args)
+    except RuntimeError as error:
+        raise InvalidError(f"ROS cannot start: {' '.join(str(error).split())}") from None
+    running = anyio.CancelScope()
+
+    def crash(error: Exception) -> None:
+        traceback.print_exception(error)
+        running.cancel()
+
+    portal = BlockingPortal()
+    bridge = Bridge(portal, spinner.executor)
+    engine = EngineHost(bridge, crash)
+    node = ShallowStreamNode(spinner, bridge, engine)
+    async with portal:
+        spinner.start(node)
+        spinner.call(node.autostart)
+        with running:
+            await anyio.wait_readable(stop)
+        status = int(running.cancel_called)
+        await anyio.to_thread.run_sync(spinner.call(node.release).result)
+        await bridge.drain()
+        closed = await anyio.to_thread.run_sync(engine.wait, _STOP_WAIT)
+        await anyio.to_thread.run_sync(spinner.close)
+        if not closed:
+            # A download or a load cannot be interrupted. Whatever was counted as indexed is on the disk.
+            os._exit(status)
+    return status

@@ -1,0 +1,110 @@
+"""Subscriptions that follow their publisher's type and reliability."""
+
+import importlib
+from collections.abc import Callable, Collection
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from shallowstream_ros.errors import InputError
+
+RAW_IMAGE = "sensor_msgs/msg/Image"
+
+
+def message_class(type_name: str) -> Any:
+    """Import a type by a name such as sensor_msgs/msg/Image. Raises `InputError` if it is not installed."""
+    package, *_, name = type_name.split("/")
+    try:
+        return getattr(importlib.import_module(f"{package}.msg"), name)
+    except (ImportError, AttributeError):
+        apt_name = package.replace("_", "-")
+        raise InputError(f"{package} is not installed; install ros-$ROS_DISTRO-{apt_name}") from None
+
+
+def topics_of(node: Node, types: Collection[str]) -> list[str]:
+    """List the topics of these types that something publishes."""
+    return sorted(
+        topic
+        for topic, found in node.get_topic_names_and_types()
+        if any(name in types for name in found) and node.count_publishers(topic)
+    )
+
+
+class Follower:
+    """Subscribes to a topic once it is published, and again when its type or reliability changes.
+
+    A reliable subscriber hears nothing from a best-effort publisher, and a best-effort subscriber
+    loses most large images from a reliable one, so no fixed choice serves.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        topic: str,
+        types: Collection[str],
+        callback: Callable[[Any, str], None],
+        latched: bool = False,
+    ) -> None:
+        self.name: str = node.resolve_topic_name(topic)
+        self.published = False
+        self.type_name = ""
+        self.reliable = False
+        self.problem = ""
+        """Why a published topic cannot be read."""
+        self._node = node
+        self._topic = topic  # rclpy remaps it at each use, so the resolved name would be remapped twice.
+        self._types = types
+        self._callback = callback
+        self._latched = latched
+        self._subscription: Any = None
+        self._choice: tuple[str, bool, bool] | None = None
+
+    def poll(self) -> None:
+        """Look at the graph. A subscription outlives its publishers, so one that returns is heard at once."""
+        publishers = self._node.get_publishers_info_by_topic(self._topic)
+        self.published = bool(publishers)
+        usable = sorted({item.topic_type for item in publishers if item.topic_type in self._types})
+        if not usable:
+            self._choice = self._choice if self._subscription else None
+            self.problem = ""
+            if publishers:
+                self.problem = (
+                    f"its type is {publishers[0].topic_type}, not {' or '.join(sorted(self._types))}"
+                )
+            return
+        type_name = self.type_name if self.type_name in usable else usable[0]
+        offers = [item.qos_profile for item in publishers if item.topic_type == type_name]
+        choice = (
+            type_name,
+            all(offer.reliability == ReliabilityPolicy.RELIABLE for offer in offers),
+            self._latched and any(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offers),
+        )
+        if choice != self._choice:
+            self._subscribe(*choice)
+            self._choice = choice
+        elif self._subscription:
+            self.problem = ""
+
+    def close(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+        self._subscription = self._choice = None
+
+    def _subscribe(self, type_name: str, reliable: bool, latched: bool) -> None:
+        self.close()
+        self.type_name, self.reliable, self.problem = type_name, reliable, ""
+        try:
+            kind = message_class(type_name)
+        except InputError as error:
+            self.problem = str(error)
+            return
+        qos = QoSProfile(
+            # Raw frames are large and stand alone. The rest are small, and a lost H.264 packet spoils many.
+            depth=10 if type_name == RAW_IMAGE else 200,
+            reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
+            durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
+        )
+        self._subscription = self._node.create_subscription(
+            kind, self._topic, lambda message: self._callback(message, type_name), qos
+        )
