@@ -1,0 +1,58 @@
+"""The compact forms in which a keyframe's keys and embeddings are stored."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+_STEP = 0.335  # of a key's root mean square: the best 16-level step for normally distributed values
+
+
+@dataclass(frozen=True)
+class Codes:
+    """4-bit keys of some frames. Byte i holds dimension i in its low half, and i + width / 2 in its high.
+
+    A value is (nibble - 7.5) * its token's scale. Shorter frames are padded with tokens of scale zero.
+    """
+
+    packed: Tensor  # uint8 [frames, tokens, width / 2]
+    scales: Tensor  # fp32 [frames, tokens]
+
+    def unpack(self) -> Tensor:
+        """Return fp32 [frames, tokens, width]."""
+        nibbles = torch.cat([self.packed & 15, self.packed >> 4], dim=-1)
+        return nibbles.float().sub_(7.5).mul_(self.scales[..., None])
+
+
+def encode_keys(keys: Tensor) -> bytes:
+    """Store [tokens, width] as, for each token, an fp32 scale and then its packed nibbles."""
+    keys = keys.float().cpu()
+    step = keys.square().mean(1, keepdim=True).sqrt().clamp(min=1e-12) * _STEP
+    nibbles = (keys / step + 7.5).round().clamp(0, 15)
+    scales = keys.norm(dim=1, keepdim=True) / (nibbles - 7.5).norm(dim=1, keepdim=True)
+    low, high = nibbles.to(torch.uint8).chunk(2, dim=1)
+    return torch.cat([scales.view(torch.uint8), low | high << 4], dim=1).numpy().tobytes()
+
+
+def decode_keys(stored: Sequence[bytes], width: int) -> Codes:
+    """Read several frames' `encode_keys` as one batch."""
+    longest = max(map(len, stored))
+    joined = bytearray().join(frame.ljust(longest, b"\0") for frame in stored)
+    rows = torch.frombuffer(joined, dtype=torch.uint8).view(len(stored), -1, 4 + width // 2)
+    return Codes(rows[..., 4:], rows[..., :4].flatten().clone().view(torch.float32).view(len(stored), -1))
+
+
+def encode_embedding(tokens: Tensor) -> bytes:
+    """Store [layers, tokens, width] as an fp32 scale for each vector, and then all the values as int8."""
+    values = tokens.float().cpu().flatten(0, 1)
+    scales = values.abs().amax(1, keepdim=True).clamp(min=1e-12) / 127
+    return scales.numpy().tobytes() + (values / scales).round().to(torch.int8).numpy().tobytes()
+
+
+def decode_embedding(stored: bytes, tokens: int, width: int) -> Tensor:
+    count = len(stored) // (width + 4)
+    scales = np.frombuffer(stored, np.float32, count)
+    values = np.frombuffer(stored, np.int8, offset=4 * count).reshape(count, width)
+    return torch.from_numpy(values * scales[:, None]).view(-1, tokens, width)
