@@ -13,7 +13,7 @@ from shallowstream_ros.model.shortcuts import Merge, PatchCache, Shortcuts
 from shallowstream_ros.steps import Steps
 
 
-class _Norm:
+class Norm:
     def __init__(self, source: nn.LayerNorm, compute: Compute) -> None:
         self._weight, self._bias, self._eps = compute.keep(source.weight), compute.keep(source.bias), source.eps
 
@@ -24,8 +24,8 @@ class _Norm:
 class _Layer:
     def __init__(self, source: Any, compute: Compute) -> None:
         attention = source.self_attn
-        self.attention_norm = _Norm(source.layer_norm1, compute)
-        self.mlp_norm = _Norm(source.layer_norm2, compute)
+        self.attention_norm = Norm(source.layer_norm1, compute)
+        self.mlp_norm = Norm(source.layer_norm2, compute)
         self.qkv = Linear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
         self.out = Linear(compute, attention.out_proj)
         self.up = Linear(compute, source.mlp.fc1)
@@ -60,7 +60,7 @@ class SiglipTower:
         self._patch_weight = compute.keep(convolution.weight.permute(0, 2, 3, 1).flatten(1))
         self._patch_bias = compute.keep(source.embeddings.position_embedding.weight + convolution.bias)
         self._layers = [_Layer(layer, compute) for layer in source.encoder.layers]
-        self._final_norm = _Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
+        self._final_norm = Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
 
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str]) -> Steps[Tensor]:
         """Return [frames, patches, width] for uint8 [size, size, 3] frames."""
@@ -104,7 +104,7 @@ class SiglipTower:
                 stored[:, :, :, chosen] = merge.spread(fused[1:]) if merge else fused[1:]
                 if not merge:
                     keys, values = stored
-            mixed = _attend(queries, keys, values, merge.log_sizes if merge else None)
+            mixed = attend(queries, keys, values, merge.log_sizes if merge else None)
             x = x + layer.out(mixed.transpose(1, 2).flatten(2))
             yield
             x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
@@ -121,7 +121,7 @@ class SiglipTower:
         return functional.linear((patches - self._mean) / self._deviation, self._patch_weight)
 
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -> Tensor:
     bias = None if bias is None else bias.to(queries.dtype)[None]
     if queries.is_cuda or queries.dtype == torch.float32:
         return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
