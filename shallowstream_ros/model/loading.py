@@ -96,9 +96,12 @@ def _has_weights(folder: Path) -> bool:
 
 
 def _family(folder: Path, name: str) -> str:
-    kind = str(_read_json(folder / "config.json").get("model_type"))
+    config = _read_json(folder / "config.json")
+    kind = str(config.get("model_type"))
     if kind not in FAMILIES:
         raise ModelError(f"model '{name}' has the architecture '{kind}'; supported are {', '.join(FAMILIES)}")
+    if config.get("quantization_config"):
+        raise ModelError(f"model '{name}' is quantised, which is not supported; use its unquantised release")
     return kind
 
 
