@@ -1,6 +1,6 @@
-"""Small random checkpoints of the real architectures, saved as a user's folder would be. Nothing is downloaded.
+"""Small random checkpoints of the real architectures, saved as a user's folder would be.
 
-Each has a 6-layer decoder of width 64, and a tokenizer with one token for each byte.
+Each has a 6-layer decoder of width 64, and a tokenizer with one token for each byte. Nothing is downloaded.
 """
 
 import json

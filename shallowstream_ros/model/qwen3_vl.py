@@ -1,4 +1,4 @@
-"""Qwen3-VL: a tower that keeps a frame's shape, features for the first decoder layers, and a Qwen3 decoder."""
+"""Qwen3-VL: a tower that keeps a frame's shape, DeepStack features, and a Qwen3 decoder."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ PIXEL_BUDGET = 512 * 512
 
 
 class Qwen3VL:
-    """Each frame is an image of its own, on a grid of tokens that follows its shape. It takes no shortcuts."""
+    """Each frame is one image, on a grid of tokens that follows its shape. The tower takes no shortcuts."""
 
     published: Published | None = Published(depth=5, context_frames=128)
 
@@ -62,7 +62,7 @@ class Qwen3VL:
         return torch.stack([torch.zeros_like(index), index // columns, index % columns])
 
     def _grid(self, height: int, width: int) -> tuple[int, int]:
-        """Return the rows and columns of tokens that best keep a picture's size and shape, within the budget."""
+        """Return the rows and columns of tokens nearest to a picture's size and shape, within the budget."""
         cell, area = self._tower.cell, height * width
         rows, columns = round(height / cell), round(width / cell)
         if rows * columns * cell**2 > self._most_pixels:
@@ -171,7 +171,7 @@ class _Tower:
         return [Embedding(part.contiguous(), grid) for part, grid in zip(parts, grids, strict=True)]
 
     def _embed(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Return a frame's patches, [patches, tower width], and their rotary angles, [patches, head width / 2]."""
+        """Return a frame's inputs, [patches, tower width], and rotary angles, [patches, head width / 2]."""
         rows, columns = pixels.shape[0] // self._patch, pixels.shape[1] // self._patch
         scaled = ((pixels - self._mean) / self._deviation).reshape(rows, self._patch, columns, -1)
         x = functional.linear(scaled.transpose(1, 2).flatten(2), self._patch_weight, self._patch_bias)
@@ -184,5 +184,5 @@ class _Tower:
 
     def _by_cell(self, grid: Tensor) -> Tensor:
         """Reorder [rows, columns, values] to [patches, values], so that each cell's patches are adjacent."""
-        cells = grid.unflatten(1, (-1, self._merge)).unflatten(0, (-1, self._merge))
+        cells: Tensor = grid.unflatten(1, (-1, self._merge)).unflatten(0, (-1, self._merge))
         return cells.transpose(1, 2).flatten(0, 3)

@@ -159,7 +159,7 @@ class LlavaOneVisionReference(Reference):
     placeholder = "<video>"
 
     def _pixels(self, images: list[Image.Image]) -> Inputs:
-        # The video processor needs torchvision. An image's first tile is the same thing: all of it, made square.
+        # The video processor needs torchvision. An image's first tile is the same: all of it, made square.
         tiles = self._images(
             [[image] for image in images], image_grid_pinpoints=[[132, 132]], return_tensors="pt"
         )

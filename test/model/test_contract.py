@@ -269,6 +269,19 @@ def test_default_settings(folder, reference):
     check_whole_path(load(folder), reference, HALF[torch.bfloat16])
 
 
+def test_every_tensor_follows_the_device(folder, frames, monkeypatch):
+    """torch's meta device stands in for a GPU: it holds no values, and most operations refuse CPU tensors."""
+    monkeypatch.setattr(Compute, "choose", lambda *_: Compute(torch.device("meta"), torch.float32, False))
+    monkeypatch.setattr(Compute, "upload", lambda _, tensor: tensor.to("meta"))
+    backbone = load(folder)
+    ours = encode(backbone, PICTURES, ["front", "left", "right"])
+    assert [frame.tokens.shape for frame in ours] == [frame.tokens.shape for frame in frames]
+    shallow = Shallow(backbone, DEPTH, context_frames=1)
+    assert all(finish(shallow.frame(frame, "front"))[DEPTH].is_meta for frame in ours)
+    assert finish(shallow.question(QUESTION))[DEPTH].is_meta
+    assert finish(Generator(backbone).prefill([ours[0], stored(frames[1])], QUESTION)).is_meta
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("dtype", [torch.float32, *HALF], ids=str)
 def test_on_a_gpu(folder, reference, monkeypatch, dtype):
