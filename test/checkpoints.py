@@ -13,6 +13,7 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 _BYTES = 256
+_PRINTABLE = 94  # the first tokens are ASCII's visible characters
 _DECODER = {
     "vocab_size": 272,
     "hidden_size": 64,
@@ -56,7 +57,7 @@ def save_smolvlm(folder: Path, seed: int = 0) -> Path:
         pad_token_id=ids["<|im_end|>"],
         tie_word_embeddings=False,
     )
-    _save_model(folder, config, seed, ids["<end_of_utterance>"])
+    _save_model(folder, config, seed, ids["<end_of_utterance>"], _BYTES)
     _save_json(folder / "processor_config.json", processor_class="SmolVLMProcessor", image_seq_len=16)
     _save_json(
         folder / "preprocessor_config.json",
@@ -92,7 +93,7 @@ def save_qwen3_vl(folder: Path, seed: int = 0) -> Path:
         video_token_id=ids["<|video_pad|>"],
         tie_word_embeddings=True,
     )
-    _save_model(folder, config, seed, ids["<|im_end|>"])
+    _save_model(folder, config, seed, ids["<|im_end|>"], _PRINTABLE)
     _save_json(
         folder / "preprocessor_config.json",
         image_processor_type="Qwen2VLImageProcessorFast",
@@ -122,7 +123,7 @@ def save_llava_onevision(folder: Path, seed: int = 0) -> Path:
         video_token_index=ids["<video>"],
         tie_word_embeddings=False,
     )
-    _save_model(folder, config, seed, ids["<|im_end|>"])
+    _save_model(folder, config, seed, ids["<|im_end|>"], _PRINTABLE)
     _save_json(
         folder / "preprocessor_config.json",
         image_processor_type="LlavaOnevisionImageProcessor",
@@ -156,7 +157,7 @@ def _save_tokenizer(folder: Path, special: Sequence[str], end: str, template: st
     return dict(tokenizer.get_added_vocab())
 
 
-def _save_model(folder: Path, config: Any, seed: int, end: int) -> None:
+def _save_model(folder: Path, config: Any, seed: int, end: int, spoken: int) -> None:
     """Give every weight a value of its own, large enough that each layer changes the output."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         model = transformers.AutoModelForImageTextToText.from_config(config)
@@ -166,8 +167,8 @@ def _save_model(folder: Path, config: Any, seed: int, end: int) -> None:
                 weight.normal_(1.0 if name.endswith("weight") else 0.0, 0.1)
             else:
                 weight.normal_(0.0, weight[0].numel() ** -0.5)
-        # Control tokens are made unlikely, so that replies are not empty.
-        model.lm_head.weight[_BYTES:] *= 0.1
+        # Replies keep to the first `spoken` tokens, so that no control token cuts them short.
+        model.lm_head.weight[spoken:] *= 0.1
     model.generation_config = transformers.GenerationConfig(eos_token_id=end, pad_token_id=_BYTES)
     model.save_pretrained(folder)
 
