@@ -128,6 +128,17 @@ class Alert:
 
 
 @dataclass(frozen=True)
+class IndexReport:
+    """What became of the frames of one call to `VisualMemory.index`."""
+
+    frames_received: int
+    frames_skipped: int
+    frames_rejected: int
+    frames_indexed: int
+    seconds: float
+
+
+@dataclass(frozen=True)
 class MemoryInfo:
     """What a memory holds."""
 

@@ -1,6 +1,7 @@
 """Where and in what precision the model runs, and the matrix products that suit that choice."""
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -29,13 +30,19 @@ class Compute:
         elif (target.index or 0) < torch.cuda.device_count():
             half = torch.bfloat16 if torch.cuda.get_device_capability(target)[0] >= 8 else torch.float16
         else:
-            raise ModelError(f"torch {torch.__version__} finds no device '{device}'; set device to cpu or auto")
+            raise ModelError(
+                f"torch {torch.__version__} finds no device '{device}'; set device to cpu or auto"
+            )
         return cls(target, torch.float32 if exact else half, exact)
 
     @property
     def onednn(self) -> bool:
         """Whether oneDNN's x86 kernels serve this device."""
         return self.device.type == "cpu" and "avx2" in _cpu_flags() and torch.backends.mkldnn.is_available()
+
+    def bytes_in_use(self) -> int:
+        """Return the GPU memory that tensors hold."""
+        return torch.cuda.memory_allocated(self.device) if self.device.type == "cuda" else 0
 
     def upload(self, tensor: Tensor) -> Tensor:
         """Copy a tensor to the device, through pinned memory and without waiting for the GPU."""
@@ -48,13 +55,10 @@ class Compute:
         return weight.detach().to(self.device, torch.float32, copy=True)
 
 
+@cache
 def _cpu_flags() -> set[str]:
-    if not _FLAGS and (info := Path("/proc/cpuinfo")).exists():
-        _FLAGS.update(info.read_text().split())
-    return _FLAGS
-
-
-_FLAGS: set[str] = set()
+    info = Path("/proc/cpuinfo")
+    return set(info.read_text().split()) if info.exists() else set()
 
 
 class Linear:

@@ -16,6 +16,7 @@ class Generator:
     """One preallocated cache. Whatever a prompt shares with the one before it is not run again."""
 
     def __init__(self, backbone: Backbone) -> None:
+        self.chat = backbone.chat
         self._backbone = backbone
         self._cache = backbone.decoder.new_cache(0)
         self._names: tuple[Hashable, ...] = ()

@@ -43,11 +43,14 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
         torch.set_num_threads(settings.threads)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    kind = _family(folder, str(folder))
-    family = getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
+    family = family_of(folder)
     try:
         model, report = AutoModelForImageTextToText.from_pretrained(
-            folder, dtype=compute.dtype, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            folder,
+            dtype=compute.dtype,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
         )
         if missing := sorted(report["missing_keys"]):
             raise ModelError(f"the checkpoint in {folder} lacks weights, such as {missing[0]}")
@@ -60,6 +63,12 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     except Exception as error:
         raise ModelError(f"cannot load the model in {folder}: {first_line(error)}") from error
     return backbone
+
+
+def family_of(folder: Path) -> Any:
+    """Return the class that implements `Backbone` for a checkpoint."""
+    kind = _family(folder, str(folder))
+    return getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
 
 
 def first_line(error: BaseException) -> str:
@@ -86,7 +95,9 @@ def _from_hub(name: str) -> Path:
 
 
 def _is_whole(folder: Path) -> bool:
-    return _has_weights(folder) and any(folder.glob("tokenizer*")) and any(folder.glob("*processor_config.json"))
+    return (
+        _has_weights(folder) and any(folder.glob("tokenizer*")) and any(folder.glob("*processor_config.json"))
+    )
 
 
 def _has_weights(folder: Path) -> bool:

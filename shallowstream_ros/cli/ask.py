@@ -1,0 +1,49 @@
+"""shallowstream ask"""
+
+from pathlib import Path
+
+import click
+
+from shallowstream_ros.cli.options import (
+    READING,
+    memory_argument,
+    open_to_read,
+    scope_options,
+    settings_options,
+)
+from shallowstream_ros.cli.output import json_option, print_result, save_images_option
+from shallowstream_ros.requests import Query, Retrieval, Scope
+from shallowstream_ros.settings import Settings
+
+
+@click.command("ask")
+@memory_argument
+@click.argument("question")
+@click.option("--choice", "choices", multiple=True, help="An option to choose from. Give one for each.")
+@click.option(
+    "--retrieval",
+    type=click.Choice([member.name.lower() for member in Retrieval], case_sensitive=False),
+    default="auto",
+    help="Whether to search history. Default: auto, which lets the question decide.",
+)
+@scope_options
+@save_images_option
+@settings_options(*READING, "max_evidence", "max_tokens", "timeout")
+@json_option
+def command(
+    memory_dir: Path,
+    question: str,
+    choices: tuple[str, ...],
+    retrieval: str,
+    scope: Scope,
+    save_images: Path | None,
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Answer a question from a memory, and list the frames that the answer rests on."""
+    query = Query(question, choices, scope, Retrieval[retrieval.upper()], include_images=bool(save_images))
+    with open_to_read(memory_dir, settings) as memory:
+        answer = memory.ask(query, None if as_json else lambda text: click.echo(text, nl=False))
+    if not as_json:
+        click.echo("\n" if answer.found else "\n\nNothing in the memory matches well. The closest frames:")
+    print_result(answer, save_images, as_json)

@@ -1,0 +1,36 @@
+"""shallowstream info"""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from shallowstream_ros.cli.options import memory_argument
+from shallowstream_ros.cli.output import json_option, print_json, print_table
+from shallowstream_ros.memory.database import Database
+from shallowstream_ros.memory.store import Store
+
+
+@click.command("info")
+@memory_argument
+@json_option
+def command(memory_dir: Path, as_json: bool) -> None:
+    """Describe a memory. The model is not loaded."""
+    with closing(Database(memory_dir.expanduser(), read_only=True)) as database:
+        info = Store(database).info()
+    if as_json:
+        print_json(info)
+        return
+    print_table(
+        [
+            ("model", info.model),
+            ("cameras", ", ".join(info.cameras)),
+            ("keyframes", f"{info.keyframes}, in {info.events} events and {info.runs} runs"),
+            ("duration", f"{info.duration:.1f} s"),
+            ("size", f"{info.size_bytes / 2**20:.1f} MiB, in format {info.format_version}"),
+            (
+                "size budget",
+                f"has made {info.cold_keyframes} keyframes cold, and thinned {info.thinned_keyframes}",
+            ),
+        ]
+    )

@@ -1,0 +1,112 @@
+"""Options that several commands share. Those for settings are made from `Settings`."""
+
+import functools
+from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shallowstream_ros.memory.database import require_memory
+from shallowstream_ros.requests import Scope
+from shallowstream_ros.settings import Settings
+from shallowstream_ros.types import SECOND
+
+if TYPE_CHECKING:
+    from shallowstream_ros.engine.memory import VisualMemory
+
+Command = Callable[..., None]
+
+MODEL = ("model", "profile", "device", "threads", "exact")
+READING = ("model", "device", "threads", "exact", "search_budget", "map_frame")
+INDEXING = (
+    "preset",
+    "context_frames",
+    "max_rate",
+    "max_size_mb",
+    "rotation",
+    "pose_topic",
+    "map_frame",
+    "base_frame",
+)
+
+memory_argument = click.argument("memory_dir", metavar="DIR", type=click.Path(path_type=Path))
+topic_option = click.option("--topic", "topics", multiple=True, help="A camera topic. Default: every camera.")
+
+
+def open_to_read(memory_dir: Path, settings: Settings) -> "VisualMemory":
+    """Open a memory that a node may be writing. A missing one is refused before torch is imported."""
+    require_memory(memory_dir.expanduser())
+
+    from shallowstream_ros.engine.memory import VisualMemory
+
+    return VisualMemory(settings.replace(memory_dir=str(memory_dir)), read_only=True)
+
+
+def settings_options(*names: str) -> Callable[[Command], Command]:
+    """Add an option for each of these settings, and pass the command one `settings`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def collected(**values: Any) -> None:
+            given = {name: value for name in names if (value := values.pop(name)) not in (None, ())}
+            command(settings=Settings(**given), **values)
+
+        for name in reversed(names):
+            field = Settings.model_fields[name]
+            kind: dict[str, Any] = {"type": type(field.default), "default": None}
+            if isinstance(field.default, bool):
+                kind = {"is_flag": True}
+            elif isinstance(field.default, tuple):
+                kind = {"multiple": True}
+            default = f" Default: {field.default}." if field.default else ""
+            click.option(f"--{name.replace('_', '-')}", help=f"{field.description}{default}", **kind)(
+                collected
+            )
+        return collected
+
+    return decorate
+
+
+def _stamp(context: click.Context, option: click.Parameter, text: str | None) -> int:
+    try:
+        return int(Decimal(text or 0) * SECOND)
+    except (InvalidOperation, ValueError, OverflowError):
+        raise click.BadParameter(f"'{text}' is not a stamp in seconds") from None
+
+
+def _point(context: click.Context, option: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        numbers = [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        numbers = []
+    if len(numbers) not in (2, 3):
+        raise click.BadParameter(f"'{text}' is not X,Y or X,Y,Z")
+    return (*numbers, 0.0)[:3]
+
+
+def scope_options(command: Command) -> Command:
+    """Add the options that limit a request, and pass the command one `scope`."""
+
+    @click.option("--camera", "cameras", multiple=True, help="Only this camera.")
+    @click.option("--id", "ids", type=int, multiple=True, help="Only this keyframe.")
+    @click.option(
+        "--start", "start_ns", callback=_stamp, metavar="STAMP", help="From this stamp, in seconds."
+    )
+    @click.option("--end", "end_ns", callback=_stamp, metavar="STAMP", help="Up to this stamp, in seconds.")
+    @click.option("--last-seconds", type=float, default=0.0, help="Only this long before the newest frame.")
+    @click.option("--near", callback=_point, metavar="X,Y[,Z]", help="Only frames seen from near this point.")
+    @click.option("--near-frame", default="", help="The frame of --near. Default: that of the newest pose.")
+    @click.option("--radius", type=float, default=0.0, help="Metres around --near.")
+    @functools.wraps(command)
+    def collected(near: tuple[float, float, float] | None, **values: Any) -> None:
+        if (near is None) != (not values["radius"]):
+            raise click.UsageError("--near and --radius go together")
+        names = ("cameras", "ids", "start_ns", "end_ns", "last_seconds", "near_frame", "radius")
+        scope = Scope(near=near or (0.0, 0.0, 0.0), **{name: values.pop(name) for name in names})
+        command(scope=scope, **values)
+
+    return collected

@@ -1,0 +1,62 @@
+"""What commands print. Results go to standard output; progress and logs go to standard error."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+from tqdm import tqdm
+
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.types import Answer, SearchResult
+
+T = TypeVar("T")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+save_images_option = click.option(
+    "--save-images",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write the evidence frames to this folder.",
+)
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(to_json(value)))
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Show a progress bar, if standard error is a terminal."""
+    bar: Iterable[T] = tqdm(items, description, total, leave=False, disable=None)
+    return bar
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_result(result: Answer | SearchResult, images: Path | None, as_json: bool) -> None:
+    """Print a result's evidence, or all of it as JSON, saving the frames first if there is a folder for them."""
+    plain = to_json(result)
+    for evidence, entry in zip(result.evidence, plain["evidence"], strict=True):
+        if images and evidence.image:
+            images.mkdir(parents=True, exist_ok=True)
+            entry["image"] = str(images / f"keyframe-{evidence.id}.jpg")
+            Path(entry["image"]).write_bytes(evidence.image)
+    if as_json:
+        print_json(plain)
+    elif result.evidence:
+        rows: list[Sequence[object]] = [
+            ("id", "offset", "score", "camera", "position", "image" if images else "")
+        ]
+        for evidence, entry in zip(result.evidence, plain["evidence"], strict=True):
+            pose = evidence.pose
+            where = pose and f"{pose.position[0]:.1f}, {pose.position[1]:.1f} in {pose.frame_id}"
+            score = "now" if evidence.recent else f"{evidence.score:.3f}"
+            rows.append(
+                (evidence.id, f"{evidence.offset:.1f} s", score, evidence.camera, where, entry["image"] or "")
+            )
+        print_table(rows)

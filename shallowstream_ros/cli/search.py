@@ -1,0 +1,51 @@
+"""shallowstream search"""
+
+from pathlib import Path
+
+import click
+
+from shallowstream_ros.cli.options import (
+    READING,
+    memory_argument,
+    open_to_read,
+    scope_options,
+    settings_options,
+)
+from shallowstream_ros.cli.output import json_option, print_result, save_images_option
+from shallowstream_ros.requests import Order, Scope, Search
+from shallowstream_ros.settings import Settings
+
+
+@click.command("search")
+@memory_argument
+@click.argument("text", default="")
+@click.option(
+    "--order",
+    type=click.Choice([member.name.lower() for member in Order], case_sensitive=False),
+    default="best",
+    help="How to sort the good matches. Default: best.",
+)
+@click.option("--max-results", type=int, default=0, help="Default: 8.")
+@scope_options
+@save_images_option
+@settings_options(*READING)
+@json_option
+def command(
+    memory_dir: Path,
+    text: str,
+    order: str,
+    max_results: int,
+    scope: Scope,
+    save_images: Path | None,
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Find the frames that match TEXT. Without it, browse the memory."""
+    search = Search(text, scope, Order[order.upper()], max_results, include_images=bool(save_images))
+    with open_to_read(memory_dir, settings) as memory:
+        result = memory.search(search)
+    if not as_json and not result.found:
+        click.echo(
+            "Nothing matches well. The closest frames:" if result.evidence else "The scope holds no frame."
+        )
+    print_result(result, save_images, as_json)

@@ -1,0 +1,47 @@
+"""How long each stage has taken lately."""
+
+import threading
+import time
+from collections import defaultdict, deque
+
+import numpy as np
+
+from shallowstream_ros.engine.health import Percentiles
+from shallowstream_ros.steps import Steps, T
+
+
+class Metrics:
+    """Any thread may record or read."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._recent: defaultdict[str, deque[float]] = defaultdict(lambda: deque(maxlen=256))
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        """Each stage's total so far."""
+
+    def record(self, stage: str, seconds: float) -> None:
+        with self._lock:
+            self._recent[stage].append(seconds * 1000)
+            self.seconds[stage] += seconds
+
+    def timed(self, stage: str, steps: Steps[T]) -> Steps[T]:
+        """Record the time that some work runs, leaving out its pauses."""
+        spent = 0.0
+        while True:
+            start = time.perf_counter()
+            try:
+                next(steps)
+            except StopIteration as stop:
+                self.record(stage, spent + time.perf_counter() - start)
+                result: T = stop.value
+                return result
+            spent += time.perf_counter() - start
+            yield
+
+    def percentiles(self) -> dict[str, Percentiles]:
+        with self._lock:
+            recent = {stage: list(values) for stage, values in self._recent.items()}
+        return {
+            stage: Percentiles(*np.percentile(values, [50, 95, 100]).tolist())
+            for stage, values in recent.items()
+        }

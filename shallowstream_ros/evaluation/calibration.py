@@ -1,0 +1,237 @@
+"""Makes a model's profile from unlabelled pictures and the packaged, model-labelled questions."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from importlib.resources import files
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from shallowstream_ros.errors import InputError
+from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.evaluation.statistics import auroc
+from shallowstream_ros.memory.codes import decode_keys, encode_keys
+from shallowstream_ros.memory.scoring import descriptors, fit_vote, make_scorer
+from shallowstream_ros.model.backbone import Backbone
+from shallowstream_ros.model.generation import Generator
+from shallowstream_ros.model.prefill import Shallow
+from shallowstream_ros.model.profile import Profile
+from shallowstream_ros.query.gate import answer_logit, gate_features
+from shallowstream_ros.query.retrieval import as_typed
+from shallowstream_ros.steps import finish
+from shallowstream_ros.types import Picture
+
+Track = Callable[[Sequence[Any], str], Iterable[Any]]
+"""Wraps a list, with a description of the work, in a progress bar."""
+
+_KEY_WIDTH = 512
+_GATE_RECALL = 0.98
+_FOLDS = 5
+_ROUTING_SAMPLE = 8  # the full model routes one question in this many, to compare the two gates
+_CLEAR_WIN = 3  # labelled questions; a smaller lead over the default is noise
+
+
+@dataclass(frozen=True)
+class _Example:
+    text: str
+    history: bool
+    states: list[Tensor]
+    named: Tensor  # for each token, whether it names something that a frame could show
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """A profile, and the gate's figures on the packaged questions, each held out from its fit."""
+
+    profile: Profile
+    gate_recall: float
+    gate_skip: float
+
+
+def calibrate(
+    backbone: Backbone,
+    name: str,
+    identity: str,
+    pictures: Sequence[tuple[float, Picture]],
+    labelled: Sequence[Question] = (),
+    track: Track = lambda items, _: items,
+) -> Calibration:
+    """Fit a profile to pictures and their offsets. Questions with spans also choose the depth and scorer."""
+    if len(pictures) < 8:
+        raise InputError(f"calibration needs at least 8 different views, and the source has {len(pictures)}")
+    layers = len(backbone.decoder.layers)
+    depths = [max(2, layers // 4)]
+    if labelled := [question for question in labelled if question.spans and question.kind in ("past", None)]:
+        depths += [max(2, layers // 8), max(2, 3 * layers // 8)]
+    shallow = Shallow(backbone, max(depths))
+    frames = []
+    for _, picture in track(pictures, "pictures"):
+        embedding = finish(backbone.encode([backbone.prepare(picture)]))[0]
+        frames.append([state.cpu() for state in finish(shallow.frame(embedding))])
+    examples = [_example(backbone, shallow, *line) for line in track(packaged_questions(), "questions")]
+
+    blank = Profile(name, identity, depths[0], 0, "centred", "probe")
+    options = [replace(blank, depth=depth, tensors=_fit_centred(frames, examples, depth)) for depth in depths]
+    profile = options[0]
+    if labelled:
+        device = backbone.decoder.compute.device
+        shallower = [[state.to(device) for state in states[: depths[1] + 1]] for states in frames]
+        options.append(
+            replace(blank, depth=depths[1], scorer="vote", tensors=fit_vote(backbone.decoder, shallower))
+        )
+        asked = [finish(shallow.question(as_typed(question.question))) for question in labelled]
+        hits = []
+        for option in options:
+            best = _scores(backbone, option, frames, asked)[0].topk(4).indices.tolist()
+            hits.append(
+                sum(
+                    any(q.shown_at(pictures[i][0]) for i in row)
+                    for q, row in zip(labelled, best, strict=True)
+                )
+            )
+        if max(hits) >= hits[0] + _CLEAR_WIN:
+            profile = options[hits.index(max(hits))]
+    return _fit_gate(backbone, _fit_levels(backbone, profile, frames, examples), examples, track)
+
+
+def packaged_questions() -> list[tuple[str, bool]]:
+    """Return each question with its bracketed words, and whether it needs history."""
+    questions, history = [], False
+    for line in (files(__package__) / "questions.txt").read_text(encoding="utf-8").splitlines():
+        if line.startswith("=="):
+            history = "history" in line
+        elif line and not line.startswith("#"):
+            questions.append((line, history))
+    return questions
+
+
+def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> _Example:
+    pieces = re.split(r"[][]", as_typed(line))
+    text = "".join(pieces)
+    inside = [place % 2 == 1 for place, piece in enumerate(pieces) for _ in piece]
+    named = torch.tensor([any(inside[start:end]) for start, end in backbone.chat.spans(text)])
+    return _Example(text.strip(), history, [state.cpu() for state in finish(shallow.question(text))], named)
+
+
+def _fit_centred(
+    frames: Sequence[list[Tensor]], examples: Sequence[_Example], depth: int
+) -> dict[str, Tensor]:
+    named = torch.cat([example.named for example in examples])
+    seen = normalize(torch.cat([states[depth] for states in frames]), dim=-1)
+    words = normalize(torch.cat([example.states[depth] for example in examples])[named], dim=-1)
+    frame_mean, question_mean = seen.mean(0), words.mean(0)
+    words = words - question_mean
+
+    # Keys keep the directions in which frames and words vary most, turned at random so that every
+    # dimension has the same spread, which 4-bit storage needs.
+    width = min(_KEY_WIDTH, seen.shape[1])
+    moments = _moment(normalize(seen - frame_mean, dim=-1)) + _moment(
+        normalize(words @ _whitening(words), dim=-1)
+    )
+    turn = torch.linalg.qr(torch.randn(width, width, generator=torch.Generator().manual_seed(0)))[0]
+    projection = torch.linalg.eigh(moments)[1][:, -width:] @ turn
+
+    # Stretched, so that words that are clearly one thing or the other weigh exactly 1 or 0.
+    middle = normalize(torch.cat([example.states[(depth + 1) // 2] for example in examples]), dim=-1)
+    emphasis = _ridge(middle, (named.float() - 0.2) / 0.6, 0.3)
+    return {
+        "frame_mean": frame_mean,
+        "question_mean": question_mean,
+        "projection": projection,
+        "whitening": _whitening(words @ projection, float(words.square().mean())),
+        "emphasis": emphasis,
+    }
+
+
+def _fit_levels(
+    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], examples: Sequence[_Example]
+) -> Profile:
+    """Measure chance: almost none of the things that the packaged questions name is in a given picture."""
+    asked = [example.states for example in examples if example.history and example.named.any()]
+    scores, keys = _scores(backbone, profile, frames, asked)
+    summary = descriptors(torch.stack([frame.mean(0, keepdim=True) for frame in keys]))
+    profile = replace(profile, unrelated=min(0.9, float((summary @ summary.T).median())))
+    if profile.scorer == "vote":
+        return profile  # votes are shares, which say nothing of whether a thing is there at all
+    return replace(profile, seen_score=float(scores.quantile(0.97)), seen_spread=float(scores.std()))
+
+
+def _fit_gate(
+    backbone: Backbone, profile: Profile, examples: Sequence[_Example], track: Track
+) -> Calibration:
+    features = torch.stack([gate_features(example.states[: profile.depth + 1]) for example in examples])
+    history = torch.tensor([example.history for example in examples])
+    target = history * 8.0 - 4.0  # so that the line's output reads as a logit
+    scores = torch.empty(len(examples))
+    for fold in range(_FOLDS):
+        held = torch.arange(len(examples)) % _FOLDS == fold
+        line = _ridge(features[~held], target[~held], 0.03)
+        scores[held] = features[held] @ line[:-1] + line[-1]
+    profile = replace(profile, tensors={**profile.tensors, "gate": _ridge(features, target, 0.03)})
+
+    def routed(some: Sequence[_Example]) -> Tensor:
+        generator = Generator(backbone)
+        return torch.tensor(
+            [finish(answer_logit(generator, example.text)) for example in track(some, "gate")]
+        )
+
+    def separation(values: Tensor) -> float:
+        sampled = history[::_ROUTING_SAMPLE]
+        return auroc(values[sampled].tolist(), values[~sampled].tolist())
+
+    # The published gate costs a full pass for every question, so it must be clearly better.
+    if separation(routed(examples[::_ROUTING_SAMPLE])) > separation(scores[::_ROUTING_SAMPLE]) + 0.02:
+        profile, scores = replace(profile, gate="logit"), routed(examples)
+    threshold = float(scores[history].quantile(1 - _GATE_RECALL, interpolation="lower"))
+    recall, skip = (
+        (scores[history] >= threshold).float().mean(),
+        (scores[~history] < threshold).float().mean(),
+    )
+    return Calibration(replace(profile, gate_threshold=threshold), float(recall), float(skip))
+
+
+def _scores(
+    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], questions: Sequence[list[Tensor]]
+) -> tuple[Tensor, list[Tensor]]:
+    """Return [questions, frames], scored as a memory would, and the frames' keys."""
+    scorer, device = make_scorer(profile, backbone.decoder), backbone.decoder.compute.device
+
+    def cut(states: list[Tensor]) -> list[Tensor]:
+        return [state.to(device) for state in states[: profile.depth + 1]]
+
+    keys = [scorer.keys(cut(states)) for states in frames]
+    stored = [encode_keys(frame) for frame in keys]
+    rows = [
+        finish(
+            scorer.scan(
+                scorer.probe(cut(q)),
+                range(len(keys)),
+                lambda ids: decode_keys([stored[i] for i in ids], scorer.width),
+            )
+        )
+        for q in questions
+    ]
+    return torch.stack(rows), keys
+
+
+def _moment(x: Tensor) -> Tensor:
+    return x.T @ x / len(x)
+
+
+def _whitening(x: Tensor, floor: float | None = None) -> Tensor:
+    """Return a matrix that turns down the directions common to many words, and leaves the rare ones."""
+    values, vectors = torch.linalg.eigh(_moment(x))
+    scaled: Tensor = vectors * (values.clamp(min=0) / (floor or values.mean()) + 1).rsqrt()
+    return scaled @ vectors.T
+
+
+def _ridge(x: Tensor, y: Tensor, penalty: float) -> Tensor:
+    """Return a line's weights, with its intercept last."""
+    centred = x - x.mean(0)
+    weights = torch.linalg.solve(
+        centred.T @ centred + penalty * torch.eye(x.shape[1]), centred.T @ (y - y.mean())
+    )
+    return torch.cat([weights, (y.mean() - x.mean(0) @ weights)[None]])

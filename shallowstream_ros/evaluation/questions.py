@@ -1,0 +1,97 @@
+"""The questions file: one JSON object a line."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from shallowstream_ros.errors import InputError
+from shallowstream_ros.requests import Query
+
+_TOLERANCE = 1.0  # seconds by which a result may miss a span
+_SHORT = 3.2
+
+
+class Question(BaseModel):
+    """Only `question` and `choices` reach the engine. The rest are labels, for scoring."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    question: str
+    choices: tuple[str, ...] = ()
+    answer: Annotated[int, Field(ge=0)] | None = None
+    at: Annotated[float, Field(ge=0)] | None = None
+    spans: tuple[tuple[float, float], ...] = ()
+    kind: Literal["past", "present", "unseen"] | None = None
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_case(cls, kind: Any) -> Any:
+        """A kind of the user's own is scored with the past."""
+        kind = str(kind).strip().lower()
+        return kind if kind in ("present", "unseen") else "past"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, fields: Any) -> Any:
+        """Take null for absent, and an answer spelt as its choice for its index."""
+        if not isinstance(fields, dict):
+            return fields
+        fields = {name: value for name, value in fields.items() if value is not None}
+        answer, choices = fields.get("answer"), fields.get("choices")
+        if not choices:
+            fields.pop("answer", None)
+        elif isinstance(answer, str) and isinstance(choices, list) and answer in choices:
+            fields["answer"] = choices.index(answer)
+        return fields
+
+    @model_validator(mode="after")
+    def _check(self) -> "Question":
+        self.query()
+        if self.answer is not None and self.answer >= len(self.choices):
+            raise ValueError(
+                f"answer is {self.answer}, but the choices are numbered 0 to {len(self.choices) - 1}"
+            )
+        if any(end < start for start, end in self.spans):
+            raise ValueError("a span ends before it starts")
+        return self
+
+    def query(self) -> Query:
+        return Query(self.question, self.choices)
+
+    def shown_at(self, offset: float) -> bool:
+        return any(start - _TOLERANCE <= offset <= end + _TOLERANCE for start, end in self.spans)
+
+    @property
+    def short(self) -> bool:
+        return sum(end - start for start, end in self.spans) <= _SHORT + 1e-6
+
+
+def read_questions(path: Path) -> list[Question]:
+    """Read a questions file, naming any bad line by its number."""
+    try:
+        data = path.read_bytes()
+        text = data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        number = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {number}: the text is not UTF-8") from error
+    questions = []
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        try:
+            if line.strip():
+                questions.append(Question.model_validate(json.loads(line)))
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])
+            raise InputError(f"{path}, line {number}: {cause}") from None
+        except ValueError as error:
+            raise InputError(f"{path}, line {number}: not one JSON object ({error})") from None
+    if not questions:
+        raise InputError(f"{path} holds no questions")
+    return questions

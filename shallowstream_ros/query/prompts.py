@@ -1,0 +1,52 @@
+"""The words that go to the model, and the words that are put around its reply."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from torch import Tensor
+
+from shallowstream_ros.model.backbone import Embedding
+from shallowstream_ros.model.generation import Generator
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.types import Evidence
+
+NOT_SEEN = "I have not seen that."
+
+
+def open_prompt(question: str) -> str:
+    return f"{question}\nAnswer in one short sentence."
+
+
+def choose(
+    generator: Generator, frames: Sequence[Embedding], question: str, choices: Sequence[str]
+) -> Steps[Tensor]:
+    """Return the logit of each choice's letter."""
+    letters = ascii_uppercase[: len(choices)]
+    listed = "".join(f"{letter}. {choice}\n" for letter, choice in zip(letters, choices, strict=True))
+    text = f"Question: {question}\nChoices:\n{listed}Answer with the letter."
+    logits = yield from generator.prefill(frames, text, lead=" Answer:")
+    return logits[[generator.chat.plain(f" {letter}")[-1] for letter in letters]].cpu()
+
+
+def shows(generator: Generator, frames: Sequence[Embedding], thing: str) -> Steps[float]:
+    """Return the whole model's logit that the frames show something."""
+    logits = yield from generator.prefill(frames, f"Does the image show {thing}? Answer yes or no.")
+    yes, no = (
+        logits[
+            [generator.chat.plain(form)[0] for form in (word, f" {word}", word.lower(), f" {word.lower()}")]
+        ]
+        for word in ("Yes", "No")
+    )
+    return float(yes.logsumexp(0) - no.logsumexp(0))
+
+
+def sighting(evidence: Evidence, now_offset: float) -> str:
+    """Say when and where a frame was seen, from its stamp and pose."""
+    seconds = now_offset - evidence.offset - (evidence.last_seen_ns - evidence.stamp_ns) / 1e9
+    when = "just now"
+    for unit, length in (("s", 1), ("min", 60), ("h", 3600), ("days", 86400)):
+        if seconds >= 2 * length:
+            when = f"{round(seconds / length)} {unit} ago"
+    if pose := evidence.pose:
+        return f"Seen {when}, from x={pose.position[0]:.1f}, y={pose.position[1]:.1f} in {pose.frame_id}."
+    return f"Seen {when}."

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+os.environ["ROS_LOCALHOST_ONLY"] = "1"
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_profiles(tmp_path_factory):
+    """Keep the tests away from profiles that the user has calibrated."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    from shallowstream_ros.model.loading import find_checkpoint
+    from shallowstream_ros.settings import DEFAULT_MODEL
+
+    find_checkpoint(DEFAULT_MODEL)
+    return DEFAULT_MODEL
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A folder with a small random checkpoint and its calibrated profile. It counts everything as seen."""
+    from dataclasses import replace
+
+    from checkpoints import save_smolvlm
+
+    from shallowstream_ros.evaluation.calibration import calibrate
+    from shallowstream_ros.evaluation.footage import packaged_views
+    from shallowstream_ros.model.loading import load_backbone
+    from shallowstream_ros.model.profile import BESIDE_WEIGHTS, fingerprint
+    from shallowstream_ros.settings import Settings
+
+    folder = save_smolvlm(tmp_path_factory.mktemp("tiny"))
+    backbone = load_backbone(folder, Settings(device="cpu", exact=True))
+    profile = calibrate(backbone, "tiny", fingerprint(folder), packaged_views()[::5]).profile
+    (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-1.0).to_bytes())
+    return folder
