@@ -64,5 +64,5 @@ def command(
     else:
         click.echo(f"Wrote {out}: {profile.depth} layers, {profile.scorer} scoring, {profile.gate} gate.")
         click.echo(
-            f"On held-out questions the gate's recall is {result.gate_recall:.0%}, and its skip {result.gate_skip:.0%}."
+            f"Gate, on held-out questions: recall {result.gate_recall:.0%}, skip {result.gate_skip:.0%}."
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import click
 from tqdm import tqdm
 
-from shallowstream_ros.cli.options import INDEXING, MODEL, settings_options, topic_option
+from shallowstream_ros.cli.options import INDEXING, MODEL, needing_ros, settings_options, topic_option
 from shallowstream_ros.cli.output import json_option, print_json, print_table, track
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.journal import Journal, Row
@@ -126,7 +126,7 @@ def _live(
 ) -> dict[str, list[Row]]:
     from shallowstream_ros.evaluation.replay import PRODUCT, put
 
-    with needing_ros():
+    with needing_ros("--live"):
         from shallowstream_ros.ros.client import Client
         from shallowstream_ros.ros.live import play
 

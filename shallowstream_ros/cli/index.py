@@ -41,6 +41,7 @@ def command(path: Path, memory_dir: str, topics: tuple[str, ...], settings: Sett
         return
     rejected = f", {report.frames_rejected} rejected" if report.frames_rejected else ""
     click.echo(
-        f"Read {report.frames_received} frames in {report.seconds:.1f} s: {report.frames_indexed} new keyframes"
-        f"{rejected}. {memory_dir} now holds {info.keyframes} keyframes in {info.size_bytes / 2**20:.1f} MiB."
+        f"Read {report.frames_received} frames in {report.seconds:.1f} s: "
+        f"{report.frames_indexed} new keyframes{rejected}. "
+        f"{memory_dir} now holds {info.keyframes}, in {info.size_bytes / 2**20:.1f} MiB."
     )

@@ -1,13 +1,16 @@
 """Options that several commands share. Those for settings are made from `Settings`."""
 
 import functools
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.memory.database import require_memory
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import Settings
@@ -42,6 +45,18 @@ def open_to_read(memory_dir: Path, settings: Settings) -> "VisualMemory":
     from shallowstream_ros.engine.memory import VisualMemory
 
     return VisualMemory(settings.replace(memory_dir=str(memory_dir)), read_only=True)
+
+
+@contextmanager
+def needing_ros(what: str) -> Iterator[None]:
+    """Wrap the imports of a command that needs ROS, to say what is missing in one line."""
+    try:
+        yield
+    except ImportError as error:
+        raise ShallowStreamError(
+            f"{what} needs ROS 2 and the built package, but {sys.executable} says: {error}; "
+            "source the workspace, or use ./run exec"
+        ) from None
 
 
 def settings_options(*names: str) -> Callable[[Command], Command]:

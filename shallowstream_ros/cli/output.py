@@ -39,7 +39,7 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 
 def print_result(result: Answer | SearchResult, images: Path | None, as_json: bool) -> None:
-    """Print a result's evidence, or all of it as JSON, saving the frames first if there is a folder for them."""
+    """Print a result's evidence, or all of it as JSON, first saving its frames in `images`."""
     plain = to_json(result)
     for evidence, entry in zip(result.evidence, plain["evidence"], strict=True):
         if images and evidence.image:

@@ -103,7 +103,7 @@ class Intake:
         return bool(work)
 
     def release(self, everything: bool) -> None:
-        """Queue the views that wait for a sharper frame, where none is coming. The gate's thread calls this."""
+        """On the gate's thread, queue the views that wait for a sharper frame where none is coming."""
         interval = 1 / self.settings.max_rate
         for camera in list(self._cameras.values()):
             if camera.gate.held and (everything or time.monotonic() - camera.arrivals[-1] > interval):

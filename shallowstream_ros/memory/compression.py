@@ -7,7 +7,7 @@ _REDUNDANT = 0.15  # the novelty below which a keyframe adds nothing to the one 
 _SPARED = 4  # the newest keyframes, and each camera's last, are never touched
 _CANDIDATES = f"""
     id <= (SELECT id FROM keyframes ORDER BY id DESC LIMIT 1 OFFSET {_SPARED})
-    AND EXISTS (SELECT 1 FROM keyframes later WHERE later.camera = keyframes.camera AND later.id > keyframes.id)
+    AND id < (SELECT max(id) FROM keyframes same WHERE same.camera = keyframes.camera)
 """
 
 
@@ -27,7 +27,10 @@ class Compressor:
         redundant = (
             f"SELECT id FROM keyframes WHERE id > ? AND novelty < ? AND {_CANDIDATES} ORDER BY id LIMIT 1"
         )
-        oldest_hot = f"SELECT id FROM embeddings CROSS JOIN keyframes USING (id) WHERE {_CANDIDATES} ORDER BY embeddings.id LIMIT 1"
+        oldest_hot = (
+            f"SELECT id FROM embeddings CROSS JOIN keyframes USING (id) WHERE {_CANDIDATES}"
+            " ORDER BY embeddings.id LIMIT 1"
+        )
         if rows := database.rows(redundant, self._distinctive_until, _REDUNDANT):
             removed = self._remove(rows[0][0], merge=True)
         elif rows := database.rows(oldest_hot):
@@ -78,6 +81,7 @@ class Compressor:
                 sql.execute(inherit, (keyframe.novelty, gone.camera, key))
                 sql.execute("DELETE FROM keyframes WHERE id = ?", (key,))
                 sql.execute(
-                    "INSERT INTO meta VALUES ('thinned', 1) ON CONFLICT (name) DO UPDATE SET value = value + 1"
+                    "INSERT INTO meta VALUES ('thinned', 1)"
+                    " ON CONFLICT (name) DO UPDATE SET value = value + 1"
                 )
         return [key]

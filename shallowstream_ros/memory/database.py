@@ -28,13 +28,15 @@ _MIGRATIONS = [
         id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, event INTEGER NOT NULL,
         camera TEXT NOT NULL, frame_id TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
         rotation INTEGER NOT NULL, stamp_ns INTEGER NOT NULL, last_seen_ns INTEGER NOT NULL,
-        offset_ns INTEGER NOT NULL, pose_frame TEXT, x REAL, y REAL, z REAL, qx REAL, qy REAL, qz REAL, qw REAL,
+        offset_ns INTEGER NOT NULL, pose_frame TEXT, x REAL, y REAL, z REAL,
+        qx REAL, qy REAL, qz REAL, qw REAL,
         grid_rows INTEGER NOT NULL, grid_columns INTEGER NOT NULL, novelty REAL NOT NULL);
     CREATE INDEX by_camera ON keyframes (camera, id);
     CREATE INDEX by_end ON keyframes (offset_ns + (last_seen_ns - stamp_ns));
     CREATE TABLE keys (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
     CREATE TABLE images (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
-    CREATE TABLE embeddings (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
+    CREATE TABLE embeddings (
+        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
     CREATE TABLE watches (
         name TEXT PRIMARY KEY, condition TEXT NOT NULL, cameras TEXT NOT NULL, min_duration REAL NOT NULL,
         active INTEGER NOT NULL, confidence REAL NOT NULL, evidence INTEGER NOT NULL);
@@ -83,7 +85,10 @@ class Database:
 
     def size(self) -> int:
         """Return the bytes that the database's contents take."""
-        sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        sql = (
+            "SELECT (page_count - freelist_count) * page_size"
+            " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        )
         return int(self.rows(sql)[0][0])
 
     def shrink(self) -> None:

@@ -87,7 +87,7 @@ class CentredScorer:
 
 
 class VoteScorer:
-    """As published: in each shallow layer, the tokens that the question attends to most vote for their frames.
+    """As published: in each shallow layer, the tokens that the question attends to most vote for a frame.
 
     Keys are taken before rotation, so that a frame's score does not depend on its age.
     """

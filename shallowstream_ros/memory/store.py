@@ -64,7 +64,7 @@ class Store:
     def progress(self, source: str) -> dict[str, int]:
         """Return how many of each camera's frames in a recording have been dealt with."""
         rows = self.database.rows("SELECT camera, frames FROM progress WHERE source = ?", source)
-        return {camera: frames for camera, frames in rows}
+        return {row["camera"]: row["frames"] for row in rows}
 
     def add(self, keyframe: Keyframe, blobs: Mapping[Blob, bytes], source: str = "", frames: int = 0) -> int:
         """Store a keyframe and return its id. An event of 0 starts a new event, named by that id."""
@@ -109,7 +109,7 @@ class Store:
 
     def blobs(self, table: Blob, ids: Sequence[int]) -> dict[int, bytes]:
         rows = self.database.rows(f"SELECT id, data FROM {table} WHERE id {IN_LIST}", json.dumps(list(ids)))
-        return {key: data for key, data in rows}
+        return {row["id"]: row["data"] for row in rows}
 
     def cameras(self) -> list[str]:
         # Hops along the index from one camera to the next, where DISTINCT would read every row.
@@ -138,7 +138,8 @@ class Store:
         """Return the same camera's keyframe about two seconds on, or back: far enough to differ."""
         side, order = (">", "ASC") if later else ("<", "DESC")
         rows = self.database.rows(
-            f"SELECT id, stamp_ns FROM keyframes WHERE camera = ? AND run = ? AND id {side} ? ORDER BY id {order} LIMIT 16",
+            f"SELECT id, stamp_ns FROM keyframes WHERE camera = ? AND run = ? AND id {side} ?"
+            f" ORDER BY id {order} LIMIT 16",
             *(of.camera, of.run, of.id),
         )
         far = [key for key, stamp_ns in rows if abs(stamp_ns - of.stamp_ns) >= 1.9 * SECOND]

@@ -34,13 +34,19 @@ class Chat:
         """Return the ids of a turn with one placeholder for each "image" or "video", and then the text."""
         tokens: list[int] = []
         for piece in self._pieces(tuple(media)):
-            tokens += [self.special[piece]] if piece in self.special else self.plain(piece.replace(_SLOT, text))
+            tokens += (
+                [self.special[piece]] if piece in self.special else self.plain(piece.replace(_SLOT, text))
+            )
         return tokens
 
     def opening(self) -> list[int]:
         """Return the ids that come before the user's text in a turn with no image."""
         before = "".join(self._pieces(())).partition(_SLOT)[0].rstrip(" ")
         return list(self._tokenizer.encode(before, add_special_tokens=False))
+
+    def reply_gap(self) -> str:
+        """Return the space that a reply starts with, unless the template already ends in one."""
+        return "" if self._pieces(())[-1][-1].isspace() else " "
 
     def plain(self, text: str) -> list[int]:
         return list(self._plain.encode(text, add_special_tokens=False).ids)

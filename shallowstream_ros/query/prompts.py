@@ -24,7 +24,7 @@ def choose(
     letters = ascii_uppercase[: len(choices)]
     listed = "".join(f"{letter}. {choice}\n" for letter, choice in zip(letters, choices, strict=True))
     text = f"Question: {question}\nChoices:\n{listed}Answer with the letter."
-    logits = yield from generator.prefill(frames, text, lead=" Answer:")
+    logits = yield from generator.prefill(frames, text, lead=f"{generator.chat.reply_gap()}Answer:")
     return logits[[generator.chat.plain(f" {letter}")[-1] for letter in letters]].cpu()
 
 
