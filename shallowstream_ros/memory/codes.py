@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 _STEP = 0.335  # of a key's root mean square: the best 16-level step for normally distributed values
@@ -19,6 +20,25 @@ class Codes:
 
     packed: Tensor  # uint8 [frames, tokens, width / 2]
     scales: Tensor  # fp32 [frames, tokens]
+
+    @property
+    def width(self) -> int:
+        return 2 * self.packed.shape[-1]
+
+    def nibbles(self, frames: slice = slice(None)) -> NDArray[np.int8]:
+        """Return some frames' values from 0 to 15, as [frames * tokens, width]."""
+        packed = self.packed[frames]
+        halves = torch.empty(*packed.shape[:2], 2, packed.shape[2], dtype=torch.uint8)
+        torch.bitwise_and(packed, 15, out=halves[:, :, 0])
+        torch.bitwise_right_shift(packed, 4, out=halves[:, :, 1])
+        return halves.view(torch.int8).view(-1, self.width).numpy()
+
+    def odd_values(self) -> NDArray[np.int8]:
+        """Return [frames * tokens, width] in units of half a scale: odd numbers from -15 to 15."""
+        values = self.nibbles()
+        values *= 2
+        values -= 15
+        return values
 
     def unpack(self) -> Tensor:
         """Return fp32 [frames, tokens, width]."""
@@ -37,8 +57,8 @@ def encode_keys(keys: Tensor) -> bytes:
 
 
 def decode_keys(stored: Sequence[bytes], width: int) -> Codes:
-    """Read several frames' `encode_keys` as one batch."""
-    longest = max(map(len, stored))
+    """Read several frames' `encode_keys` as one batch. An empty string gives a frame of padding."""
+    longest = max(4 + width // 2, *map(len, stored))
     joined = bytearray().join(frame.ljust(longest, b"\0") for frame in stored)
     rows = torch.frombuffer(joined, dtype=torch.uint8).view(len(stored), -1, 4 + width // 2)
     return Codes(rows[..., 4:], rows[..., :4].flatten().clone().view(torch.float32).view(len(stored), -1))
