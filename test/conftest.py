@@ -40,5 +40,5 @@ def tiny_model(tmp_path_factory):
     folder = save_smolvlm(tmp_path_factory.mktemp("tiny"))
     backbone = load_backbone(folder, Settings(device="cpu", exact=True))
     profile = calibrate(backbone, "tiny", fingerprint(folder), packaged_views()[::5]).profile
-    (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-1.0).to_bytes())
+    (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-1.0, seen_spread=0.01).to_bytes())
     return folder

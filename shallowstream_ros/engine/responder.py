@@ -25,6 +25,7 @@ Progress = Callable[[str, str], None]
 """Is told each stage as it starts, and during "answering" each new piece of text."""
 
 DEFAULT_RESULTS = 8
+_SURELY_SEEN = 4.0  # a score with this logit needs no second opinion
 _UNSURE_GATE = 1.0  # a retrieving gate score below this also brings the present view
 
 
@@ -156,9 +157,10 @@ class Responder:
     def _seen(
         self, reading: Reading, exhibits: Sequence[Exhibit], frames: Sequence[Embedding]
     ) -> Steps[float]:
-        """Return the chance that the evidence holds what was asked about."""
+        """Return the chance that the evidence holds what was asked about, by its score and the model's word."""
         logit = self._retriever.seen_logit(max(exhibit.evidence.score for exhibit in exhibits))
-        yield
+        if logit < _SURELY_SEEN:
+            logit += yield from prompts.shows(self._generator, frames, reading.subject)
         return chance(logit)
 
     def _reply(

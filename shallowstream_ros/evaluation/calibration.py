@@ -225,7 +225,7 @@ def _whitening(x: Tensor, floor: float | None = None) -> Tensor:
     """Return a matrix that turns down the directions common to many words, and leaves the rare ones."""
     values, vectors = torch.linalg.eigh(_moment(x))
     scaled: Tensor = vectors * (values.clamp(min=0) / (floor or values.mean()) + 1).rsqrt()
-    return scaled @ vectors.T
+    return scaled.mm(vectors.T)
 
 
 def _ridge(x: Tensor, y: Tensor, penalty: float) -> Tensor:

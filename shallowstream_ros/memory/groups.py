@@ -14,6 +14,17 @@ GROUPS = 16
 _FLEETING_GROUPS = 4  # kept for things that come or go, which the lasting background would otherwise swallow
 _LEAST_NOVELTY = 0.3
 _ROUNDS = 2
+_SAME_VIEW = 0.5  # the mean cosine of a frame's keys with their nearest in another frame
+
+
+def same_view(codes: Codes) -> int:
+    """Count the leading frames that are like the first. Groups blur if they span more than one view."""
+    frames, tokens = codes.scales.shape
+    values, real = codes.odd_values(), codes.scales.numpy() != 0
+    to_unit = real.ravel() / lengths(values.astype(np.float32))
+    familiar = (product(values[:tokens], values) * to_unit[:tokens, None]).max(0) * to_unit
+    unlike = familiar.reshape(frames, tokens).sum(1) < _SAME_VIEW * real.sum(1)
+    return int(unlike.argmax()) or frames
 
 
 def gather(codes: Codes) -> tuple[Ints, Balls, float]:
@@ -34,7 +45,8 @@ def gather(codes: Codes) -> tuple[Ints, Balls, float]:
         group = _k_means(directions, GROUPS)
     _, group, counts = np.unique(group, return_inverse=True, return_counts=True)
 
-    centres = sum_by(group, keys, len(counts)) / counts[:, None].astype(np.float32)
+    centres = sum_by(group, keys, len(counts))
+    centres /= counts[:, None]
     radii = np.zeros(len(counts), np.float32)
     keys -= centres[group]
     np.maximum.at(radii, group, lengths(keys))

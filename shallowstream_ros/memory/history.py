@@ -11,7 +11,7 @@ from shallowstream_ros.memory.codes import Codes, decode_keys, encode_embedding,
 from shallowstream_ros.memory.compression import Compressor
 from shallowstream_ros.memory.events import OpenEvent
 from shallowstream_ros.memory.index import Index
-from shallowstream_ros.memory.kernels import Probe
+from shallowstream_ros.memory.kernels import Probe, warm_up
 from shallowstream_ros.memory.scoring import Scorer
 from shallowstream_ros.memory.store import Blob, Keyframe, Store
 from shallowstream_ros.model.backbone import Embedding
@@ -32,6 +32,8 @@ class History:
         self._events: dict[str, OpenEvent] = {}
         self._known: set[int] = set()
         self.refresh()
+        if scorer.indexed:
+            warm_up(device, scorer.width)
 
     def __len__(self) -> int:
         return len(self._known)

@@ -63,7 +63,7 @@ class CentredScorer:
     def keys(self, states: list[Tensor]) -> Tensor:
         centred = normalize(states[-1].cpu(), dim=-1) - self._tensors["frame_mean"]
         projected = normalize(centred, dim=-1) @ self._tensors["projection"]
-        return projected / projected.norm(dim=-1, keepdim=True).clamp(min=1)
+        return projected.div_(projected.norm(dim=-1, keepdim=True).clamp(min=1))
 
     def probe(self, states: list[Tensor]) -> Probe:
         centred = normalize(states[-1].cpu(), dim=-1) - self._tensors["question_mean"]

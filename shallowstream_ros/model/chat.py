@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
@@ -17,7 +18,7 @@ class Chat:
     """Turns a user's turn into token ids, and a reply's ids into text."""
 
     def __init__(self, folder: Path) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._template = _read_template(folder) or self._tokenizer.chat_template
         if not self._template:
             raise ModelError(f"{folder} has no chat template")

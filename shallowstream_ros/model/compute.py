@@ -76,7 +76,7 @@ class Linear:
         """Apply the layer to [..., inputs], and then the tanh form of GELU if asked."""
         x = x.to(self._dtype)
         if self._packed:
-            after = ("gelu", [], "tanh") if gelu else ("none", [], "")
+            after: tuple[object, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
             packed: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *after)
             return packed
         y = functional.linear(x, self._weight, self._bias)

@@ -16,7 +16,9 @@ from shallowstream_ros.steps import Steps
 class Prompt:
     """A sequence that is ready for the decoder."""
 
-    embeddings: Tensor  # [1 + injected layers, tokens, width]; the extra ones are added after layers 0, 1, ...
+    embeddings: (
+        Tensor  # [1 + injected layers, tokens, width]; the extra ones are added after layers 0, 1, ...
+    )
     positions: Tensor  # [3, tokens] on the CPU: time, row and column, which are equal for text
     names: tuple[Hashable, ...]  # one for each token; equal names at equal places mean equal inputs
 
@@ -57,7 +59,9 @@ class _Layer:
 class Decoder:
     """Runs a prompt through as many layers as asked. The residual stream stays in fp32."""
 
-    def __init__(self, source: Any, head: torch.nn.Linear, compute: Compute, axes: Tensor | None = None) -> None:
+    def __init__(
+        self, source: Any, head: torch.nn.Linear, compute: Compute, axes: Tensor | None = None
+    ) -> None:
         """Take the weights of a transformers text model, freeing its layers one by one.
 
         `axes` says which of the three position axes turns each rotary frequency; by default, time.
@@ -70,7 +74,7 @@ class Decoder:
         self.head_width: int = source.layers[0].self_attn.head_dim
         self.context_length: int = config.max_position_embeddings
         self._eps: float = config.rms_norm_eps
-        self._table = source.embed_tokens.weight.detach().to(compute.device, compute.dtype)
+        self._table: Tensor = source.embed_tokens.weight.detach().to(compute.device, compute.dtype)
         self._frequencies = source.rotary_emb.inv_freq.double().cpu()
         self._axes = torch.zeros(len(self._frequencies), dtype=torch.long) if axes is None else axes
         self._norm = compute.keep(source.norm.weight)

@@ -44,8 +44,9 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     family = family_of(folder)
+    loader: Any = AutoModelForImageTextToText
     try:
-        model, report = AutoModelForImageTextToText.from_pretrained(
+        model, report = loader.from_pretrained(
             folder,
             dtype=compute.dtype,
             use_safetensors=True,

@@ -34,8 +34,8 @@ class Profile:
     gate_threshold: float = 0.0
     seen_score: float = -1.0
     """The score at which a match is as likely as not to be real."""
-    seen_spread: float = 0.01
-    """The rise in score that adds one to the logit of that chance."""
+    seen_spread: float = 1.0
+    """The rise in score that adds one to the logit of that chance. The defaults trust every match a little."""
     unrelated: float = 0.0
     """The usual cosine between the descriptors of two unrelated frames."""
     tensors: dict[str, Tensor] = field(default_factory=dict, compare=False, repr=False)

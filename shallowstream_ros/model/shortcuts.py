@@ -82,7 +82,7 @@ class Merge:
     def join(self, x: Tensor) -> Tensor:
         """Average [1, patches, width] to [1, groups, width]."""
         sums = x.new_zeros(1, len(self._sizes), x.shape[-1]).index_add_(1, self._groups, x)
-        return sums / self._sizes[:, None]
+        return sums.div_(self._sizes[:, None])
 
     def spread(self, x: Tensor) -> Tensor:
         """Copy [..., groups, width] back to [..., patches, width]."""

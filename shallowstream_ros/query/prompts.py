@@ -17,15 +17,22 @@ def open_prompt(question: str) -> str:
     return f"{question}\nAnswer in one short sentence."
 
 
+def choice_prompt(question: str, choices: Sequence[str]) -> str:
+    listed = "".join(
+        f"{letter}. {choice}\n" for letter, choice in zip(ascii_uppercase, choices, strict=False)
+    )
+    return f"Question: {question}\nChoices:\n{listed}Answer with the letter."
+
+
 def choose(
     generator: Generator, frames: Sequence[Embedding], question: str, choices: Sequence[str]
 ) -> Steps[Tensor]:
     """Return the logit of each choice's letter."""
-    letters = ascii_uppercase[: len(choices)]
-    listed = "".join(f"{letter}. {choice}\n" for letter, choice in zip(letters, choices, strict=True))
-    text = f"Question: {question}\nChoices:\n{listed}Answer with the letter."
-    logits = yield from generator.prefill(frames, text, lead=f"{generator.chat.reply_gap()}Answer:")
-    return logits[[generator.chat.plain(f" {letter}")[-1] for letter in letters]].cpu()
+    lead = f"{generator.chat.reply_gap()}Answer:"
+    logits = yield from generator.prefill(frames, choice_prompt(question, choices), lead)
+    return logits[
+        [generator.chat.plain(f" {letter}")[-1] for letter in ascii_uppercase[: len(choices)]]
+    ].cpu()
 
 
 def shows(generator: Generator, frames: Sequence[Embedding], thing: str) -> Steps[float]:

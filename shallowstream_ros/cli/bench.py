@@ -1,0 +1,219 @@
+"""shallowstream bench"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from tqdm import tqdm
+
+from shallowstream_ros.cli.options import MODEL, needing_ros, settings_options, topic_option
+from shallowstream_ros.cli.output import json_option, print_json, print_table, track
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from shallowstream_ros.evaluation.speed import Speed
+
+_PATH = click.Path(path_type=Path)
+
+
+class _SpeedByDefault(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        named = args and args[0] in (*self.commands, "-h", "--help")
+        return super().parse_args(ctx, args if named else ["speed", *args])
+
+
+@click.group("bench", cls=_SpeedByDefault)
+def command() -> None:
+    """Measure the product against its alternatives. With no command, this runs `speed`."""
+
+
+@command.command()
+@click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=_PATH)
+@click.option(
+    "--samples", type=click.IntRange(1), default=6, help="Frames on which to time each alternative."
+)
+@click.option(
+    "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot as PNG, SVG or PDF."
+)
+@click.option("--random-weights", is_flag=True, help="Use the default model's shapes, and download nothing.")
+@topic_option
+@settings_options(*MODEL, "preset", "context_frames", "max_rate", "max_evidence")
+@json_option
+def speed(
+    sources: tuple[Path, ...],
+    samples: int,
+    plot: Path | None,
+    random_weights: bool,
+    topics: tuple[str, ...],
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Time indexing and answering, on your footage or on a synthetic moving camera."""
+    from shallowstream_ros.evaluation.scenes import panning
+    from shallowstream_ros.evaluation.speed import Footage, bench_speed
+    from shallowstream_ros.evaluation.speed_plot import save_plot
+    from shallowstream_ros.inputs.source import open_source
+
+    if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
+        raise click.BadParameter(
+            "give a .png, .svg or .pdf file in a folder that exists", param_hint="--plot"
+        )
+    footage: dict[str, Footage] = {str(path): open_source(path, topics).frames for path in sources}
+    if not footage:
+        moving = panning(4)
+        footage["synthetic moving camera"] = lambda: moving
+    with _weights(settings, random_weights) as chosen:
+        result = bench_speed(footage, chosen, samples, track)
+    if as_json:
+        print_json({**to_json(result), "random_weights": chosen is not settings})
+    else:
+        _print_speed(result)
+    if plot:
+        save_plot(result, plot)
+
+
+@command.command()
+@click.argument("source", type=_PATH)
+@topic_option
+@settings_options("model", "device", "threads", "preset")
+@json_option
+def drift(source: Path, topics: tuple[str, ...], settings: Settings, as_json: bool) -> None:
+    """Compare the tower's shortcuts with a whole pass, on one frame a second of one camera."""
+    from shallowstream_ros.evaluation.drift import measure_drift
+    from shallowstream_ros.evaluation.footage import each_second
+    from shallowstream_ros.inputs.source import open_source
+    from shallowstream_ros.model.loading import find_checkpoint, load_backbone
+    from shallowstream_ros.settings import DEFAULT_MODEL
+
+    frames = open_source(source, open_source(source, topics).cameras[:1]).frames()
+    backbone = load_backbone(find_checkpoint(settings.model or DEFAULT_MODEL), settings)
+    pictures = (view.picture for _, view in track(each_second(frames, settings), "frames"))
+    _print(measure_drift(backbone, pictures), as_json)
+
+
+@command.command()
+@click.argument("source", type=_PATH)
+@click.argument("conditions", type=_PATH)
+@topic_option
+@settings_options(*MODEL, "preset")
+@json_option
+def watches(
+    source: Path, conditions: Path, topics: tuple[str, ...], settings: Settings, as_json: bool
+) -> None:
+    """Score watches. CONDITIONS is a questions file whose spans are the true episodes."""
+    from shallowstream_ros.engine.memory import VisualMemory
+    from shallowstream_ros.evaluation.questions import read_questions
+    from shallowstream_ros.evaluation.watching import score_watches
+    from shallowstream_ros.inputs.source import open_source
+
+    labelled, opened = read_questions(conditions), open_source(source, topics)
+    with VisualMemory(settings) as memory:
+        _print(score_watches(memory, track(opened.frames(), "frames", opened.frame_count), labelled), as_json)
+
+
+@command.command()
+@click.option("--seconds", type=float, default=1200.0, help="Default: 20 minutes.")
+@settings_options(*MODEL, "preset", "max_size_mb")
+@json_option
+def soak(seconds: float, settings: Settings, as_json: bool) -> None:
+    """Load a node of its own, on loopback, with four 720p cameras and a question every 10 s."""
+    with needing_ros("the soak"):
+        from shallowstream_ros.ros.soak import soak as run_soak
+
+    with tqdm(total=round(seconds), unit="s", leave=False, disable=None) as bar:
+        result = run_soak(
+            seconds, settings.model_dump(exclude_unset=True), lambda now: bar.update(int(now) - bar.n)
+        )
+    _print(result, as_json)
+
+
+@contextmanager
+def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
+    """Yield the settings, or with random weights if they are asked for or a GPU has no way to real ones."""
+    from shallowstream_ros.errors import ModelError
+    from shallowstream_ros.evaluation.calibration import calibrate
+    from shallowstream_ros.evaluation.footage import packaged_views
+    from shallowstream_ros.evaluation.random_weights import save_random_smolvlm
+    from shallowstream_ros.model.compute import Compute
+    from shallowstream_ros.model.loading import find_checkpoint, load_backbone
+    from shallowstream_ros.model.profile import BESIDE_WEIGHTS, fingerprint
+    from shallowstream_ros.settings import DEFAULT_MODEL
+
+    if Compute.choose(settings.device, settings.exact).device.type == "cuda" and not (
+        random or settings.model
+    ):
+        try:
+            find_checkpoint(DEFAULT_MODEL)
+        except ModelError:
+            random = True
+    if not random:
+        yield settings
+        return
+    click.echo("Running on random weights of the default model's shapes.", err=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = save_random_smolvlm(Path(name))
+        made = calibrate(
+            load_backbone(folder, settings), "random", fingerprint(folder), packaged_views()[::5], (), track
+        )
+        (folder / BESIDE_WEIGHTS).write_bytes(made.profile.to_bytes())
+        yield settings.replace(model=name, profile="")
+
+
+def _print(result: object, as_json: bool) -> None:
+    def rows(name: str, value: Any) -> Iterator[tuple[str, object]]:
+        if isinstance(value, dict):
+            for key, item in value.items():
+                yield from rows(f"{name} {key}".strip(), item)
+        elif isinstance(value, list):
+            for number, item in enumerate(value, 1):
+                yield from rows(f"{name} {number}", item)
+        else:
+            yield name, round(value, 4) if isinstance(value, float) else value
+
+    if as_json:
+        print_json(result)
+    else:
+        print_table(list(rows("", to_json(result))))
+
+
+def _print_speed(result: "Speed") -> None:
+    from shallowstream_ros.evaluation.speed import PRODUCT, REFERENCE
+
+    click.echo(
+        f"{result.device}, {result.threads} threads, {result.precision}. Ratios are against: {REFERENCE}.\n"
+    )
+    stages = next(iter(result.indexing.values())).stages_ms
+    table: list[Any] = [("ms for a second of video", "seconds", "keyframes", "ratio", "all", *stages)]
+    for name, run in result.indexing.items():
+        costs = (f"{ms:.1f}" for ms in (run.cost_ms, *run.stages_ms.values()))
+        table.append((name, run.video_seconds, run.keyframes, f"{run.ratio:.1f}x", *costs))
+    print_table(table)
+    click.echo()
+    measures = {
+        "index_ms": "indexing",
+        "first_token_ms": "first token",
+        "end_to_end_ms": "10 s and a question",
+    }
+    print_table(
+        [("ms", *measures.values())]
+        + [
+            (name, *(f"{getattr(method, field):.0f}" for field in measures))
+            for name, method in result.methods.items()
+        ]
+    )
+    click.echo(
+        f"\nIndexing {result.index_ratio:.1f}x, first token {result.first_token_ratio:.1f}x, "
+        f"10 s and a question {result.end_to_end_ratio:.1f}x.\n"
+        f"Decoding {result.tokens_ratio:.1f}x: {result.tokens_per_second:.1f} tokens a second, "
+        f"against {result.reference_tokens_per_second:.1f}.\n"
+        f"A whole tower pass uses {result.tower_share_of_matrix:.0%} of the {result.matrix_gflops:.0f} GFLOP/s "
+        "that one large matrix product reaches here."
+    )
+    for field, title in measures.items():
+        for name, method in result.methods.items():
+            if (lead := getattr(result.methods[PRODUCT], field) / getattr(method, field)) > 1:
+                click.echo(f"On {title}, {name} wins by {lead:.1f}x.")
