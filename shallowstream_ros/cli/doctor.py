@@ -151,11 +151,11 @@ def _model(settings: Settings, download: bool) -> Iterator[Check]:
     if not download and _needs_download(settings.model):
         mend = "check the name, and run `shallowstream doctor --download` while there is a network"
         yield Check("model", "warn", f"{settings.model} is not on this machine yet", mend)
-    else:
-        yield Check("model", "ok", f"{settings.model} in {find_checkpoint(settings.model)}")
+        return
+    yield Check("model", "ok", f"{settings.model} in {find_checkpoint(settings.model)}")
     try:
-        find_profile(settings.model, settings.profile)
-        yield Check("profile", "ok", settings.profile or "the model's own")
+        profile = find_profile(settings.model, settings.profile)
+        yield Check("profile", "ok", f"made for {profile.model}" if profile else "its published settings")
     except ShallowStreamError as error:
         yield Check("profile", "fail", str(error))
 

@@ -1,14 +1,14 @@
 """`shallowstream replay`: publish a recording to a live node."""
 
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 from tqdm import tqdm
 
+from shallowstream_ros.cli.options import needing_ros
 from shallowstream_ros.cli.output import json_option, print_json
-from shallowstream_ros.errors import InvalidError, ShallowStreamError
+from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.inputs.source import open_source
 
 
@@ -35,13 +35,8 @@ def command(
     if not 0.001 <= rate <= 1000:
         raise InvalidError(f"--rate must be between 0.001 and 1000, not {rate}")
     source = open_source(bag, topics, pose_topic)
-    try:
+    with needing_ros("replay"):
         from shallowstream_ros.ros.player import Player, layout_of
-    except ImportError as error:
-        raise ShallowStreamError(
-            f"replay needs ROS 2 and the built package, but {sys.executable} says: {error}; "
-            "source the workspace, or use ./run exec"
-        ) from None
 
     layout, frames = layout_of(source), 0
     if not describe:

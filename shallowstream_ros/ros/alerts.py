@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 from rclpy.node import Node
@@ -27,36 +26,36 @@ class Alerts:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publishers: dict[str, Any] = {}
-        self._states: dict[str, Alert] = {}
+        self._active: set[str] = set()
         self._removed: dict[str, float] = {}
         self._advertise()  # Lists the topic before there is any watch.
 
     def publish(self, alert: Alert) -> None:
-        self._track(alert.name).publish(to_ros.alert(alert))
-        self._states[alert.name] = alert
+        """Publish a watch's state if it has changed."""
+        if alert.active != (alert.name in self._active):
+            self._track(alert.name).publish(to_ros.alert(alert))
+            self._active ^= {alert.name}
 
     def follow(self, watches: Iterable[Alert]) -> None:
-        """Match the engine's list: announce watches that are active, and end those replaced or removed."""
+        """Take the engine's list: announce stored watches that are active, and let removed ones go."""
         current = {watch.name: watch for watch in watches}
-        for name, last in list(self._states.items()):
-            if name not in current:
-                if last.active:
-                    self.publish(replace(last, active=False, confidence=0.0, evidence=None))
-                del self._states[name]
-                self._removed[name] = time.monotonic()
+        for name in self._publishers.keys() - current.keys():
+            self._removed.setdefault(name, time.monotonic())
         for name, watch in current.items():
-            self._track(name)
-            if self._states.setdefault(name, Alert(name, watch.condition)).active != watch.active:
+            known = name in self._publishers
+            self._removed.pop(name, None)
+            self._track(name)  # Now, so that subscribers have found it by its first alert.
+            if not known:
                 self.publish(watch)
 
     def tidy(self) -> None:
         for name, removed in list(self._removed.items()):
             if time.monotonic() - removed > _LINGER:
                 del self._removed[name]
+                self._active.discard(name)
                 self._node.destroy_publisher(self._publishers.pop(name))
 
     def _track(self, name: str) -> Any:
-        self._removed.pop(name, None)
         if name not in self._publishers:
             self._publishers[name] = self._advertise()
         return self._publishers[name]

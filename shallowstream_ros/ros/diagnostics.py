@@ -161,7 +161,7 @@ class Diagnostics:
 
     def _status(self, part: str, verdict: Verdict, values: Mapping[str, object]) -> DiagnosticStatus:
         level, words = verdict
-        warning = "" if level == OK else words
+        warning = "" if level == OK else words.partition(" (")[0]  # A detail that changes is not news.
         if warning != self._logged.get(part, ""):
             self._logged[part] = warning
             # rclpy ties a severity to each line that logs.

@@ -56,6 +56,7 @@ def probe(topics: Sequence[str], seconds: float) -> GraphProbe:
             raise InvalidError(f"{topic!r} is not a valid topic name") from None
     spinner = Spinner()
     node = helper_node(spinner, "doctor")
+    followers: dict[str, Follower] = {}
     arrivals: dict[str, list[float]] = {}
     frames: dict[str, Frame] = {}
     sizes: Counter[str] = Counter()
@@ -66,24 +67,24 @@ def probe(topics: Sequence[str], seconds: float) -> GraphProbe:
         for frame in stream.frames(image_record(message, type_name), time.time_ns()):
             frames[stream.name] = frame
 
+    def poll() -> None:
+        for topic in topics or [name for name in topics_of(node, IMAGE_TYPES) if "depth" not in name.lower()]:
+            if topic not in followers:
+                stream = CameraStream(node.resolve_topic_name(topic))
+                followers[topic] = Follower(node, topic, IMAGE_TYPES, partial(receive, stream))
+            followers[topic].poll()
+
     try:
-        time.sleep(_DISCOVERY)
-        published, nodes = topics_of(node, IMAGE_TYPES), nodes_in_graph(node)
-        chosen = topics or [topic for topic in published if "depth" not in topic.lower()]
-        followers = [
-            Follower(node, topic, IMAGE_TYPES, partial(receive, CameraStream(node.resolve_topic_name(topic))))
-            for topic in chosen
-        ]
-        for follower in followers:
-            node.create_timer(0.1, follower.poll)
+        node.create_timer(0.1, poll)
         spinner.start(node)
-        time.sleep(seconds if followers else 0)
+        time.sleep(_DISCOVERY + seconds)
+        published, nodes = topics_of(node, IMAGE_TYPES), nodes_in_graph(node)
         domain = spinner.context.get_domain_id()
     finally:
         spinner.close()
     cameras = [
         _describe(item, arrivals.get(item.name, []), frames.get(item.name), sizes[item.name], seconds)
-        for item in followers
+        for item in followers.values()
     ]
     return GraphProbe(get_rmw_implementation_identifier(), domain, nodes, published, cameras)
 

@@ -47,7 +47,8 @@ async def serve(args: Sequence[str], stop: socket.socket) -> int:
         await bridge.drain()
         closed = await anyio.to_thread.run_sync(engine.wait, _STOP_WAIT)
         await anyio.to_thread.run_sync(spinner.close)
-        if not closed:
-            # A download or a load cannot be interrupted. Whatever was counted as indexed is on the disk.
+        if engine.cut_short or not closed:
+            # Python aborts if it shuts down around a thread that is inside torch. Nothing is lost:
+            # whatever was counted as indexed is on the disk.
             os._exit(status)
     return status

@@ -67,11 +67,9 @@ class Follower:
         usable = sorted({item.topic_type for item in publishers if item.topic_type in self._types})
         if not usable:
             self._choice = self._choice if self._subscription else None
-            self.problem = ""
-            if publishers:
-                self.problem = (
-                    f"its type is {publishers[0].topic_type}, not {' or '.join(sorted(self._types))}"
-                )
+            self.problem = (
+                f"its type is {publishers[0].topic_type}; choose another topic" if publishers else ""
+            )
             return
         type_name = self.type_name if self.type_name in usable else usable[0]
         offers = [item.qos_profile for item in publishers if item.topic_type == type_name]

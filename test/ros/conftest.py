@@ -41,7 +41,6 @@ def shared_node(tiny_model, tmp_path_factory):
         "rotation": "sideways=90",
         "pose_topic": "odom",
         "max_rate": 50,
-        "threads": 1,
         "max_evidnce": 2,
     }
     with Running("shared", parameters, ["-r", "renamed:=/elsewhere"]) as node:

@@ -23,7 +23,7 @@ CAMERAS = "front fickle jpeg h264 broken depth text absent renamed sideways doom
 RELIABLE = QoSProfile(depth=100)
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-PATIENCE = 120
+PATIENCE = 40
 
 _stamps = itertools.count(1_700_000_000 * SECOND, 2 * SECOND)
 _seeds = itertools.count()
@@ -97,13 +97,13 @@ class Robot:
         time.sleep(0.2)
         return messages
 
-    def start_call(self, kind, name, **fields):
+    def start_call(self, kind, name, /, **fields):
         if name not in self._clients:
             self._clients[name] = self.do(self.node.create_client, kind, name, qos_profile=RELIABLE)
             until(self._clients[name].service_is_ready)
         return self.do(self._clients[name].call_async, kind.Request(**fields))
 
-    def call(self, kind, name, **fields):
+    def call(self, kind, name, /, **fields):
         return outcome(self.start_call(kind, name, **fields))
 
 
@@ -116,7 +116,7 @@ class Running(NodeProcess):
     """A node with a client and a view of its diagnostics."""
 
     def __init__(self, name, parameters, ros_args=(), env=None):
-        super().__init__(parameters, name, ros_args, env)
+        super().__init__({"threads": 1, **parameters}, name, ros_args, env)
         self.client, self.monitor = Client(name, wait=PATIENCE), Monitor(name)
 
     def __exit__(self, *_):

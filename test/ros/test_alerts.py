@@ -28,7 +28,8 @@ def test_a_late_subscriber_gets_each_watchs_state_and_no_history(robot):
         time.sleep(0.3)
         assert sorted(states(heard)) == [("cat", False), ("door", True)]
 
-        robot.do(alerts.follow, [Alert("cat", "a cat")])
+        robot.do(alerts.follow, [Alert("cat", "a cat", active=True)])  # a list that is out of date
+        robot.do(alerts.publish, Alert("door", "an open door"))
         until(lambda: len(heard) == 3)
         assert states(heard)[2] == ("door", False)
         until(lambda: robot.do(alerts.tidy) or late.node.count_publishers(topic) == 2)

@@ -1,0 +1,144 @@
+"""The services and the action, called as any ROS client would."""
+
+import math
+
+import pytest
+from action_msgs.msg import GoalStatus
+from rclpy.action import ActionClient
+from ros.robot import LATCHED, RELIABLE, outcome, until
+from shallowstream_ros.action import Ask
+from shallowstream_ros.msg import Scope, Status, Timing
+from shallowstream_ros.srv import Forget, Query, Search, Watch
+from visualization_msgs.msg import Marker, MarkerArray
+
+from shallowstream_ros.ros import from_ros, to_ros
+
+
+@pytest.fixture
+def action(stocked_node, robot):
+    client = robot.do(ActionClient, robot.node, Ask, "/shared/ask", feedback_sub_qos_profile=RELIABLE)
+    until(client.server_is_ready)
+    yield client
+    robot.do(client.destroy)
+
+
+def test_a_question_alone_gets_an_answer_and_its_timing_is_published(stocked_node, robot):
+    timings = robot.listen(Timing, "/shared/timing")
+    reply = robot.call(Query, "/shared/query", question="What did you see?")
+    assert (reply.status.code, reply.status.message, reply.answer.choice) == (Status.OK, "", -1)
+    assert reply.answer.evidence
+    assert not any(item.image.data for item in reply.answer.evidence)
+    assert 0 < reply.answer.timing.first_token_ms <= reply.answer.timing.total_ms
+    assert until(lambda: timings) == [reply.answer.timing]
+
+
+def test_choices_scope_and_images_reach_the_engine(stocked_node, robot):
+    scope = Scope(cameras=["/front"], radius=1.0)
+    scope.near.point.x = 10.0
+    fields = {"choices": ["red", "green"], "scope": scope, "retrieval": Query.Request.ALWAYS}
+    answer = robot.call(
+        Query, "/shared/query", question="Which colour?", include_images=True, **fields
+    ).answer
+    (evidence,) = answer.evidence
+    assert answer.retrieved
+    assert answer.text == fields["choices"][answer.choice]
+    assert from_ros.stamp_ns(evidence.stamp) == stocked_node.stamps[1]
+    assert (evidence.has_pose, evidence.pose.header.frame_id, evidence.pose.pose.position.x) == (
+        True,
+        "map",
+        10,
+    )
+    assert (evidence.image.format, bytes(evidence.image.data[:2])) == ("jpeg", b"\xff\xd8")
+
+
+def test_search_browses_by_time_and_order(stocked_node, robot):
+    scope = Scope(cameras=["front"], start=to_ros.time(stocked_node.stamps[1]))
+    reply = robot.call(Search, "/shared/search", scope=scope, order=Search.Request.LATEST)
+    assert [from_ros.stamp_ns(item.stamp) for item in reply.evidence] == stocked_node.stamps[:0:-1]
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields", "named"),
+    [
+        (Query, {"question": " "}, "question"),
+        (Query, {"question": "x" * 5000}, "question"),
+        (Query, {"question": "x", "retrieval": 9}, "retrieval"),
+        (Query, {"question": "x", "timeout": math.nan}, "timeout"),
+        (Query, {"question": "x", "max_evidence": 10_000}, "max_evidence"),
+        (Search, {"scope": Scope(radius=-1.0)}, "scope.radius"),
+        (Search, {"scope": Scope(ids=[2**64 - 1])}, "scope.ids"),
+        (Search, {"order": 3}, "order"),
+        (Forget, {}, "everything"),
+        (Watch, {"condition": "smoke"}, "name"),
+    ],
+)
+def test_a_bad_field_is_named(shared_node, robot, kind, fields, named):
+    status = robot.call(kind, f"/shared/{kind.__name__.lower()}", **fields).status
+    assert status.code == Status.INVALID
+    assert named in status.message
+
+
+def test_a_time_out_holds(stocked_node, robot):
+    late = robot.call(Query, "/shared/query", question="Describe it.", max_tokens=1024, timeout=0.001)
+    assert late.status.code == Status.TIMEOUT
+    assert robot.call(Query, "/shared/query", question="And now?", max_tokens=1).status.code == Status.OK
+
+
+def test_every_request_of_a_flood_is_answered_or_told_busy(stocked_node, robot):
+    calls = [robot.start_call(Query, "/shared/query", question="Describe it.") for _ in range(60)]
+    assert {outcome(call).status.code for call in calls} == {Status.OK, Status.BUSY}
+
+
+def test_the_action_streams_its_text(action, robot):
+    pieces = []
+    goal = Ask.Goal(question="Describe it.", max_tokens=30)
+    handle = outcome(robot.do(action.send_goal_async, goal, lambda item: pieces.append(item.feedback.text)))
+    ended = outcome(robot.do(handle.get_result_async))
+    assert (ended.status, ended.result.status.code) == (GoalStatus.STATUS_SUCCEEDED, Status.OK)
+    until(lambda: "".join(pieces).strip() == ended.result.answer.text)
+    assert len([piece for piece in pieces if piece]) > 1
+
+
+def test_a_cancelled_goal_ends_as_cancelled_and_a_bad_one_says_why(action, robot):
+    feedback = []
+    handle = outcome(
+        robot.do(action.send_goal_async, Ask.Goal(question="Go on.", max_tokens=1024), feedback.append)
+    )
+    until(lambda: feedback)
+    robot.do(handle.cancel_goal_async)
+    ended = outcome(robot.do(handle.get_result_async))
+    assert (ended.status, ended.result.status.code) == (GoalStatus.STATUS_CANCELED, Status.CANCELLED)
+
+    ended = outcome(robot.do(outcome(robot.do(action.send_goal_async, Ask.Goal())).get_result_async))
+    assert (ended.status, ended.result.status.message) == (GoalStatus.STATUS_ABORTED, "question is empty")
+
+
+def test_watches_are_added_listed_and_removed(shared_node, robot):
+    def watches(**fields):
+        return [(item.name, item.condition) for item in robot.call(Watch, "/shared/watch", **fields).watches]
+
+    assert watches(name="fire", condition="flames") == [("fire", "flames")]
+    assert watches() == [("fire", "flames")]
+    assert watches(name="fire") == []
+
+
+def test_markers_show_places_and_evidence_until_they_are_forgotten(stocked_node, robot):
+    def xs(namespace):
+        drawn = [marker for marker in arrays[-1].markers if marker.ns == namespace] if arrays else []
+        return sorted(point.x for marker in drawn for point in marker.points or [marker.pose.position])
+
+    arrays = robot.listen(MarkerArray, "/shared/markers", LATCHED)
+    stamps = stocked_node.stock(robot, "/doomed")
+    until(lambda: xs("memories") == [0, 0, 10, 10, 20, 20])
+    last = Scope(cameras=["doomed"], start=to_ros.time(stamps[2]))
+    robot.call(Query, "/shared/query", question="What was there?", scope=last)
+    until(lambda: xs("evidence") == [20])
+    assert (arrays[-1].markers[0].action, arrays[-1].markers[1].header.frame_id) == (Marker.DELETEALL, "map")
+
+    assert robot.call(Forget, "/shared/forget", scope=last).removed == 1
+    left = robot.call(
+        Search, "/shared/search", scope=Scope(cameras=["doomed"]), order=Search.Request.EARLIEST
+    )
+    assert [from_ros.stamp_ns(item.stamp) for item in left.evidence] == stamps[:2]
+    until(lambda: xs("memories") == [0, 0, 10, 10, 20])
+    assert xs("evidence") == []
