@@ -25,6 +25,9 @@ class Codes:
     def width(self) -> int:
         return 2 * self.packed.shape[-1]
 
+    def select(self, frames: list[int]) -> "Codes":
+        return Codes(self.packed[frames], self.scales[frames])
+
     def nibbles(self, frames: slice = slice(None)) -> NDArray[np.int8]:
         """Return some frames' values from 0 to 15, as [frames * tokens, width]."""
         packed = self.packed[frames]

@@ -14,17 +14,20 @@ GROUPS = 16
 _FLEETING_GROUPS = 4  # kept for things that come or go, which the lasting background would otherwise swallow
 _LEAST_NOVELTY = 0.3
 _ROUNDS = 2
-_SAME_VIEW = 0.5  # the mean cosine of a frame's keys with their nearest in another frame
+_SAME_VIEW = 0.55  # the mean cosine of a frame's keys with their nearest in the frame before
 
 
 def same_view(codes: Codes) -> int:
-    """Count the leading frames that are like the first. Groups blur if they span more than one view."""
-    frames, tokens = codes.scales.shape
-    values, real = codes.odd_values(), codes.scales.numpy() != 0
-    to_unit = real.ravel() / lengths(values.astype(np.float32))
-    familiar = (product(values[:tokens], values) * to_unit[:tokens, None]).max(0) * to_unit
-    unlike = familiar.reshape(frames, tokens).sum(1) < _SAME_VIEW * real.sum(1)
-    return int(unlike.argmax()) or frames
+    """Count the frames before the first cut. A glimpse would blur in the groups of what follows."""
+    real = codes.scales.numpy() != 0
+    values = codes.odd_values()
+    to_unit = real / lengths(values.astype(np.float32)).reshape(real.shape)
+    values = values.reshape(*real.shape, -1)
+    for frame in range(1, len(values)):
+        familiar = (product(values[frame - 1], values[frame]) * to_unit[frame - 1, :, None]).max(0)
+        if (familiar * to_unit[frame]).sum() < _SAME_VIEW * real[frame].sum():
+            return frame
+    return len(values)
 
 
 def gather(codes: Codes) -> tuple[Ints, Balls, float]:

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from shallowstream_ros.memory.codes import Codes
+from shallowstream_ros.memory.groups import same_view
 from shallowstream_ros.memory.kernels import BEST_MATCHES, Probe, late_interaction
 from shallowstream_ros.memory.products import Floats, Ints
 from shallowstream_ros.memory.tree import Tree
@@ -69,15 +70,10 @@ class Index:
             return False
         event = self._closed[0]
         count = min(_UNIT_FRAMES, self._frames_in(_GRAFT_VALUES))
-        if ids := sorted(self._buffer.intersection(event[:count])):
-            codes = self._read(ids)
-            kept = np.flatnonzero(np.count_nonzero(codes.scales.numpy(), axis=1) >= BEST_MATCHES).tolist()
-            if kept:
-                self.tree.graft([ids[at] for at in kept], Codes(codes.packed[kept], codes.scales[kept]))
-            self._buffer.difference_update(ids)
+        rest = (*self._graft_some(sorted(self._buffer.intersection(event[:count]))), *event[count:])
         self._closed.popleft()  # only now, so that a failed read is tried again
-        if event[count:]:
-            self._closed.appendleft(event[count:])
+        if rest:
+            self._closed.appendleft(rest)
         return True
 
     def search(
@@ -109,6 +105,19 @@ class Index:
             if (id := int(ids[place])) in self._buffer or id in units.slots:  # or removed during a pause
                 hits.append((id, float(scores[place])))
         return hits
+
+    def _graft_some(self, ids: list[int]) -> list[int]:
+        """Graft the first keyframes that show one view, drop those that have gone, and return the others."""
+        if not ids:
+            return []
+        codes = self._read(ids)
+        kept = np.flatnonzero(np.count_nonzero(codes.scales.numpy(), axis=1) >= BEST_MATCHES).tolist()
+        count = same_view(codes.select(kept)) if kept else 0
+        if count:
+            self.tree.graft([ids[at] for at in kept[:count]], codes.select(kept[:count]))
+        rest = [ids[at] for at in kept[count:]]
+        self._buffer.difference_update(set(ids).difference(rest))
+        return rest
 
     def _explore(self, probe: Probe, budget: int, wanted: NDArray[np.bool_]) -> Steps[tuple[Ints, Floats]]:
         """Spend half the budget on one keyframe each of the best events, and the rest where that points."""

@@ -1,4 +1,4 @@
-"""The grafted keyframes. A unit is an event, or part of a long one, whose keys are gathered into groups."""
+"""The grafted keyframes. A unit is a run of one event that shows one view; its keys are put in groups."""
 
 from collections.abc import Sequence
 
@@ -48,7 +48,8 @@ class Units:
 
     def nodes_of(self, slots: Ints) -> NDArray[np.int32]:
         """Return the fine node of each key, [slots, tokens], with 0 for padding."""
-        return self.nodes.take(self.units[slots, None] * (GROUPS + 1) + self.groups[slots])
+        places: Ints = self.units[slots, None] * (GROUPS + 1) + self.groups[slots]
+        return self.nodes.take(places)
 
     def renumber(self, numbers: NDArray[np.int32]) -> None:
         """Move the groups of each fine node n to `numbers[n]`."""

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn.functional import embedding_bag
 
 from shallowstream_ros.memory.kernels import Probe, pool_matches
 from shallowstream_ros.memory.nodes import Nodes
@@ -24,10 +23,8 @@ def walk(tree: Tree, probe: Probe, budget: int, allowed: NDArray[np.bool_]) -> t
     units, slots = tree.units, np.flatnonzero(allowed)
     table = _match_nodes(tree, probe, budget * _FINE_NODES * len(units.slots) // len(slots))
     if len(slots) > budget * _CANDIDATES:
-        nodes = torch.from_numpy(units.nodes[: units.unit_places.end])
-        rows = torch.from_numpy(table).T.contiguous()
-        best = embedding_bag(nodes, rows, mode="max")  # [units, question tokens]
-        slots = slots[best_of((best @ probe.weights).numpy()[units.units[slots]], budget * _CANDIDATES)]
+        unit_scores = _score_units(table, units.nodes[: units.unit_places.end], probe)
+        slots = slots[best_of(unit_scores[units.units[slots]], budget * _CANDIDATES)]
     matches = table.take(units.nodes_of(slots), axis=1)  # [question tokens, slots, tokens]
     return slots, pool_matches(matches, probe.weights.numpy())
 
@@ -35,6 +32,15 @@ def walk(tree: Tree, probe: Probe, budget: int, allowed: NDArray[np.bool_]) -> t
 def best_of(scores: Floats, count: int) -> Ints:
     """Return the places of the highest scores, in no order."""
     return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
+
+
+def _score_units(table: Floats, nodes: NDArray[np.int32], probe: Probe) -> Floats:
+    """Credit each question token with its best match among a unit's nodes, [units, groups]."""
+    rows = torch.from_numpy(table).T.contiguous()  # [fine nodes, question tokens]
+    best = torch.full((len(nodes), len(table)), -torch.inf)
+    for column in torch.from_numpy(nodes).T.contiguous():
+        torch.maximum(best, rows.index_select(0, column), out=best)
+    return (best @ probe.weights).numpy()
 
 
 def _match_nodes(tree: Tree, probe: Probe, limit: int) -> Floats:

@@ -172,6 +172,14 @@ def test_a_small_thing_seen_once_in_a_still_scene_is_found():
     assert memory.search(Probe(thing, torch.ones(1)), 1, 4)[0][0] == 11 * 16 + 6
 
 
+def test_a_glimpse_does_not_share_groups_with_the_rest_of_its_event():
+    memory = Memory(128)
+    ids = memory.add([*scene(1, 32, 128), *scene(20, 32, 128)])
+    memory.settle()
+    units = memory.index.tree.units
+    assert np.bincount([units.units[units.slots[id]] for id in ids]).tolist() == [0, 1, 16, 4]
+
+
 def test_the_tree_is_bounded_even_on_noise_and_reuses_freed_space():
     memory = Memory(32, capacity=100, fan_out=16)
     tree = memory.index.tree
@@ -184,7 +192,7 @@ def test_the_tree_is_bounded_even_on_noise_and_reuses_freed_space():
         memory.settle()
         assert len(memory.index) == len(tree.fine) == len(tree.coarse) == 0
     assert tree.fine.end <= 1 + 100 + 16
-    assert (tree.units.slot_places.end, tree.units.unit_places.end) == (41, 21)
+    assert (tree.units.slot_places.end, tree.units.unit_places.end) == (41, 41)
 
 
 def test_a_backlog_costs_no_reading_and_is_searched_in_full():

@@ -49,7 +49,6 @@ class AtSize:
     index: Searches
     faiss: list[Searches]  # empty if it is not installed
     faiss_mib: float | None
-    resident_mib: float  # the process's growth while the index was built and searched
     upkeep_ms_per_keyframe: float
     upkeep_call_p99_ms: float
 
@@ -62,7 +61,7 @@ class IndexBench:
     planted_recall: float | None
     growth_10x: float | None  # of search time, for ten times the keyframes; None with one size
     upkeep_share: float  # of the time that indexing takes
-    resident_mib: float
+    resident_mib: float  # the process's growth while the index was built and searched
     budget: int
     questions: int
     planted_frames: int
@@ -99,7 +98,7 @@ def bench_index(
         _measure(keys[planted], keys[others], probes, size, budget, progress)
         for size in sorted(set(sizes), reverse=True)
     ]
-    large, small = runs[0], runs[-1]
+    (large, resident_mib), (small, _) = runs[0], runs[-1]
     decades = float(np.log10(large.keyframes / small.keyframes))
     return IndexBench(
         speedup_over_flat=large.flat_ms / large.index.search_ms,
@@ -107,12 +106,12 @@ def bench_index(
         growth_10x=(large.index.search_ms / small.index.search_ms) ** (1 / decades) if decades else None,
         upkeep_share=large.upkeep_ms_per_keyframe
         / (large.upkeep_ms_per_keyframe + 1e3 * seconds_per_keyframe),
-        resident_mib=large.resident_mib,
+        resident_mib=resident_mib,
         budget=budget,
         questions=len(probes),
         planted_frames=len(planted),
         threads=torch.get_num_threads(),
-        sizes=runs[::-1],
+        sizes=[figures for figures, _ in reversed(runs)],
     )
 
 
@@ -123,7 +122,8 @@ def _measure(
     size: int,
     budget: int,
     progress: Callable[[str], None],
-) -> AtSize:
+) -> tuple[AtSize, float]:
+    """Return the figures for one size, and the resident MiB that its index took."""
     process = psutil.Process()
     with tempfile.TemporaryDirectory() as folder, closing(KeyFile(Path(folder), others.shape[2])) as file:
         progress(f"{size} keyframes: making keys")
@@ -154,17 +154,17 @@ def _measure(
             for lists in _FAISS_PROBES:
                 search = partial(faiss.search, count=_RESULTS, budget=budget or size, lists=lists)
                 rivals.append(judge(f"{faiss.name}, nprobe {lists}", *_timed(search, probes)))
-    return AtSize(
+    figures = AtSize(
         keyframes=size,
         planted_hits=sum(id in targets for hits in truth for id, _ in hits),
         flat_ms=flat_ms,
         index=judge("index", found, search_ms),
         faiss=rivals,
         faiss_mib=faiss_mib,
-        resident_mib=resident / 2**20,
         upkeep_ms_per_keyframe=sum(calls) / size,
         upkeep_call_p99_ms=float(np.quantile(calls, 0.99)),
     )
+    return figures, resident / 2**20
 
 
 def _upkeep_ms(index: Index, events: list[range]) -> Iterator[float]:

@@ -1,6 +1,6 @@
 """Two other ways to search the same keys."""
 
-from typing import Any
+from importlib import import_module
 
 import numpy as np
 import torch
@@ -38,9 +38,7 @@ class FaissSearch:
     """An inverted file of 4-bit keys in RAM. Neighbours vote for frames, and the best are scored exactly."""
 
     def __init__(self, file: KeyFile) -> None:
-        import faiss
-        from faiss.contrib.ivf_tools import add_preassigned
-
+        faiss, tools = import_module("faiss"), import_module("faiss.contrib.ivf_tools")
         faiss.omp_set_num_threads(torch.get_num_threads())
         self._file = file
         self._tokens = file.load([0]).scales.shape[1]
@@ -48,7 +46,7 @@ class FaissSearch:
         lists = max(1, min(_MOST_LISTS, keys // (10 * _TRAINING_KEYS)))
         self.name = f"IVF{lists},SQ4"
         self.bytes = keys * (file.width // 2 + 8)
-        self._index: Any = faiss.index_factory(file.width, self.name, faiss.METRIC_INNER_PRODUCT)
+        self._index = faiss.index_factory(file.width, self.name, faiss.METRIC_INNER_PRODUCT)
         self._index.parallel_mode = 1  # threads share each token's lists, since a question has few tokens
         stride = max(1, keys // (lists * _TRAINING_KEYS))
         step = min(8, stride)  # some keys of many frames, not all keys of a few
@@ -59,7 +57,7 @@ class FaissSearch:
         for codes in file.parts(32):  # assigned in int8, which takes a fraction of FAISS's own time
             nearest = product(codes.odd_values(), centroids)
             nearest *= scales
-            add_preassigned(self._index, codes.unpack().flatten(0, 1).numpy(), nearest.argmax(1))
+            tools.add_preassigned(self._index, codes.unpack().flatten(0, 1).numpy(), nearest.argmax(1))
 
     def search(self, probe: Probe, count: int, budget: int, lists: int) -> Hits:
         self._index.nprobe = lists
