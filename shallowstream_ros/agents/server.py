@@ -1,0 +1,59 @@
+"""Serves the tools over standard input and output."""
+
+import inspect
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, redirect_stdout
+from typing import Any
+
+from mcp.server import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
+from mcp.types import ToolAnnotations
+from pydantic import ValidationError
+
+from shallowstream_ros.agents.backends import Backend
+from shallowstream_ros.agents.replies import refusal
+from shallowstream_ros.agents.tools import INSTRUCTIONS, Tools
+from shallowstream_ros.errors import ShallowStreamError
+
+
+class Server(MCPServer[None]):
+    """The back end is entered when a client connects. A refusal is a tool error of one line."""
+
+    def __init__(self, backend: Backend) -> None:
+        @asynccontextmanager
+        async def connected(_: object) -> AsyncIterator[None]:
+            with redirect_stdout(sys.stderr):
+                async with backend:
+                    yield
+
+        super().__init__("shallowstream", instructions=INSTRUCTIONS, lifespan=connected, log_level="WARNING")
+        tools, harmless = Tools(backend), ToolAnnotations(read_only_hint=True, open_world_hint=False)
+        self._arguments = {}
+        for tool in (tools.ask, tools.search, tools.get_frame):
+            self.add_tool(tool, description=inspect.getdoc(tool), annotations=harmless)
+            self._arguments[tool.__name__] = list(inspect.signature(tool).parameters)
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        # The SDK passes over an unknown argument, so a misspelt limit would search everything.
+        known = self._arguments.get(name)
+        if known and (unknown := sorted(arguments.keys() - known)):
+            return refusal(f"{name} has no argument '{unknown[0]}'; it takes {', '.join(known)}")
+        given = {key: value for key, value in arguments.items() if value is not None}
+        try:
+            return await super().call_tool(name, given, context)
+        except ToolError as error:
+            if isinstance(error.__cause__, ShallowStreamError):
+                return refusal(str(error.__cause__))
+            if isinstance(error.__cause__, ValidationError):
+                first = error.__cause__.errors()[0]
+                return refusal(f"{first['loc'][0]}: {first['msg']}")
+            raise
+
+
+def serve(make_backend: Callable[[], Backend]) -> None:
+    """Serve until standard input closes. Whatever a library prints goes to standard error."""
+    with os.fdopen(os.dup(1), "w") as wire, redirect_stdout(wire):
+        os.dup2(2, 1)
+        Server(make_backend()).run("stdio")

@@ -1,0 +1,50 @@
+"""shallowstream mcp"""
+
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from shallowstream_ros.cli.options import READING, needing_ros, open_to_read, settings_options
+from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.memory.database import require_memory
+from shallowstream_ros.settings import Settings
+
+
+@click.command("mcp")
+@click.argument("memory_dir", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--node", metavar="NAME", help="The running node to use in place of DIR. Default: shallowstream."
+)
+@settings_options(*READING, "max_evidence", "max_tokens", "timeout")
+def command(memory_dir: Path | None, node: str | None, settings: Settings) -> None:
+    """Serve a memory folder, or the running node, to an agent over MCP.
+
+    The agent's client starts this command, and talks to it on standard input and output.
+    """
+    if memory_dir and node is not None:
+        raise click.UsageError("give DIR or --node, not both")
+    if memory_dir:
+        require_memory(memory_dir.expanduser())
+    elif settings.model_dump() != Settings().model_dump():
+        raise click.UsageError("the running node is used as it is, so engine settings need a DIR")
+    try:
+        from shallowstream_ros.agents.backends import Folder
+        from shallowstream_ros.agents.server import serve
+    except ImportError as error:
+        raise ShallowStreamError(
+            f"mcp needs version 2 of the MCP SDK ({error}); "
+            f"install it with: {sys.executable} -m pip install 'mcp>=2,<3'"
+        ) from None
+
+    # Nothing is written, and the SDK's reader would hold a KeyboardInterrupt up until the next line.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    if memory_dir:
+        serve(partial(Folder, partial(open_to_read, memory_dir, settings)))
+        return
+    with needing_ros("mcp without DIR"):
+        from shallowstream_ros.ros.client import AsyncClient
+
+    serve(partial(AsyncClient, node or "shallowstream"))
