@@ -1,0 +1,53 @@
+"""shallowstream report"""
+
+from pathlib import Path
+
+import click
+
+from shallowstream_ros.cli.options import settings_options
+from shallowstream_ros.cli.output import json_option, print_json
+from shallowstream_ros.errors import InputError
+from shallowstream_ros.memory.database import FILE_NAME
+from shallowstream_ros.settings import Settings
+
+
+@click.command("report")
+@click.argument("path", type=click.Path(path_type=Path))
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="report.html",
+    help="The page to write. Default: report.html.",
+)
+@settings_options("map_frame")
+@json_option
+def command(path: Path, out: Path, settings: Settings, as_json: bool) -> None:
+    """Write one self-contained HTML page about PATH: a memory folder, or the output of `eval`.
+
+    The model is not loaded.
+    """
+    from shallowstream_ros.evaluation.report.contents import read_report
+    from shallowstream_ros.evaluation.report.page import render
+
+    path, out = path.expanduser(), out.expanduser()
+    if out.resolve() == path.resolve() or out.name.startswith(FILE_NAME):
+        raise InputError(f"--out would overwrite {out}")
+    report = read_report(path, settings.map_frame)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    size = out.write_bytes(render(report).encode(errors="replace"))
+    if as_json:
+        print_json(
+            {
+                "out": out,
+                "size_bytes": size,
+                "keyframes": report.survey and report.survey.info.keyframes,
+                "events": report.survey and report.survey.info.events,
+                "questions": len(report.cards),
+                "misses": sum(card.result.verdict == "miss" for card in report.cards),
+                "notes": report.notes,
+            }
+        )
+        return
+    for note in report.notes:
+        click.echo(note, err=True)
+    click.echo(f"Wrote {out} ({size / 1e6:.1f} MB).")

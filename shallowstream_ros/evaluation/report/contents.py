@@ -1,0 +1,107 @@
+"""Gathers what a report shows, from a memory folder or from an evaluation and its run folder."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from shallowstream_ros.errors import StoreError
+from shallowstream_ros.evaluation.journal import run_folder
+from shallowstream_ros.evaluation.report.pictures import LARGE, SMALL, Box, Thumbnail, outline, thumbnail
+from shallowstream_ros.evaluation.report.results import Hit, Result, read_results
+from shallowstream_ros.evaluation.report.survey import Survey, keyframe_in, survey
+from shallowstream_ros.evaluation.scores import Scores, score
+from shallowstream_ros.memory.database import Database
+from shallowstream_ros.memory.store import Store
+
+MAX_PICTURES = 1500
+_MAX_LARGE = 500
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    hit: Hit
+    picture: Thumbnail | None
+    box: Box | None
+
+
+@dataclass
+class Card:
+    """One question. `wanted` is a frame from its labelled span, with its offset, if no evidence was."""
+
+    number: int
+    result: Result
+    exhibits: list[Exhibit] = field(default_factory=list)
+    wanted: tuple[float, Thumbnail] | None = None
+
+
+@dataclass
+class Report:
+    """`notes` say what is missing from it, and why."""
+
+    title: str
+    map_frame: str
+    survey: Survey | None = None
+    scores: Scores | None = None
+    cards: list[Card] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def read_report(path: Path, map_frame: str = "map") -> Report:
+    report = Report(path.resolve().name, map_frame.lstrip("/"))
+    if path.is_dir():
+        with closing(Database(path, read_only=True)) as database:
+            report.survey = survey(Store(database))
+        return report
+
+    results, rows = read_results(path)
+    report.scores = score(results, rows)
+    report.cards = [Card(number, result) for number, result in enumerate(results, 1)]
+    folder = run_folder(path)
+    illustrated = _illustrate(report, folder)
+    if not folder.is_dir():
+        report.notes.append(f"{folder.name} is not beside the results, so there are no pictures or events.")
+    elif not (folder / "memory").is_dir():
+        report.notes.append(
+            "This run kept no memory, so there are no events. Report on the node's for those."
+        )
+    else:
+        try:
+            with closing(Database(folder / "memory", read_only=True)) as database:
+                report.survey = survey(Store(database))
+                for card in illustrated:
+                    card.wanted = _wanted(card.result, Store(database))
+        except StoreError as error:
+            report.notes.append(f"There are no events: {error}.")
+    return report
+
+
+def _illustrate(report: Report, folder: Path) -> list[Card]:
+    """Give every card its exhibits, and return those that had room for pictures. Misses come first."""
+    total = sum(len(card.result.evidence) for card in report.cards)
+    limits, room, illustrated = LARGE if total <= _MAX_LARGE else SMALL, MAX_PICTURES, []
+    for card in sorted(report.cards, key=lambda card: card.result.verdict != "miss"):
+        room -= len(card.result.evidence) + _looked_elsewhere(card.result)
+        if room >= 0:
+            illustrated.append(card)
+        for hit in card.result.evidence:
+            # By name alone: the folder may have moved, and a results file must not pull in other files.
+            file = folder / Path(hit.image or "").name
+            picture = thumbnail(file.read_bytes(), limits) if room >= 0 and file.is_file() else None
+            card.exhibits.append(Exhibit(hit, picture, outline(hit, picture) if picture else None))
+    if room < 0 and folder.is_dir():
+        report.notes.append(
+            f"To keep the page small, only {len(illustrated)} questions have pictures, misses first."
+        )
+    return illustrated
+
+
+def _looked_elsewhere(result: Result) -> bool:
+    return result.findable and not any(result.shown_at(hit.offset) for hit in result.evidence)
+
+
+def _wanted(result: Result, store: Store) -> tuple[float, Thumbnail] | None:
+    for start, end in result.spans if _looked_elsewhere(result) else ():
+        frame = keyframe_in(store, start, end)
+        if frame and (picture := thumbnail(store.blobs("images", [frame.id]).get(frame.id), SMALL)):
+            return frame.offset, picture
+    return None

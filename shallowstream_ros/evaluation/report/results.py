@@ -1,0 +1,103 @@
+"""Reads an evaluation's output file, and says what went wrong with each question."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from shallowstream_ros.errors import InputError
+from shallowstream_ros.evaluation.journal import Row
+from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.types import Pose, Region, Timing
+
+Verdict = Literal["right", "miss", "unlabelled"]
+
+
+class Hit(BaseModel):
+    """A piece of evidence, as the file has it."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    id: int
+    run: int
+    camera: str
+    width: int
+    height: int
+    offset: float
+    score: float
+    recent: bool
+    region: Region
+    rotation: int = 0
+    pose: Pose | None = None
+    image: str | None = None
+
+
+class Result(Question):
+    """A question with its labels and its answer."""
+
+    text: str
+    choice: int
+    retrieved: bool
+    found: bool
+    seen: float
+    evidence: tuple[Hit, ...]
+    ranked: tuple[Hit, ...]
+    timing: Timing
+    error: str = ""
+
+    @property
+    def findable(self) -> bool:
+        """Whether the labels say when the answer was in view."""
+        return bool(self.spans) and self.kind in ("past", None)
+
+    @property
+    def rank(self) -> int | None:
+        """The place, from 1, of the first search result in a labelled span."""
+        return next((place for place, hit in enumerate(self.ranked, 1) if self.shown_at(hit.offset)), None)
+
+    @property
+    def faults(self) -> list[str]:
+        if self.error:
+            return ["refused"]
+        looked = any(self.shown_at(hit.offset) for hit in self.evidence)
+        checks = {
+            "wrong answer": self.answer is not None and self.choice != self.answer,
+            "history not searched": (self.findable or self.kind == "past") and not self.retrieved,
+            "wrong frames": self.findable and self.retrieved and not looked,
+            "seen but denied": self.findable and not self.found,
+            "unseen but found": self.kind == "unseen" and self.found,
+        }
+        return [name for name, failed in checks.items() if failed]
+
+    @property
+    def verdict(self) -> Verdict:
+        """A labelled choice decides, whatever the way to it. Without one, any fault is a miss."""
+        if self.answer is not None and self.choice == self.answer:
+            return "right"
+        if self.faults:
+            return "miss"
+        return "right" if self.findable or self.kind == "unseen" else "unlabelled"
+
+
+def read_results(path: Path) -> tuple[list[Result], list[Row]]:
+    """Return each line both checked and as it is, naming any bad one by its number."""
+    results, rows = [], []
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if not line.strip():
+                continue
+            try:
+                rows.append(json.loads(line))
+                results.append(Result.model_validate(rows[-1]))
+            except ValueError as error:
+                cause = "not JSON"
+                if isinstance(error, ValidationError):
+                    first = error.errors()[0]
+                    cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
+                raise InputError(
+                    f"{path}, line {number}: not a result of `shallowstream eval` ({cause})"
+                ) from None
+    if not results:
+        raise InputError(f"{path} holds no results")
+    return results, rows

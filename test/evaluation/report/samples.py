@@ -1,0 +1,71 @@
+"""Memories and evaluations with known contents, made without a model."""
+
+import json
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from shallowstream_ros.evaluation.journal import run_folder
+from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.evaluation.replay import put
+from shallowstream_ros.memory.database import Database
+from shallowstream_ros.memory.images import encode_jpeg
+from shallowstream_ros.memory.store import Keyframe, Store
+from shallowstream_ros.types import SECOND, Answer, Evidence, Pose, Region, SearchResult, Timing
+
+MARKUP = "</title></script><img src=x onerror=\"window.ran=1\"> & {{ 7 * 7 }} 'ü' 猫"
+PATCH = Region(20, 10, 40, 30)
+TIMING = Timing(1.0, 20.0, 9.0, 400.0, 430.0, 1500.0)
+
+
+def frame(number, rotation=0, camera="/front", pose_frame="map", run=1):
+    """Keyframe `number`, from 1, is 10 s and 2 m after the one before. It is grey, with a red `PATCH`."""
+    picture = np.full((120, 160, 3), 128, np.uint8)
+    picture[10:40, 20:60] = (255, 0, 0)
+    offset = 10 * (number - 1)
+    return Evidence(
+        *(number, run, camera, "lens", 160, 120, (100 + offset) * SECOND, (105 + offset) * SECOND, offset),
+        score=0.5,
+        pose=Pose(pose_frame, (2.0 * number, number % 2, 0.0)),
+        region=PATCH,
+        image=encode_jpeg(np.ascontiguousarray(np.rot90(picture, -rotation // 90))),
+        rotation=rotation,
+    )
+
+
+def write_memory(folder, frames):
+    """Each two keyframes make an event."""
+    with closing(Database(folder, read_only=False)) as database:
+        for evidence in frames:
+            event = 0 if evidence.id % 2 else evidence.id - 1
+            Store(database).add(
+                Keyframe(replace(evidence, event=event), (2, 2), 0.5), {"images": evidence.image}
+            )
+    return folder
+
+
+def row(number=0, folder=None, evidence=(), labels=None, **changes):
+    """Return what `eval` writes for a question that was answered from this evidence."""
+    answer = replace(Answer("red", -1, True, 1.0, True, 0.9, 0, tuple(evidence), TIMING), **changes)
+    found = SearchResult(True, 0.9, 0, answer.evidence, TIMING)
+    question = Question.model_validate({"question": "What colour was it?", **(labels or {})})
+    return put(question, number, lambda _: answer, lambda _: found, folder)
+
+
+def write_evaluation(out, cases):
+    """`cases` are the arguments of `row`. The memory has six keyframes."""
+    write_memory(run_folder(out) / "memory", [frame(number) for number in range(1, 7)])
+    rows = [row(number, run_folder(out), **case) for number, case in enumerate(cases)]
+    out.write_text("".join(f"{json.dumps(each)}\n" for each in rows))
+    return out
+
+
+def three_cases():
+    """A right answer, a wrong one from the wrong frame, and one without labels."""
+    labels = {"choices": ["red", "blue"], "answer": 0, "spans": [[20, 25]]}
+    return [
+        {"labels": labels, "evidence": [frame(3), frame(1)], "choice": 0},
+        {"labels": {**labels, "question": "What colour was the van?"}, "evidence": [frame(6)], "choice": 1},
+        {"evidence": [frame(2)]},
+    ]
