@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, StdioServerParameters
+from mcp import Client, StdioServerParameters, stdio_client
 
 
 def command(*arguments, prelude=""):
@@ -43,6 +43,8 @@ class Agent:
 
 @contextmanager
 def connect(server, **options):
+    if isinstance(server, StdioServerParameters):
+        server = stdio_client(server)
     with (
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(Client(server, **options)) as client,
