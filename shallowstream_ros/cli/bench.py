@@ -210,8 +210,8 @@ def _print_speed(result: "Speed") -> None:
         f"10 s and a question {result.end_to_end_ratio:.1f}x.\n"
         f"Decoding {result.tokens_ratio:.1f}x: {result.tokens_per_second:.1f} tokens a second, "
         f"against {result.reference_tokens_per_second:.1f}.\n"
-        f"A whole tower pass uses {result.tower_share_of_matrix:.0%} of the {result.matrix_gflops:.0f} GFLOP/s "
-        "that one large matrix product reaches here."
+        f"A whole tower pass uses {result.tower_share_of_matrix:.0%} of the "
+        f"{result.matrix_gflops:.0f} GFLOP/s that one large matrix product reaches here."
     )
     for field, title in measures.items():
         for name, method in result.methods.items():

@@ -20,6 +20,7 @@ class Glance:
     """A frame, averaged down far enough that sensor noise is gone."""
 
     cells: NDArray[np.float32]  # [rows, columns, 3]
+    clipped: NDArray[np.bool_]  # the cells that hold a blown highlight
     sharpness: float
 
     @classmethod
@@ -28,11 +29,17 @@ class Glance:
         sampled = cv2.resize(picture, (4 * _CELLS, 4 * _CELLS), interpolation=cv2.INTER_LINEAR)
         cells = cv2.resize(sampled, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA).astype(np.float32)
         edges = cv2.Laplacian(cv2.cvtColor(sampled, cv2.COLOR_RGB2GRAY), cv2.CV_16S)
-        return cls(cells, float(cv2.meanStdDev(edges)[1][0, 0]))
+        highlights = cv2.threshold(sampled, 245, 255, cv2.THRESH_BINARY)[1]
+        clipped = cv2.resize(highlights, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) > 0
+        return cls(cells, clipped, float(cv2.meanStdDev(edges)[1][0, 0]))
 
     def differs_from(self, reference: "Glance") -> bool:
         """Look for a local change that exposure, flicker and noise do not explain."""
-        residual = self.cells - _exposed_like(reference.cells, self.cells)
+        old, new = reference.cells, self.cells
+        expected = _exposed_like(old, new)
+        # A cell with a blown highlight follows the exposure only in part.
+        partly = new.clip(np.minimum(old, expected), np.maximum(old, expected))
+        residual = new - np.where(self.clipped | reference.clipped, partly, expected)
         # Mains flicker under a rolling shutter shifts whole rows by a little.
         banding = np.median(residual[:, ::4, 1], axis=1).clip(-_MOST_BANDING, _MOST_BANDING)
         local = np.abs(cv2.blur(residual - banding[:, None, None], (3, 3)))
@@ -52,6 +59,4 @@ def _exposed_like(old: NDArray[np.float32], new: NDArray[np.float32]) -> NDArray
     prior = 4.0 * len(x)
     gain = np.clip((centred @ y + prior * y.mean() / x.mean()) / (centred @ centred + prior), *_GAINS)
     shift = np.clip(y.mean() - gain * x.mean(), -_MOST_SHIFT, _MOST_SHIFT)
-    expected = (old * np.float32(gain) + np.float32(shift)).clip(0, 255)
-    # A highlight that was clipped may come out anywhere above that when the exposure falls.
-    return np.where(old > 235, np.maximum(expected, np.minimum(new, old)), expected)
+    return (old * np.float32(gain) + np.float32(shift)).clip(0, 255)

@@ -26,6 +26,7 @@ Progress = Callable[[str, str], None]
 
 DEFAULT_RESULTS = 8
 _SURELY_SEEN = 4.0  # a score with this logit needs no second opinion
+_UNCONFIRMED = 1.0  # a search has no second opinion, so its bar is this much higher
 _UNSURE_GATE = 1.0  # a retrieving gate score below this also brings the present view
 
 
@@ -75,7 +76,8 @@ class Responder:
             budget = self._intake.settings.search_budget
             hits = yield from self._retriever.rank(probe, allowed, search.order, count, budget)
             evidence = yield from self._retriever.describe(hits, probe)
-            seen = max((chance(self._retriever.seen_logit(hit.score)) for hit in evidence), default=0.0)
+            logits = (self._retriever.seen_logit(hit.score) - _UNCONFIRMED for hit in evidence)
+            seen = max(map(chance, logits), default=0.0)
         else:
             ids = self._history.ids() if allowed is None else allowed
             by_order = {Order.BEST: spread(ids, count), Order.LATEST: ids[::-1], Order.EARLIEST: ids}
@@ -157,7 +159,7 @@ class Responder:
     def _seen(
         self, reading: Reading, exhibits: Sequence[Exhibit], frames: Sequence[Embedding]
     ) -> Steps[float]:
-        """Return the chance that the evidence holds what was asked about, by its score and the model's word."""
+        """Return the chance that the evidence holds the subject, by its score and the full model's word."""
         logit = self._retriever.seen_logit(max(exhibit.evidence.score for exhibit in exhibits))
         if logit < _SURELY_SEEN:
             logit += yield from prompts.shows(self._generator, frames, reading.subject)

@@ -16,8 +16,10 @@ from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Alert, Evidence
 
-_PROMISING = 0.0  # the `seen` logit from which a keyframe gets a full-depth look
+_PROMISING = -0.5  # the `seen` logit from which a keyframe gets a full-depth look
 _STILL_PROMISING = -1.5  # the same, while the condition holds
+_CLEAR_NO = 0.2  # a verdict below this stands for the rest of an event, unless the score moves
+_MOVE = 0.5
 _STARTS = 0.7
 _STOPS = 0.4
 _RELEASE = 2.0  # seconds for which a condition must be absent before its alert ends
@@ -33,6 +35,7 @@ class Trigger:
     since: float = 0.0
     confidence: float = 0.0
     evidence: Evidence | None = None
+    dismissed: tuple[int, float] = (0, 0.0)  # the event and the promise of the last clear no
 
     def observe(self, confidence: float, evidence: Evidence) -> None:
         holds = confidence >= (_STOPS if self.holds else _STARTS)
@@ -120,7 +123,7 @@ class Watcher:
         for keyframe in self._history.store.keyframes([key]):
             for standing in concerned:
                 trigger = standing.triggers.setdefault(keyframe.evidence.camera, Trigger())
-                confidence, evidence = yield from self._judge(standing, keyframe.evidence, trigger.holds)
+                confidence, evidence = yield from self._judge(standing, keyframe.evidence, trigger)
                 trigger.observe(confidence, evidence)
                 trigger.advance(end_of(evidence), standing.watch.min_duration)
                 self._publish(standing)
@@ -142,18 +145,24 @@ class Watcher:
             if standing.alert.evidence and standing.alert.evidence.id in ids:
                 standing.alert = replace(standing.alert, evidence=None)
 
-    def _judge(self, standing: _Standing, keyframe: Evidence, holds: bool) -> Steps[tuple[float, Evidence]]:
+    def _judge(
+        self, standing: _Standing, keyframe: Evidence, trigger: Trigger
+    ) -> Steps[tuple[float, Evidence]]:
         self.pairs += 1
         standing.probe = standing.probe or (yield from self._retriever.read(standing.watch.condition)).probe
         score = float(
             (yield from self._history.scorer.scan(standing.probe, [keyframe.id], self._history.codes))[0]
         )
-        if self._retriever.seen_logit(score) < (_STILL_PROMISING if holds else _PROMISING):
+        promise, (event, earlier) = self._retriever.seen_logit(score), trigger.dismissed
+        if promise < (_STILL_PROMISING if trigger.holds else _PROMISING):
+            return 0.0, keyframe
+        if keyframe.event == event and abs(promise - earlier) < _MOVE:
             return 0.0, keyframe
         self.looks += 1
         if (embedding := (yield from self._frames.embed(Exhibit(keyframe)))) is None:
             return 0.0, keyframe
         logit = yield from shows(self._generator, [embedding], standing.watch.condition.strip(" .?"))
+        trigger.dismissed = (keyframe.event, promise) if chance(logit) < _CLEAR_NO else (0, 0.0)
         described = yield from self._retriever.describe([(keyframe.id, score)], standing.probe)
         return chance(logit), described[0] if described else keyframe
 

@@ -52,8 +52,7 @@ class Stock:
     @torch.inference_mode()
     def features(self, pictures: Sequence[Picture]) -> Tensor:
         output = self._model.model.get_image_features(self._inputs(pictures, "")["pixel_values"])
-        features: Tensor = getattr(output, "pooler_output", output)
-        return features
+        return torch.cat([frame.flatten(0, -2) for frame in output.pooler_output])
 
     @torch.inference_mode()
     def generate(
@@ -61,11 +60,14 @@ class Stock:
     ) -> str:
         """Make exactly `tokens` tokens. With `features`, the tower does not run."""
         inputs = self._inputs(pictures, text)
+        mask = torch.ones_like(inputs["input_ids"])
         if features is not None:
-            inputs = {"input_ids": inputs["input_ids"], "image_hidden_states": features}
+            embeddings = self._model.get_input_embeddings()(inputs["input_ids"])
+            embeddings[inputs["input_ids"] == self._model.config.image_token_id] = features
+            inputs = {"inputs_embeds": embeddings}
         output = self._model.generate(
             **inputs,
-            attention_mask=torch.ones_like(inputs["input_ids"]),
+            attention_mask=mask,
             min_new_tokens=tokens,
             max_new_tokens=tokens,
             do_sample=False,

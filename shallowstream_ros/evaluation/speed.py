@@ -60,7 +60,7 @@ class Method:
     index_ms: float
     first_token_ms: float
     end_to_end_ms: float
-    """Ten seconds of video and then one question's first token. For the alternatives, a sum of the two above."""
+    """Ten seconds of video, then a question's first token. For alternatives, summed from the two above."""
 
 
 @dataclass(frozen=True)

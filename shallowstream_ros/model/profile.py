@@ -35,7 +35,7 @@ class Profile:
     seen_score: float = -1.0
     """The score at which a match is as likely as not to be real."""
     seen_spread: float = 1.0
-    """The rise in score that adds one to the logit of that chance. The defaults trust every match a little."""
+    """The rise in score that adds one to the logit of that chance."""
     unrelated: float = 0.0
     """The usual cosine between the descriptors of two unrelated frames."""
     tensors: dict[str, Tensor] = field(default_factory=dict, compare=False, repr=False)

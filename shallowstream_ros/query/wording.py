@@ -10,7 +10,9 @@ _LATEST = re.compile(
     rf"\blast {_SEEING}\b|\b{_SEEING}\b.*\blast\W*$|\bmost recent|\blatest\b|^\W*where('s| is| are)\b"
 )
 _EARLIEST = re.compile(rf"\bfirst {_SEEING}\b|\b{_SEEING}\b.*\bfirst\W*$|\bearliest\b")
-_WHEN = re.compile(r"^\W*(when (did|was|were|have|has)\b|(at )?what time (did|was|were)\b|how long ago\b)")
+_WHEN = re.compile(
+    r"^\W*(when (did|was|were|have|has)\b|(at )?what time (did|was|were) (you|we|i|it)\b|how long ago\b)"
+)
 _ONE_STEP = r"\b(what|who|where|which)\b[^,]*\b{}\b \w"
 
 

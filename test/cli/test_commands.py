@@ -1,0 +1,159 @@
+"""The commands as a user types them, on a small random model."""
+
+import json
+import shutil
+import sys
+
+import pytest
+from footage import picture
+from PIL import Image
+
+from shallowstream_ros.cli.main import main
+from shallowstream_ros.evaluation import replay
+from shallowstream_ros.model.profile import BESIDE_WEIGHTS, find_profile
+
+
+@pytest.fixture
+def run(capsys, monkeypatch):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["shallowstream", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        assert (ended.value.code or 0) == status, err
+        return err if status else json.loads(out) if "--json" in arguments else out
+
+    return run
+
+
+@pytest.fixture
+def source(tmp_path):
+    folder = tmp_path / "vidéo frames"
+    folder.mkdir()
+    for number in range(12):
+        Image.fromarray(picture(number)).save(folder / f"frame{number}.png")
+    return folder
+
+
+@pytest.fixture
+def questions(tmp_path):
+    lines = [
+        {"question": "What colour was the mug?", "choices": ["red", "blue"], "answer": 0, "spans": [[0, 11]]},
+        {"question": "What was on the desk?", "at": 3.5, "spans": [[9, 11]], "kind": "past"},
+        {"question": "What do you see?", "at": 6, "kind": "present"},
+    ]
+    (tmp_path / "questions.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    return tmp_path / "questions.jsonl"
+
+
+def test_index_search_ask_forget_and_info(run, source, tiny_model, tmp_path):
+    memory = tmp_path / "memory"
+    report = run("index", source, "--memory", memory, "--model", tiny_model, "--json")
+    assert (report["keyframes"], report["frames_received"], report["frames_rejected"]) == (12, 12, 0)
+    assert "0 new keyframes" in run("index", source, "--memory", memory)
+
+    found = run(
+        "search", memory, "mug", "--start", 2, "--end", 3, "--save-images", tmp_path / "out", "--json"
+    )
+    assert sorted((hit["stamp"], hit["offset"], hit["position"]) for hit in found["evidence"]) == [
+        (2, 2, None),
+        (3, 3, None),
+    ]
+    assert Image.open(found["evidence"][0]["image"]).size == (160, 120)
+    answer = run("ask", memory, "Which?", "--choice", "tea", "--choice", "milk", "--id", 5, "--json")
+    assert (answer["text"], answer["evidence"][0]["id"]) == (["tea", "milk"][answer["choice"]], 5)
+    assert "11.0 s" in run("ask", memory, "What now?", "--retrieval", "never", "--max-tokens", 2)
+
+    assert run("forget", memory, "--last-seconds", 1.5, "--json") == {"removed": 2}
+    assert run("info", memory, "--json")["keyframes"] == 10
+    assert "everything" in run("forget", memory, status=1)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["index", "missing.bag", "--memory", "m"], 1, "missing.bag"),
+        (["index", "x", "--memory", "m", "--max-rate", "-1"], 1, "max_rate cannot be -1"),
+        (["ask", "nowhere", "Why?"], 1, "there is no memory in nowhere"),
+        (["ask", "nowhere", " "], 1, "question is empty"),
+        (["forget", "nowhere", "--everything"], 1, "there is no memory"),
+        (["search", "m", "--near", "1,2"], 2, "--near and --radius go together"),
+        (["search", "m", "--start", "noon"], 2, "'noon' is not a stamp"),
+        (["eval", "bag", "missing.jsonl", "--out", "o"], 1, "cannot read missing.jsonl"),
+    ],
+)
+def test_a_refusal_is_one_line_and_leaves_nothing_behind(
+    run, tmp_path, monkeypatch, arguments, status, message
+):
+    monkeypatch.chdir(tmp_path)
+    (line,) = run(*arguments, status=status).splitlines()
+    assert message in line
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_eval_sees_no_later_frames_and_resumes(run, source, questions, tiny_model, tmp_path, monkeypatch):
+    out, put, asked = tmp_path / "out.jsonl", replay.put, []
+    command = ["eval", source, questions, "--out", out, "--model", tiny_model, "--max-tokens", 2, "--json"]
+    command += [
+        word
+        for name in ("no-image", "last-4", "uniform", "flat", "right-frame")
+        for word in ("--baseline", name)
+    ]
+
+    def interrupted(question, number, *rest):
+        asked.append(number)
+        if len(asked) == 3:
+            raise KeyboardInterrupt
+        return put(question, number, *rest)
+
+    monkeypatch.setattr(replay, "put", interrupted)
+    assert "interrupted" in run(*command, status=130)
+    methods = run(*command)["methods"]
+    assert asked == [1, 1, 2, 2, 2, 0, 0]
+    rows = [json.loads(line) for line in out.read_text().splitlines()]
+    assert [row["indexed_until"] for row in rows] == [11, 3, 6]
+    assert sorted(hit["offset"] for hit in rows[1]["ranked"]) == [0, 1, 2, 3]
+    assert {
+        methods[name]["shares"]["recall@8"]["percent"] for name in ("shallowstream", "flat", "last-4")
+    } == {50}
+    assert "recall@1" not in methods["no-image"]["shares"]
+
+
+def test_calibrate_makes_the_profile_that_a_new_memory_finds(
+    run, source, questions, tiny_model, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
+    model = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns(BESIDE_WEIGHTS))
+    index = ["index", source, "--memory", tmp_path / "memory", "--model", model]
+    assert f"shallowstream calibrate {model}" in run(*index, status=1)
+    made = run("calibrate", model, source, "--questions", questions, "--json")
+    assert made["gate_recall"] >= 0.97 and find_profile(str(model)).depth == made["depth"]
+    assert "12 new keyframes" in run(*index)
+
+
+def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("shallowstream_ros.evaluation.speed._STILL_SECONDS", 3)
+    monkeypatch.setattr("shallowstream_ros.evaluation.baselines.SIGLIP", str(tmp_path))
+    result = run(
+        "bench", source, "--model", tiny_model, "--samples", 2, "--plot", tmp_path / "plot.png", "--json"
+    )
+    assert [(each["video_seconds"], each["keyframes"]) for each in result["indexing"].values()] == [
+        (12, 12),
+        (3, 1),
+    ]
+    methods = result["methods"]
+    assert {"shallowstream", "full depth, fp32", "depth cut alone", "a caption for each frame"} <= set(
+        methods
+    )
+    assert (
+        result["index_ratio"]
+        == methods["full depth, fp32"]["index_ms"] / methods["shallowstream"]["index_ms"]
+    )
+    assert Image.open(tmp_path / "plot.png").width > 1000
+
+
+def test_bench_drift_and_watches_count_what_they_saw(run, source, questions, tiny_model):
+    drift = run("bench", "drift", source, "--model", tiny_model, "--json")
+    assert (drift["keyframes"], drift["worst_error"] < drift["step_between_keyframes"] / 10) == (12, True)
+    watching = run("bench", "watches", source, questions, "--model", tiny_model, "--json")
+    assert [each["episodes"] for each in watching["watches"].values()] == [1, 1, 0]

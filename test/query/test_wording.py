@@ -1,0 +1,30 @@
+import pytest
+
+from shallowstream_ros import Order
+from shallowstream_ros.query.wording import Wording
+
+
+@pytest.mark.parametrize(
+    ("question", "order"),
+    [
+        ("Where did you last see the drill?", Order.LATEST),
+        ("WHERE DID YOU SEE THE DRILL LAST", Order.LATEST),
+        ("Where is my mug?", Order.LATEST),
+        ("When did you first notice the leak?", Order.EARLIEST),
+        ("Where did you see the first aid kit?", Order.BEST),
+        ("What was on the last shelf?", Order.BEST),
+    ],
+)
+def test_order(question, order):
+    assert Wording.of(question).order == order
+
+
+def test_when_is_asked_only_by_a_question_about_the_time():
+    assert Wording.of("When did the van arrive?").asks_when
+    assert not Wording.of("When you were in the barn, what was by the wall?").asks_when
+    assert not Wording.of("What time did the clock show?").asks_when
+
+
+def test_before_needs_something_to_come_before():
+    assert Wording.of("What did you pass before the bridge?").wants_earlier
+    assert not Wording.of("What was here before?").wants_earlier
