@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import click
+from rclpy.logging import LoggingSeverity, set_logger_level
 from tqdm import tqdm
 
 from shallowstream_ros.errors import ShallowStreamError
@@ -37,6 +38,7 @@ def demo(file: Path | None, questions: tuple[str, ...], model: str) -> None:
     With FILE and no --question, questions are read from standard input, one a line.
     """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Stops the node on the way out.
+    set_logger_level("rcl", LoggingSeverity.ERROR)  # Jazzy warns of ROS_LOCALHOST_ONLY, which Humble needs.
     try:
         with tempfile.TemporaryDirectory() as folder, loopback():
             if file is None:

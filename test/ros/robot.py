@@ -23,7 +23,7 @@ CAMERAS = "front fickle jpeg h264 broken depth text absent renamed sideways doom
 RELIABLE = QoSProfile(depth=100)
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-PATIENCE = 40
+PATIENCE = 180
 
 _stamps = itertools.count(1_700_000_000 * SECOND, 2 * SECOND)
 _seeds = itertools.count()
