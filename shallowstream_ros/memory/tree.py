@@ -1,4 +1,4 @@
-"""The index's hierarchy: coarse nodes hold fine nodes, which hold groups of keys. Every change is local."""
+"""The index's hierarchy: coarse nodes hold fine nodes, which hold groups of keys. It is never rebuilt."""
 
 from collections.abc import Sequence
 

@@ -48,8 +48,9 @@ class Units:
 
     def nodes_of(self, slots: Ints) -> NDArray[np.int32]:
         """Return the fine node of each key, [slots, tokens], with 0 for padding."""
-        places: Ints = self.units[slots, None] * (GROUPS + 1) + self.groups[slots]
-        return self.nodes.take(places)
+        places = self.units[slots, None] * (GROUPS + 1) + self.groups[slots]
+        nodes: NDArray[np.int32] = self.nodes.take(places)
+        return nodes
 
     def renumber(self, numbers: NDArray[np.int32]) -> None:
         """Move the groups of each fine node n to `numbers[n]`."""
@@ -72,4 +73,5 @@ class Units:
         self.unit_places.give_back(emptied)
         nodes = self.nodes[emptied]
         self.nodes[emptied] = 0
-        return nodes[nodes > 0]
+        used: NDArray[np.int32] = nodes[nodes > 0]
+        return used
