@@ -124,7 +124,7 @@ class Diagnostics:
         if topic.problem:
             return ERROR, f"cannot be read: {topic.problem}"
         if not topic.published and camera.received:
-            return ERROR, "no frames: its publisher has gone; restart the camera's driver"
+            return ERROR, "no frames: its publisher has gone; unless a replay has ended, restart its driver"
         if not topic.published:
             others = ", ".join(topics_of(self._node, IMAGE_TYPES)) or "none"
             return WARN, f"no frames: start the camera, or set image_topics (published now: {others})"

@@ -20,8 +20,6 @@ class EngineHost:
 
     def __init__(self, bridge: Bridge, on_crash: Callable[[Exception], None]) -> None:
         self.scheduler: Scheduler | None = None
-        self.cut_short = False
-        """An engine was stopped before it was ready, so its thread may still be loading the model."""
         self._bridge = bridge
         self._on_crash = on_crash
         self._job: Future[None] | None = None
@@ -44,14 +42,13 @@ class EngineHost:
     def stop(self) -> None:
         """Cancel the requests in hand, and begin closing the memory and freeing the model."""
         self._bridge.cancel_all()
-        if self.scheduler is not None and self._job is not None:
-            self.cut_short |= self.scheduler.health().state != "ready"
+        if self._job is not None:
             self._job.cancel()
         self.scheduler = self._job = None
 
-    def wait(self, seconds: float) -> bool:
-        """Tell whether the engine ended in time."""
-        return self._ended.wait(seconds)
+    def wait(self, seconds: float) -> None:
+        """Wait, for so long at most, until the engine has ended."""
+        self._ended.wait(seconds)
 
     async def _run(self, scheduler: Scheduler, ended: threading.Event) -> None:
         try:

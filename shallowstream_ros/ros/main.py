@@ -11,23 +11,13 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def main() -> int:
+    """Run the node. It returns, with status 1, only if the node cannot start."""
     # A signal only makes `stop` readable, so an early or a second one, as ros2 launch sends, does no harm.
     stop, wake = socket.socketpair()
     wake.setblocking(False)
     signal.set_wakeup_fd(wake.fileno(), warn_on_full_buffer=False)
     for number in _SIGNALS:
         signal.signal(number, lambda *_: None)
-    try:
-        return _run(stop)
-    finally:
-        for number in _SIGNALS:
-            signal.signal(number, signal.SIG_IGN)
-        signal.set_wakeup_fd(-1)
-        stop.close()
-        wake.close()
-
-
-def _run(stop: socket.socket) -> int:
     try:
         for name in ("torch", "transformers"):
             if importlib.util.find_spec(name) is None:
@@ -44,10 +34,10 @@ def _run(stop: socket.socket) -> int:
         )
         return 1
     try:
-        return anyio.run(serve, sys.argv, stop)
+        anyio.run(serve, sys.argv, stop)
     except ShallowStreamError as error:
         print(f"shallowstream: {error}", file=sys.stderr)
-        return 1
+    return 1
 
 
 if __name__ == "__main__":

@@ -78,13 +78,19 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self.release()
+        self._release()
         self._engine.wait(_CLEANUP_WAIT)
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
 
-    def release(self) -> None:
+    def stop(self) -> None:
+        """Make ready for the process to end."""
+        for timer in self.timers:
+            timer.cancel()
+        self._release()
+
+    def _release(self) -> None:
         """Stop taking frames, cancel the requests in hand, and begin freeing the model."""
         self._unsubscribe()
         self._engine.stop()

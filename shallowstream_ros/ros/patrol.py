@@ -39,8 +39,8 @@ def view(picture: Picture, pan: float, size: tuple[int, int]) -> bytes:
 
 
 def write_patrol(folder: Path) -> None:
-    """Write the bag into a folder that does not exist yet. Its stamps start now."""
-    pictures, start_ns, steps = photographs(), time.time_ns(), round(STAY * _RATE)
+    """Write the bag into a folder that does not exist yet. It was recorded an hour ago."""
+    pictures, start_ns, steps = photographs(), time.time_ns() - 3600 * SECOND, round(STAY * _RATE)
     with Writer(folder, version=8) as bag:
         poses = bag.add_connection(POSE, "geometry_msgs/msg/PoseStamped", typestore=_TYPES)
         images = bag.add_connection(CAMERA, "sensor_msgs/msg/CompressedImage", typestore=_TYPES)

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 import traceback
 from collections.abc import Sequence
 
@@ -20,8 +21,8 @@ _STOP_WAIT = 3.0
 """Seconds for the engine to close. ros2 launch allows 5 before it turns to SIGTERM."""
 
 
-async def serve(args: Sequence[str], stop: socket.socket) -> int:
-    """Serve until `stop` is readable, and return the exit status. Bad arguments raise `InvalidError`."""
+async def serve(args: Sequence[str], stop: socket.socket) -> None:
+    """Serve until `stop` is readable, then end the process. Bad arguments raise `InvalidError`."""
     heap.keep_image_buffers()
     try:
         spinner = Spinner(args)
@@ -43,12 +44,12 @@ async def serve(args: Sequence[str], stop: socket.socket) -> int:
         with running:
             await anyio.wait_readable(stop)
         status = int(running.cancel_called)
-        await anyio.to_thread.run_sync(spinner.call(node.release).result)
+        await anyio.to_thread.run_sync(spinner.call(node.stop).result)
         await bridge.drain()
-        closed = await anyio.to_thread.run_sync(engine.wait, _STOP_WAIT)
+        await anyio.to_thread.run_sync(engine.wait, _STOP_WAIT)
         await anyio.to_thread.run_sync(spinner.close)
-        if engine.cut_short or not closed:
-            # Python aborts if it shuts down around a thread that is inside torch. Nothing is lost:
-            # whatever was counted as indexed is on the disk.
-            os._exit(status)
-    return status
+        # Python takes seconds to unload torch, and aborts if a thread is still loading a model.
+        # Nothing is lost: whatever was counted as indexed is on the disk.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
