@@ -77,6 +77,49 @@ def speed(
 
 
 @command.command()
+@click.argument("source", required=False, type=_PATH)
+@click.option("--questions", type=_PATH, help="A questions file about SOURCE. Default: on the photographs.")
+@click.option(
+    "--size",
+    "sizes",
+    type=int,
+    multiple=True,
+    default=(10_000, 100_000),
+    help="Keyframes. Default: 10000 and 100000.",
+)
+@topic_option
+@settings_options(*MODEL, "search_budget")
+@json_option
+def index(
+    source: Path | None,
+    questions: Path | None,
+    sizes: tuple[int, ...],
+    topics: tuple[str, ...],
+    settings: Settings,
+    as_json: bool,
+) -> None:
+    """Time the index at scale, on synthetic video made from the real keys of SOURCE or packaged photographs."""
+    from shallowstream_ros.evaluation.index_bench import bench_index
+    from shallowstream_ros.evaluation.index_bench.real_keys import real_keys
+    from shallowstream_ros.evaluation.questions import read_questions
+    from shallowstream_ros.inputs.source import open_source
+
+    texts = [q.question for q in read_questions(questions) if q.kind != "present"] if questions else []
+    frames = track(open_source(source, topics).frames(), "frames") if source else None
+    keys, probes, seconds = real_keys(frames, texts, settings)
+    with tqdm(bar_format="{desc} {elapsed}", leave=False, disable=None) as bar:
+        result = bench_index(
+            keys,
+            probes,
+            sizes,
+            seconds_per_keyframe=seconds,
+            budget=settings.search_budget,
+            progress=bar.set_description_str,
+        )
+    _print(result, as_json)
+
+
+@command.command()
 @click.argument("source", type=_PATH)
 @topic_option
 @settings_options("model", "device", "threads", "preset")

@@ -95,8 +95,7 @@ class Responder:
         progress("searching", "")
         reading = yield from self._retriever.read(query.question)
         score = yield from gate_score(self._profile, self._generator, query.question, reading.states)
-        # A scope that names a time, a place or frames is about history, whatever the words are.
-        aimed = not replace(query.scope, cameras=()).unlimited
+        aimed = _aimed(query.scope)
         retrieved = query.retrieval == Retrieval.ALWAYS or (
             query.retrieval == Retrieval.AUTO and (score >= 0 or aimed)
         )
@@ -142,7 +141,7 @@ class Responder:
     ) -> Steps[list[Exhibit]]:
         settings, scope = self._intake.settings, query.scope
         count = query.max_evidence or settings.max_evidence
-        aimed = not replace(scope, cameras=()).unlimited
+        aimed = _aimed(scope)
         if not retrieved and aimed:
             last = self._history.store.keyframes((allowed or [])[-1:])
             return [Exhibit(replace(keyframe.evidence, recent=True)) for keyframe in last]
@@ -230,3 +229,8 @@ class Responder:
         return (
             self._frames.illustrated(exhibits) if images else tuple(exhibit.evidence for exhibit in exhibits)
         )
+
+
+def _aimed(scope: Scope) -> bool:
+    """A scope that names a time, a place or frames is about history, whatever the words are."""
+    return not replace(scope, cameras=()).unlimited

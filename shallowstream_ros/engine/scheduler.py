@@ -54,12 +54,13 @@ class Scheduler:
         try:
             await anyio.sleep_forever()
         finally:
+            loaded = self._loaded is not None
             self._stop.set()
             self._intake.wake()
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(gate.join)
                 # A download or a load cannot be interrupted. Its thread tidies up by itself afterwards.
-                if self._loaded:
+                if loaded:
                     await anyio.to_thread.run_sync(model.join)
 
     def offer(self, frame: Frame) -> None:

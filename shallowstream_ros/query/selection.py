@@ -13,8 +13,8 @@ from shallowstream_ros.types import Evidence, Region
 
 T = TypeVar("T")
 
-_VARIETY = 0.3
-_RELEVANT = 0.7  # of the best score; a weaker hit only distracts the model
+_VARIETY = 0.1
+_RELEVANT = 0.9  # of the best score; a weaker hit only distracts the model
 
 
 def diverse(scores: Sequence[float], descriptors: Tensor, count: int) -> list[int]:
@@ -40,6 +40,8 @@ def spread(items: Sequence[T], count: int) -> list[T]:
 def matching_region(probe: Probe, keys: Tensor, grid: tuple[int, int], frame: Evidence) -> Region:
     """Box the connected tokens around the best-matching one, in the camera's own pixels."""
     heat = (keys[: grid[0] * grid[1]] @ probe.vectors.T @ probe.weights).view(grid).numpy()
+    # Single tokens of background often carry the whole picture's meaning, and smoothing evens them out.
+    heat = cv2.GaussianBlur(heat, (3, 3), 0.8, borderType=cv2.BORDER_REFLECT)
     heat = np.rot90(heat, frame.rotation // 90)
     warm = heat >= (heat.max() + np.median(heat)) / 2
     _, labels, boxes, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(warm, np.uint8))

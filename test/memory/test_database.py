@@ -1,6 +1,8 @@
 import shutil
 import sqlite3
 import stat
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -50,6 +52,22 @@ def test_what_is_not_a_memory_is_refused(tmp_path):
 def test_a_folder_that_takes_no_writes_is_named():
     with pytest.raises(StoreError, match="cannot use the memory in /proc/memory"):
         Database(Path("/proc/memory"), read_only=False)
+
+
+def test_on_a_read_only_disk_a_memory_can_be_read_and_not_written(tmp_path):
+    shutil.copy(FORMATS / "1.sqlite3", tmp_path / FILE_NAME)
+
+    def run(*command):
+        script = 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"'
+        return subprocess.run(
+            ["unshare", "-rm", "sh", "-c", script, tmp_path, *command], capture_output=True, text=True
+        )
+
+    if not shutil.which("unshare") or run("true").returncode:
+        pytest.skip("this user cannot make a private read-only mount")
+    shallowstream = (sys.executable, "-m", "shallowstream_ros.cli.main")
+    assert '"keyframes": 2' in run(*shallowstream, "info", tmp_path, "--json").stdout
+    assert "Read-only file system" in run(*shallowstream, "forget", tmp_path, "--everything").stderr
 
 
 @pytest.mark.parametrize("read_only", [False, True])

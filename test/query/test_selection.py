@@ -11,7 +11,7 @@ A, B, C = torch.eye(3)
 
 
 def test_the_best_hit_stays_and_a_different_view_beats_a_twin():
-    assert diverse([1.0, 0.99, 0.95, 0.9], torch.stack([A, A, B, A]), 2) == [0, 2]
+    assert diverse([1.0, 0.99, 0.95, 0.92], torch.stack([A, A, B, A]), 2) == [0, 2]
 
 
 def test_an_irrelevant_hit_is_not_taken_for_variety():
