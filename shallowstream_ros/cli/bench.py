@@ -98,7 +98,7 @@ def index(
     settings: Settings,
     as_json: bool,
 ) -> None:
-    """Time the index at scale, on synthetic video made from the real keys of SOURCE or packaged photographs."""
+    """Time the index at scale, on synthetic video made from the keys of SOURCE or of photographs."""
     from shallowstream_ros.evaluation.index_bench import bench_index
     from shallowstream_ros.evaluation.index_bench.real_keys import real_keys
     from shallowstream_ros.evaluation.questions import read_questions

@@ -26,7 +26,11 @@ class Compute:
             device = "cuda" if torch.cuda.is_available() else "cpu"
         target = torch.device(device)
         if target.type == "cpu":
-            half = torch.bfloat16 if _cpu_flags() & {"avx512_bf16", "amx_bf16"} else torch.float32
+            # oneDNN also offers bf16 where it only emulates it, which is slower than fp32.
+            native = (
+                _cpu_flags() & {"avx512_bf16", "amx_bf16"} and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+            )
+            half = torch.bfloat16 if native else torch.float32
         elif (target.index or 0) < torch.cuda.device_count():
             half = torch.bfloat16 if torch.cuda.get_device_capability(target)[0] >= 8 else torch.float16
         else:
@@ -81,3 +85,25 @@ class Linear:
             return packed
         y = functional.linear(x, self._weight, self._bias)
         return functional.gelu(y, approximate="tanh") if gelu else y
+
+
+class DecodingLinear(Linear):
+    """Takes single tokens through int8 weights, on x86 processors that would otherwise read fp32 ones.
+
+    Decoding is bound by reading the weights. Beside bf16 the gain is too small to pay for a second copy.
+    """
+
+    def __init__(self, compute: Compute, *layers: nn.Linear) -> None:
+        super().__init__(compute, *layers)
+        self._int8: tuple[Tensor, Tensor] | None = None
+        wanted = compute.onednn and compute.dtype == torch.float32 and not compute.exact
+        if wanted and layers[0].in_features % 16 == 0:
+            weight = torch.cat([layer.weight.detach() for layer in layers])
+            scales = (weight.abs().amax(1).clamp(min=1e-8) / 127).bfloat16()
+            self._int8 = (weight / scales[:, None]).round().clamp(-127, 127).to(torch.int8), scales
+
+    def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
+        if self._int8 is None or len(x) > 1 or gelu:
+            return super().__call__(x, gelu)
+        y = torch._weight_int8pack_mm(x.bfloat16(), *self._int8).float()
+        return y if self._bias is None else y + self._bias

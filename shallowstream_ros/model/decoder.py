@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from shallowstream_ros.model.compute import Compute, Linear
+from shallowstream_ros.model.compute import Compute, DecodingLinear, Linear
 from shallowstream_ros.steps import Steps
 
 
@@ -50,10 +50,10 @@ class _Layer:
         self.attention_norm = compute.keep(source.input_layernorm.weight)
         self.mlp_norm = compute.keep(source.post_attention_layernorm.weight)
         self.head_norms = [compute.keep(n.weight) for name, n in attention.named_children() if "norm" in name]
-        self.qkv = Linear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
-        self.out = Linear(compute, attention.o_proj)
-        self.gate_up = Linear(compute, mlp.gate_proj, mlp.up_proj)
-        self.down = Linear(compute, mlp.down_proj)
+        self.qkv = DecodingLinear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
+        self.out = DecodingLinear(compute, attention.o_proj)
+        self.gate_up = DecodingLinear(compute, mlp.gate_proj, mlp.up_proj)
+        self.down = DecodingLinear(compute, mlp.down_proj)
 
 
 class Decoder:
