@@ -12,6 +12,7 @@ from shallowstream_ros.memory.kernels import Probe
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.query.prompts import shows
 from shallowstream_ros.query.retrieval import Retriever, chance
+from shallowstream_ros.query.wording import split_condition
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Alert, Evidence
@@ -148,23 +149,30 @@ class Watcher:
     def _judge(
         self, standing: _Standing, keyframe: Evidence, trigger: Trigger
     ) -> Steps[tuple[float, Evidence]]:
+        """Return the chance that the condition holds in a keyframe, and that keyframe as evidence."""
         self.pairs += 1
-        standing.probe = standing.probe or (yield from self._retriever.read(standing.watch.condition)).probe
-        score = float(
-            (yield from self._history.scorer.scan(standing.probe, [keyframe.id], self._history.codes))[0]
-        )
-        promise, (event, earlier) = self._retriever.seen_logit(score), trigger.dismissed
-        if promise < (_STILL_PROMISING if trigger.holds else _PROMISING):
-            return 0.0, keyframe
-        if keyframe.event == event and abs(promise - earlier) < _MOVE:
-            return 0.0, keyframe
+        # Small models miss a "without", so each side of it is asked apart, and only the first is sifted for.
+        present, absent = split_condition(standing.watch.condition)
+        score = promise = 0.0
+        if present:
+            probe = standing.probe = standing.probe or (yield from self._retriever.read(present)).probe
+            score = float(
+                (yield from self._history.scorer.scan(probe, [keyframe.id], self._history.codes))[0]
+            )
+            promise, (event, earlier) = self._retriever.seen_logit(score), trigger.dismissed
+            if promise < (_STILL_PROMISING if trigger.holds else _PROMISING):
+                return 0.0, keyframe
+            if keyframe.event == event and abs(promise - earlier) < _MOVE:
+                return 0.0, keyframe
         self.looks += 1
         if (embedding := (yield from self._frames.embed(Exhibit(keyframe)))) is None:
             return 0.0, keyframe
-        logit = yield from shows(self._generator, [embedding], standing.watch.condition.strip(" .?"))
-        trigger.dismissed = (keyframe.event, promise) if chance(logit) < _CLEAR_NO else (0, 0.0)
+        confidence = chance((yield from shows(self._generator, [embedding], present))) if present else 1.0
+        trigger.dismissed = (keyframe.event, promise) if confidence < _CLEAR_NO else (0, 0.0)
+        if absent and confidence >= _STOPS:
+            confidence = min(confidence, chance(-(yield from shows(self._generator, [embedding], absent))))
         described = yield from self._retriever.describe([(keyframe.id, score)], standing.probe)
-        return chance(logit), described[0] if described else keyframe
+        return confidence, described[0] if described else keyframe
 
     def _publish(self, standing: _Standing) -> None:
         triggers = list(standing.triggers.values())

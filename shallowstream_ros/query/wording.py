@@ -14,6 +14,16 @@ _WHEN = re.compile(
     r"^\W*(when (did|was|were|have|has)\b|(at )?what time (did|was|were) (you|we|i|it)\b|how long ago\b)"
 )
 _ONE_STEP = r"\b(what|who|where|which)\b[^,]*\b{}\b \w"
+_LACKING = re.compile(
+    r"(?:^|\s+)(?:without|with no|(?:who is |that is )?not (?:wearing|holding|carrying))\s+|^no\s+(?!one\b)",
+    re.I,
+)
+
+
+def split_condition(condition: str) -> tuple[str, str]:
+    """Return what a condition needs in view, and what it needs absent. Either may be empty."""
+    parts = _LACKING.split(condition.strip(" .?"), maxsplit=1)
+    return parts[0], "".join(parts[1:])
 
 
 @dataclass(frozen=True)

@@ -33,12 +33,14 @@ def helper_node(spinner: Spinner, role: str) -> Node:
 
 
 def nodes_in_graph(node: Node) -> list[str]:
-    """List the running shallowstream nodes."""
-    return sorted(
+    """List the running shallowstream nodes. A client alone puts a service in the graph, so check the node."""
+    running = {f"{space.rstrip('/')}/{name}" for name, space in node.get_node_names_and_namespaces()}
+    served = {
         name.removesuffix("/query")
         for name, types in node.get_service_names_and_types()
-        if "shallowstream_ros/srv/Query" in types and name.endswith("/query")
-    )
+        if "shallowstream_ros/srv/Query" in types
+    }
+    return sorted(running & served)
 
 
 class Connection:

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+import numpy as np
 from sensor_msgs.msg import CompressedImage
 
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
@@ -56,6 +57,10 @@ class Soak:
     failures: tuple[str, ...]
     answer_p50_ms: float
     answer_max_ms: float
+    question_wait_p95_ms: float
+    """From a question's arrival at the node until the model starts on it."""
+    search_p95_ms: float
+    """A round trip to ~/search, made between questions."""
     cameras: dict[str, CameraSoak]
     balanced: bool
     """In every report, each camera's received = skipped + dropped + rejected + indexed + queued."""
@@ -80,7 +85,8 @@ def soak(
     if not 10 <= seconds <= 7 * 86400:
         raise InvalidError(f"seconds must be between 10 and a week, not {seconds}")
     samples: list[tuple[float, dict[str, Part]]] = []
-    questions: list[Future[float | str]] = []
+    questions: list[Future[tuple[float, float] | str]] = []
+    searches: list[Future[float]] = []
     with tempfile.TemporaryDirectory() as folder, loopback():
         values = {"memory_dir": folder, "max_size_mb": 8.0, **(parameters or {}), "image_topics": CAMERAS}
         with NodeProcess(values) as node:
@@ -93,23 +99,32 @@ def soak(
                             raise ShallowStreamError(f"the node exited after {elapsed:.0f} s")
                         if elapsed >= (len(questions) + 1) * QUESTION_PERIOD:
                             questions.append(pool.submit(_ask, client, len(questions)))
+                        if elapsed >= (len(searches) + 1.7) * QUESTION_PERIOD:
+                            searches.append(pool.submit(_search, client))
                         samples.append((elapsed, monitor.report()))
                         if on_progress is not None:
                             on_progress(elapsed)
                         time.sleep(0.5)
                 outcomes = [question.result() for question in questions]
+                trips = [search.result() for search in searches if search.exception() is None]
                 time.sleep(2)  # For a report that counts the last frames.
                 final = monitor.report()
-            return _summarise(seconds, samples, final, outcomes, published[0], node.stop())
+            return _summarise(seconds, samples, final, outcomes, trips, published[0], node.stop())
 
 
-def _ask(client: Client, number: int) -> float | str:
-    """Return the milliseconds that the caller waited, or why there was no answer."""
+def _ask(client: Client, number: int) -> tuple[float, float] | str:
+    """Return the milliseconds until the answer and until the model started, or why there was no answer."""
     started = time.monotonic()
     try:
-        client.ask(QUESTIONS[number % len(QUESTIONS)])
+        answer = client.ask(QUESTIONS[number % len(QUESTIONS)])
     except ShallowStreamError as error:
         return f"{error.status}: {error}"
+    return 1000 * (time.monotonic() - started), answer.timing.queue_ms
+
+
+def _search(client: Client) -> float:
+    started = time.monotonic()
+    client.search("a cup of coffee")
     return 1000 * (time.monotonic() - started)
 
 
@@ -150,7 +165,8 @@ def _summarise(
     seconds: float,
     samples: list[tuple[float, dict[str, Part]]],
     final: dict[str, Part],
-    outcomes: list[float | str],
+    outcomes: list[tuple[float, float] | str],
+    searches: list[float],
     published: int,
     exit_status: int,
 ) -> Soak:
@@ -173,7 +189,8 @@ def _summarise(
             float(report["engine"].values["resident_mb"]) for report in window or [final]
         )
 
-    times = [outcome for outcome in outcomes if isinstance(outcome, float)]
+    times = [outcome[0] for outcome in outcomes if isinstance(outcome, tuple)]
+    waits = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
     memory, warm, end = final["memory"].values, resident(WARM_UP), resident(0.9)
     return Soak(
         seconds=seconds,
@@ -182,6 +199,8 @@ def _summarise(
         failures=tuple(outcome for outcome in outcomes if isinstance(outcome, str)),
         answer_p50_ms=statistics.median(times or [0.0]),
         answer_max_ms=max(times, default=0.0),
+        question_wait_p95_ms=float(np.percentile(waits or [np.nan], 95)),
+        search_p95_ms=float(np.percentile(searches or [np.nan], 95)),
         cameras=cameras,
         balanced=balanced,
         size_mb=float(memory["size_mb"]),

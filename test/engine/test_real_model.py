@@ -14,6 +14,8 @@ def patrol(real_model):
         alerts = []
         memory.watch(Watch("cat", "a cat"), alerts.append)
         memory.watch(Watch("horse", "a horse"))
+        memory.watch(Watch("no umbrella", "a woman without an umbrella"))
+        memory.watch(Watch("no saucer", "a cup without a saucer"))
         memory.index(
             at(5 * stop + second, photo(name), pose=Pose("map", (float(stop), 2.0, 0.0)))
             for stop, name in enumerate(PATROL)
@@ -68,7 +70,8 @@ def test_the_region_marks_the_thing(patrol):
 
 def test_a_watch_alerts_once_for_each_episode(patrol):
     memory, alerts = patrol
-    changes = [(alert.name, alert.active, alert.evidence.offset) for alert in alerts]
+    assert [alert.evidence.offset for alert in alerts if alert.name == "no umbrella"] == [15, 20]
+    changes = [(a.name, a.active, a.evidence.offset) for a in alerts if a.name != "no umbrella"]
     assert changes == [("cat", True, 5), ("cat", False, 10), ("cat", True, 20), ("cat", False, 25)]
     assert memory.watcher.looks < memory.watcher.pairs
 

@@ -1,7 +1,7 @@
 import pytest
 
 from shallowstream_ros import Order
-from shallowstream_ros.query.wording import Wording
+from shallowstream_ros.query.wording import Wording, split_condition
 
 
 @pytest.mark.parametrize(
@@ -28,3 +28,16 @@ def test_when_is_asked_only_by_a_question_about_the_time():
 def test_before_needs_something_to_come_before():
     assert Wording.of("What did you pass before the bridge?").wants_earlier
     assert not Wording.of("What was here before?").wants_earlier
+
+
+@pytest.mark.parametrize(
+    ("condition", "parts"),
+    [
+        ("A person without a hard hat.", ("A person", "a hard hat")),
+        ("someone who is not wearing gloves", ("someone", "gloves")),
+        ("no guard rail", ("", "guard rail")),
+        ("a no entry sign", ("a no entry sign", "")),
+    ],
+)
+def test_a_condition_splits_at_its_negation(condition, parts):
+    assert split_condition(condition) == parts
