@@ -26,6 +26,7 @@ Progress = Callable[[str, str], None]
 
 DEFAULT_RESULTS = 8
 _SURELY_SEEN = 4.0  # a score with this logit needs no second opinion
+_BENEFIT_OF_DOUBT = 0.5  # a wrong "not seen" throws away what is usually a right answer
 _UNCONFIRMED = 1.0  # a search has no second opinion, so its bar is this much higher
 _UNSURE_GATE = 1.0  # a retrieving gate score below this also brings the present view
 
@@ -161,7 +162,7 @@ class Responder:
         """Return the chance that the evidence holds the subject, by its score and the full model's word."""
         logit = self._retriever.seen_logit(max(exhibit.evidence.score for exhibit in exhibits))
         if logit < _SURELY_SEEN:
-            logit += yield from prompts.shows(self._generator, frames, reading.subject)
+            logit += _BENEFIT_OF_DOUBT + (yield from prompts.shows(self._generator, frames, reading.subject))
         return chance(logit)
 
     def _reply(

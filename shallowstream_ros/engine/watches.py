@@ -19,6 +19,7 @@ from shallowstream_ros.types import Alert, Evidence
 
 _PROMISING = -0.5  # the `seen` logit from which a keyframe gets a full-depth look
 _STILL_PROMISING = -1.5  # the same, while the condition holds
+_CONVINCING = 2.0  # a keyframe with less promise than this needs a firmer yes, by the difference
 _CLEAR_NO = 0.2  # a verdict below this stands for the rest of an event, unless the score moves
 _MOVE = 0.5
 _STARTS = 0.7
@@ -167,7 +168,10 @@ class Watcher:
         self.looks += 1
         if (embedding := (yield from self._frames.embed(Exhibit(keyframe)))) is None:
             return 0.0, keyframe
-        confidence = chance((yield from shows(self._generator, [embedding], present))) if present else 1.0
+        confidence = 1.0
+        if present:
+            verdict = yield from shows(self._generator, [embedding], present)
+            confidence = chance(verdict + min(promise - _CONVINCING, 0))
         trigger.dismissed = (keyframe.event, promise) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
             confidence = min(confidence, chance(-(yield from shows(self._generator, [embedding], absent))))
