@@ -31,7 +31,8 @@ class Settings(BaseModel):
 
     model: str = Field(
         "",
-        description=f"A Hugging Face model name or a folder. Empty means the memory's own, or {DEFAULT_MODEL}.",
+        description="A Hugging Face model name or a folder. "
+        f"Empty means the memory's own, or {DEFAULT_MODEL}.",
     )
     profile: str = Field(
         "", description="A profile made by `shallowstream calibrate`. Empty finds the model's own."

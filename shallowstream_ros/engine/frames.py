@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from shallowstream_ros.engine.camera import Arrival, View, look, upright
 from shallowstream_ros.engine.intake import Intake
+from shallowstream_ros.engine.keyframes import Arrival, View, look, upright
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.memory.codes import decode_embedding
 from shallowstream_ros.memory.images import decode_jpeg, encode_jpeg

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from torch import Tensor
 
-from shallowstream_ros.engine.camera import View
 from shallowstream_ros.engine.intake import Intake
+from shallowstream_ros.engine.keyframes import View
 from shallowstream_ros.memory.history import History
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.prefill import Shallow

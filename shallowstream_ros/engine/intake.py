@@ -3,15 +3,13 @@
 import logging
 import threading
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from itertools import pairwise
-from statistics import pstdev
 from typing import TYPE_CHECKING
 
-from shallowstream_ros.engine.camera import Arrival, Gate, View
+from shallowstream_ros.engine.camera import Camera
 from shallowstream_ros.engine.health import CameraHealth
+from shallowstream_ros.engine.keyframes import Arrival, Gate, View
 from shallowstream_ros.engine.metrics import Metrics
 from shallowstream_ros.engine.timeline import Timeline
 from shallowstream_ros.memory.images import encode_jpeg
@@ -22,26 +20,8 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _INBOX = 32
-_RECENT = 5.0  # seconds
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass
-class Camera:
-    gate: Gate
-    inbox: deque[Arrival] = field(default_factory=deque)
-    gating: int = 0  # frames being judged, held for a sharper one, or prepared
-    queue: deque[View] = field(default_factory=deque)
-    working: list[View] = field(default_factory=list)
-    newest: Arrival | None = None
-    counts: Counter[str] = field(default_factory=Counter)
-    arrivals: deque[float] = field(default_factory=lambda: deque(maxlen=512))
-    rejections: dict[str, float] = field(default_factory=dict)  # each cause, and when it was last met
-    lag: tuple[float, float] = (0.0, 0.0)  # of the last keyframe, and when it was indexed
-    served: float = 0.0
-    frames: int = 0  # of the current recording
-    done: int = 0  # of the current recording, by an earlier run
 
 
 class Intake:
@@ -100,6 +80,7 @@ class Intake:
             # Of this frame and the one that was held, whichever is neither chosen nor held now.
             self._skip(camera, 1 + bool(held) - bool(view) - bool(camera.gate.held))
             self._enqueue(camera, view, lossless)
+            self._pin_poses(camera, arrival)
         return bool(work)
 
     def release(self, everything: bool) -> None:
@@ -201,7 +182,7 @@ class Intake:
 
     def health(self) -> dict[str, CameraHealth]:
         with self.changed:
-            return {name: _health(camera) for name, camera in self._cameras.items()}
+            return {name: camera.health() for name, camera in self._cameras.items()}
 
     def _enqueue(self, camera: Camera, view: View | None, lossless: bool) -> None:
         if view is None:
@@ -210,8 +191,13 @@ class Intake:
             self._skip(camera, 1)
             return
         start = time.perf_counter()
-        view.jpeg = encode_jpeg(view.picture)
-        view.pixels = prepare(view.picture) if (prepare := self.prepare) else None
+        try:
+            view.jpeg = encode_jpeg(view.picture)
+            view.pixels = prepare(view.picture) if (prepare := self.prepare) else None
+        except Exception as error:
+            camera.gate.reference = None
+            self._reject(camera, view.arrival.frame.camera, str(error))
+            return
         self.metrics.record("prepare", time.perf_counter() - start)
         with self.changed:
             camera.gating -= 1
@@ -219,6 +205,14 @@ class Intake:
             if not lossless:
                 self._trim(camera)
             self.changed.notify_all()
+
+    def _pin_poses(self, camera: Camera, newest: Arrival) -> None:
+        """Look up waiting keyframes' poses, after they have had time to come and before they expire."""
+        with self.changed:
+            waiting = [view for view in (*camera.working, *camera.queue) if view.pose is None]
+        for view in waiting:
+            if SECOND // 2 <= newest.frame.stamp_ns - view.arrival.frame.stamp_ns <= 5 * SECOND:
+                view.pose = view.arrival.frame.locate()
 
     def _skip(self, camera: Camera, frames: int) -> None:
         with self.changed:
@@ -241,23 +235,3 @@ class Intake:
             if len(camera.rejections) > 16:
                 camera.rejections.popitem()
             camera.rejections[cause] = time.monotonic()
-
-
-def _health(camera: Camera) -> CameraHealth:
-    now, counts = time.monotonic(), camera.counts
-    outcomes = {name: counts[name] for name in ("skipped", "dropped", "rejected", "indexed")}
-    gaps = [b - a for a, b in pairwise(moment for moment in camera.arrivals if now - moment < _RECENT)]
-    waits = [now - view.arrival.arrived for view in (*camera.working, *camera.queue)]
-    return CameraHealth(
-        received=counts["received"],
-        **outcomes,
-        queued=len(camera.inbox) + camera.gating + len(camera.queue) + len(camera.working),
-        events=counts["events"],
-        lag=max([*waits, camera.lag[0] if now - camera.lag[1] < _RECENT else 0.0]),
-        rate=len(gaps) / sum(gaps) if sum(gaps) else 0.0,
-        jitter_ms=pstdev(gaps) * 1000 if gaps else 0.0,
-        silence=now - camera.arrivals[-1],
-        rejection=next(
-            (cause for cause, met in reversed(camera.rejections.items()) if now - met < _RECENT), ""
-        ),
-    )

@@ -1,5 +1,6 @@
 """Serves searches and questions, as work that can be paused or abandoned between layers."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.profile import Profile
 from shallowstream_ros.query import prompts
 from shallowstream_ros.query.gate import gate_score
+from shallowstream_ros.query.gathering import Gatherer
 from shallowstream_ros.query.retrieval import Reading, Retriever, chance
 from shallowstream_ros.query.selection import spread
 from shallowstream_ros.query.wording import Wording
@@ -64,6 +66,7 @@ class Responder:
         self._frames = frames
         self._intake = intake
         self._profile = profile
+        self._gatherer = Gatherer(history, retriever, self._confirm)
 
     def search(self, search: Search, arrived: float) -> Steps[SearchResult]:
         watch = self._start(arrived)
@@ -148,13 +151,17 @@ class Responder:
             return [Exhibit(replace(keyframe.evidence, recent=True)) for keyframe in last]
         if not retrieved:
             return self._frames.present(scope.cameras)[:count]
-        found = yield from self._retriever.gather(reading, wording, allowed, count, settings.search_budget)
+        found = yield from self._gatherer.gather(reading, wording, allowed, count, settings.search_budget)
         exhibits = [Exhibit(evidence) for evidence in found]
         if not aimed and (not exhibits or (unsure and count > 1)):
             for now in self._frames.present(scope.cameras)[:1]:
                 if now.evidence.id not in [evidence.id for evidence in found]:
                     exhibits = [*exhibits[: count - 1], now]
         return exhibits
+
+    def _confirm(self, evidence: Evidence, subject: str) -> Steps[float]:
+        embedding = yield from self._frames.embed(Exhibit(evidence))
+        return (yield from prompts.shows(self._generator, [embedding], subject)) if embedding else -math.inf
 
     def _seen(
         self, reading: Reading, exhibits: Sequence[Exhibit], frames: Sequence[Embedding]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from shallowstream_ros.engine.camera import Arrival, View, look, upright
+from shallowstream_ros.engine.keyframes import Arrival, View, look, upright
 from shallowstream_ros.engine.timeline import Epoch, Timeline
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.evaluation.pictures import photographs, views

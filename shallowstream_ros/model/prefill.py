@@ -47,7 +47,9 @@ class Shallow:
         layout = backbone.lay_out([marker], "")
         self._sink_prompt = build_prompt(backbone, layout[: [part is marker for part in layout].index(True)])
         self._sink = self._prefill(self._sink_prompt)
-        self._windows: dict[str, deque[tuple[Tensor, int, int]]] = {}  # keys and values, first and next position
+        self._windows: dict[
+            str, deque[tuple[Tensor, int, int]]
+        ] = {}  # keys and values, first and next position
 
     def question(self, text: str) -> Steps[list[Tensor]]:
         """Return the states of `chat.plain(text)`, read as the start of a user's turn."""

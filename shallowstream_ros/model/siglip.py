@@ -15,7 +15,11 @@ from shallowstream_ros.steps import Steps
 
 class Norm:
     def __init__(self, source: nn.LayerNorm, compute: Compute) -> None:
-        self._weight, self._bias, self._eps = compute.keep(source.weight), compute.keep(source.bias), source.eps
+        self._weight, self._bias, self._eps = (
+            compute.keep(source.weight),
+            compute.keep(source.bias),
+            source.eps,
+        )
 
     def __call__(self, x: Tensor) -> Tensor:
         return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, self._eps)
@@ -88,7 +92,11 @@ class SiglipTower:
         return cache.output
 
     def _run(
-        self, x: Tensor, cache: PatchCache | None = None, chosen: Tensor | None = None, merged_share: float = 0.0
+        self,
+        x: Tensor,
+        cache: PatchCache | None = None,
+        chosen: Tensor | None = None,
+        merged_share: float = 0.0,
     ) -> Steps[Tensor]:
         """Run [frames, patches, width]. With a cache, these patches also attend to its other ones."""
         merge = None
@@ -131,5 +139,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -
     mixed = torch.empty(queries.shape, dtype=queries.dtype)
     for head, query in enumerate(queries):
         scores = query @ keys[0, head].T
-        torch.mm((scores if bias is None else scores.add_(bias)).softmax(-1), values[0, head], out=mixed[head])
+        torch.mm(
+            (scores if bias is None else scores.add_(bias)).softmax(-1), values[0, head], out=mixed[head]
+        )
     return mixed[None]

@@ -52,7 +52,11 @@ class SmolVLM:
         fence = special["<fake_token_around_image>"]
         parts: list[int | Tensor | Embedding] = []
         for token in self.chat.turn(["image"] * len(frames), text):
-            parts += [fence, special["<global-img>"], next(waiting), fence] if token == special["<image>"] else [token]
+            parts += (
+                [fence, special["<global-img>"], next(waiting), fence]
+                if token == special["<image>"]
+                else [token]
+            )
         return parts
 
     def place(self, frame: Embedding) -> Tensor:

@@ -8,21 +8,19 @@ from torch import Tensor
 
 from shallowstream_ros.memory.history import History
 from shallowstream_ros.memory.kernels import Probe
-from shallowstream_ros.memory.scoring import descriptors
 from shallowstream_ros.model.chat import Chat
 from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.model.profile import Profile
-from shallowstream_ros.query.selection import diverse, matching_region, spread
-from shallowstream_ros.query.wording import Wording
+from shallowstream_ros.query.selection import matching_region
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Evidence
 
 Hits = list[tuple[int, float]]
 
-_POOL = 16
-_GOOD = 0.8  # of the best score
-_NAMED = 0.5  # the emphasis from which a token counts as naming something
+_GOOD = 0.9  # of the best score
+_NAMED = 0.5  # of the greatest emphasis: from here a token counts as naming something
+_FAINTEST = 0.3
 _CHUNK = 32
 
 
@@ -49,8 +47,9 @@ class Retriever:
         text = as_typed(text)
         states = yield from self._shallow.question(text)
         scorer = self._history.scorer
-        marks = zip(self._chat.spans(text), scorer.emphasis(states).tolist(), strict=True)
-        named = [span for span, emphasis in marks if emphasis >= _NAMED]
+        weights = scorer.emphasis(states).tolist()
+        bar = max(_NAMED * max(weights), _FAINTEST)
+        named = [span for span, weight in zip(self._chat.spans(text), weights, strict=True) if weight >= bar]
         subject = ""
         if named:
             # From the first named word to the last, whole.
@@ -62,14 +61,20 @@ class Retriever:
         return (score - self._profile.seen_score) / self._profile.seen_spread
 
     def rank(
-        self, probe: Probe, allowed: Sequence[int] | None, order: Order, count: int, budget: int
+        self,
+        probe: Probe,
+        allowed: Sequence[int] | None,
+        order: Order,
+        count: int,
+        budget: int,
+        good_share: float = _GOOD,
     ) -> Steps[Hits]:
         """Return the best hits; or, in order of time, the latest or earliest of the good ones."""
         if order == Order.BEST:
             return (yield from self._history.search(probe, count, budget, allowed))
         wide = max(count, budget or len(self._history))
         hits = yield from self._history.search(probe, wide, budget, allowed)
-        floor = hits[0][1] - (1 - _GOOD) * abs(hits[0][1]) if hits else 0.0
+        floor = hits[0][1] - (1 - good_share) * abs(hits[0][1]) if hits else 0.0
         good: dict[int, float] = {}
         sign = -1 if order == Order.LATEST else 1
         while new := {key: score for key, score in hits if score >= floor and key not in good}:
@@ -82,34 +87,6 @@ class Retriever:
             beyond = [key for key in ids if sign * key < edge and key not in good]
             hits = yield from self._history.search(probe, wide, budget, beyond)
         return sorted(good.items(), key=lambda hit: sign * hit[0])[:count]
-
-    def gather(
-        self, reading: Reading, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
-    ) -> Steps[list[Evidence]]:
-        """Return the evidence for a question about the past, best first."""
-        history = self._history
-        if not reading.subject:
-            ids = history.ids() if allowed is None else allowed
-            picked = ids[:count] if wording.order == Order.EARLIEST else spread(ids, count)[::-1]
-            return [keyframe.evidence for keyframe in history.store.keyframes(picked)]
-        hits = yield from self.rank(reading.probe, allowed, wording.order, max(_POOL, 2 * count), budget)
-        evidence = yield from self.describe(hits, None)
-        if not evidence:
-            return []
-        best = evidence[0]
-        if wording.order != Order.BEST:
-            # Other sightings would mislead the model about the one that was asked for.
-            evidence = [hit for hit in evidence if hit.event == best.event]
-        summary = descriptors(history.codes([hit.id for hit in evidence]).unpack())
-        chosen = [evidence[place] for place in diverse([hit.score for hit in evidence], summary, count)]
-        beside = [
-            history.store.neighbour(best, later)
-            for later, wanted in ((False, wording.wants_earlier), (True, wording.wants_later))
-            if wanted
-        ]
-        inside = [key for key in beside if key and (allowed is None or key in allowed)]
-        scores = {best.id: best.score, **dict.fromkeys(inside, 0.0), **{hit.id: hit.score for hit in chosen}}
-        return (yield from self.describe(list(scores.items())[:count], reading.probe))
 
     def describe(self, hits: Hits, probe: Probe | None) -> Steps[list[Evidence]]:
         """Turn hits into evidence. With a probe, mark what matched in each."""

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 from footage import START, at, photo, picture
 
-from shallowstream_ros import Settings
+from shallowstream_ros import Pose, Settings
 from shallowstream_ros.engine.intake import Intake
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.types import SECOND
@@ -125,3 +125,23 @@ def test_rotation_turns_only_the_named_camera_clockwise():
     assert np.array_equal(side.picture[0, -1], picture(1)[0, 0])
     assert (side.picture.shape, side.size) == ((160, 120, 3), (160, 120))
     assert np.array_equal(front.picture, picture(1))
+
+
+def test_a_keyframe_that_waits_keeps_a_pose_that_comes_late_and_then_expires():
+    intake, known = Intake(Settings()), {}
+    for second in range(60):
+        intake.offer(at(second, 0, pose=lambda second=second: known.get(second)))
+        intake.gate()
+        known.clear()
+        known[second] = Pose("map", (float(second), 0.0, 0.0))
+    assert keyframes(intake)[0].describe(1, 0).pose == Pose("map", (0.0, 0.0, 0.0))
+
+
+def test_a_frame_that_the_model_cannot_take_is_rejected_and_is_no_reference():
+    intake = Intake(Settings())
+    intake.prepare = lambda picture: picture.reshape(7)
+    for second in range(2):
+        intake.offer(at(second, 0))
+        intake.gate()
+        intake.prepare = None
+    assert counts(intake) == (0, 0, 1, 0, 1)
