@@ -45,7 +45,8 @@ def save_random_smolvlm(
     """Save a SmolVLM2 as a user's folder would hold it."""
     special = ["<fake_token_around_image>", "<global-img>", "<image>", "<end_of_utterance>"]
     ids = save_tokenizer(folder, special, "<end_of_utterance>", _SMOLVLM_TEMPLATE)
-    config = transformers.SmolVLMConfig(
+    configure: Any = transformers.SmolVLMConfig
+    config = configure(
         text_config={**text, "model_type": "llama", "rope_theta": 1e5, "pad_token_id": ids["<|im_end|>"]},
         vision_config=vision,
         scale_factor=4,

@@ -23,7 +23,7 @@ def still_scene(seconds: int) -> list[Frame]:
     cv2.setRNGSeed(0)
 
     def noisy() -> Picture:
-        cv2.randn(noise, (0, 0, 0), (_NOISE,) * 3)
+        cv2.randn(noise, np.zeros(3), np.full(3, _NOISE))
         return np.asarray((scene + noise).clip(0, 255), np.uint8)
 
     return [_frame(number, noisy()) for number in range(seconds * RATE)]
