@@ -1,5 +1,6 @@
 """The entry point: finds the subcommand, and turns any refusal into one line."""
 
+import io
 import logging
 import os
 import sys
@@ -46,6 +47,8 @@ def shallowstream() -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a robot's locale may be plain ASCII
     try:
         sys.exit(shallowstream.main(sys.argv[1:] or ["--help"], "shallowstream", standalone_mode=False))
     except click.Abort:

@@ -14,14 +14,14 @@ NOT_SEEN = "I have not seen that."
 
 
 def open_prompt(question: str) -> str:
-    return f"{question}\nAnswer in one short sentence."
+    return f"{_one_line(question)}\nAnswer in one short sentence."
 
 
 def choice_prompt(question: str, choices: Sequence[str]) -> str:
     listed = "".join(
-        f"{letter}. {choice}\n" for letter, choice in zip(ascii_uppercase, choices, strict=False)
+        f"{letter}. {_one_line(choice)}\n" for letter, choice in zip(ascii_uppercase, choices, strict=False)
     )
-    return f"Question: {question}\nChoices:\n{listed}Answer with the letter."
+    return f"Question: {_one_line(question)}\nChoices:\n{listed}Answer with the letter."
 
 
 def choose(
@@ -57,3 +57,8 @@ def sighting(evidence: Evidence, now_offset: float) -> str:
     if pose := evidence.pose:
         return f"Seen {when}, from x={pose.position[0]:.1f}, y={pose.position[1]:.1f} in {pose.frame_id}."
     return f"Seen {when}."
+
+
+def _one_line(text: str) -> str:
+    """Plain spaces only, so that a line break in a choice cannot pass for another choice."""
+    return " ".join(text.split())
