@@ -29,7 +29,7 @@ def choose(
 ) -> Steps[Tensor]:
     """Return the logit of each choice's letter."""
     lead = f"{generator.chat.reply_gap()}Answer:"
-    logits = yield from generator.prefill(frames, choice_prompt(question, choices), lead)
+    logits = yield from generator.prefill(frames, choice_prompt(question, choices), lead=lead)
     return logits[
         [generator.chat.plain(f" {letter}")[-1] for letter in ascii_uppercase[: len(choices)]]
     ].cpu()
