@@ -27,4 +27,4 @@ def command(memory_dir: Path, scope: Scope, everything: bool, settings: Settings
     if as_json:
         print_json({"removed": removed})
     else:
-        click.echo(f"Forgot {removed} keyframes.")
+        click.echo(f"Keyframes forgotten: {removed}.")

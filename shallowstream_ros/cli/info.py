@@ -25,7 +25,9 @@ def command(memory_dir: Path, as_json: bool) -> None:
         [
             ("model", info.model),
             ("cameras", ", ".join(info.cameras)),
-            ("keyframes", f"{info.keyframes}, in {info.events} events and {info.runs} runs"),
+            ("keyframes", info.keyframes),
+            ("events", info.events),
+            ("runs", info.runs),
             ("duration", f"{info.duration:.1f} s"),
             ("size", f"{info.size_bytes / 2**20:.1f} MiB, in format {info.format_version}"),
             (

@@ -50,4 +50,4 @@ def command(path: Path, out: Path, settings: Settings, as_json: bool) -> None:
         return
     for note in report.notes:
         click.echo(note, err=True)
-    click.echo(f"Wrote {out} ({size / 1e6:.1f} MB).")
+    click.echo(f"Wrote {out} ({size / 1e3:,.0f} kB).")
