@@ -19,6 +19,7 @@ for _ in range(50):
     reading, writing = os.pipe()
     if (victim := os.fork()) == 0:
         try:
+            torch.set_num_threads(1)  # remakes the pool after the fork, before loading threads race to
             memory = open_memory(model, folder)
             memory.indexer._on_keyframe = lambda keyframe: os.write(writing, b"%d\\n" % keyframe.id)
             memory.index(at(n, n) for n in range(2000))
