@@ -8,6 +8,7 @@ from importlib import import_module
 
 import click
 
+from shallowstream_ros.engine import heap
 from shallowstream_ros.errors import ShallowStreamError
 
 _COMMANDS = (
@@ -47,6 +48,7 @@ def shallowstream() -> None:
 
 def main() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(levelname)s: %(message)s")
+    heap.keep_large_buffers()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a robot's locale may be plain ASCII
     try:

@@ -137,7 +137,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
                 clock.typical(siglip.text, [query.question for query in _QUESTIONS]) + ask_ms[REFERENCE]
             )
         if compute.dtype != torch.float32:
-            name, stock = f"full depth, {_name(compute.dtype)}", Stock(folder, memory.backbone, compute.dtype)
+            name, stock = f"full depth, {compute.precision}", Stock(folder, memory.backbone, compute.dtype)
             index_ms[name] = clock.typical(stock.prefill, track(pictures, name))
             ask_ms[name] = clock.average(lambda case: stock.generate(case[1], case[0], 1), cases)
 
@@ -147,7 +147,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         whole_ms[PRODUCT] = _end_to_end(memory, first)
         peak = _matrix_rate(compute, clock)
         return Speed(
-            *(str(compute.device), torch.get_num_threads(), _name(compute.dtype), indexing),
+            *(str(compute.device), torch.get_num_threads(), compute.precision, indexing),
             methods={name: Method(index_ms[name], ask_ms[name], whole_ms[name]) for name in index_ms},
             index_ratio=index_ms[REFERENCE] / index_ms[PRODUCT],
             first_token_ratio=ask_ms[REFERENCE] / ask_ms[PRODUCT],
@@ -240,7 +240,3 @@ def _siglip(compute: Compute) -> Siglip | None:
     except ModelError as error:
         logger.warning("leaving SigLIP out: %s", error)
         return None
-
-
-def _name(dtype: torch.dtype) -> str:
-    return {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}[dtype]

@@ -9,6 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from shallowstream_ros.errors import ModelError
+from shallowstream_ros.model.int8 import Int8Product, int8_works
+
+_NAMES = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,17 @@ class Compute:
         """Whether oneDNN's x86 kernels serve this device."""
         return self.device.type == "cpu" and "avx2" in _cpu_flags() and torch.backends.mkldnn.is_available()
 
+    @property
+    def int8(self) -> bool:
+        """Whether linear layers run in int8. Beside bf16, or without VNNI, rounding takes back the gain."""
+        fp32 = self.onednn and self.dtype == torch.float32 and not self.exact
+        return fp32 and bool(_cpu_flags() & {"avx512_vnni", "avx_vnni"}) and int8_works()
+
+    @property
+    def precision(self) -> str:
+        """The name of the type that linear layers run in."""
+        return "int8" if self.int8 else _NAMES[self.dtype]
+
     def bytes_in_use(self) -> int:
         """Return the GPU memory that tensors hold."""
         return torch.cuda.memory_allocated(self.device) if self.device.type == "cuda" else 0
@@ -74,11 +88,15 @@ class Linear:
         weight = torch.cat([layer.weight.detach() for layer in layers]).to(compute.device, compute.dtype)
         biases = [layer.bias.detach() for layer in layers if layer.bias is not None]
         self._bias = torch.cat(biases).to(compute.device, compute.dtype) if biases else None
-        self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
+        self._product = Int8Product(weight, self._bias) if compute.int8 else None
+        if self._product is None:
+            self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
         """Apply the layer to [..., inputs], and then the tanh form of GELU if asked."""
         x = x.to(self._dtype)
+        if self._product:
+            return self._product(x, gelu)
         if self._packed:
             after: tuple[object, ...] = ("gelu", [], "tanh") if gelu else ("none", [], "")
             packed: Tensor = torch.ops.mkldnn._linear_pointwise(x, self._weight, self._bias, *after)
@@ -88,7 +106,7 @@ class Linear:
 
 
 class DecodingLinear(Linear):
-    """Takes single tokens through int8 weights, on x86 processors that would otherwise read fp32 ones.
+    """Takes single tokens, unrounded, through int8 weights, on x86 processors without bf16.
 
     Decoding is bound by reading the weights. Beside bf16 the gain is too small to pay for a second copy.
     """

@@ -7,9 +7,9 @@ from functools import partial
 
 import anyio
 
+from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.scheduler import Scheduler
 from shallowstream_ros.errors import NotReadyError
-from shallowstream_ros.ros import heap
 from shallowstream_ros.ros.bridge import Bridge
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import Alert

@@ -10,8 +10,8 @@ import anyio
 import anyio.to_thread
 from anyio.from_thread import BlockingPortal
 
+from shallowstream_ros.engine import heap
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.ros import heap
 from shallowstream_ros.ros.bridge import Bridge
 from shallowstream_ros.ros.host import EngineHost
 from shallowstream_ros.ros.node import ShallowStreamNode
@@ -23,7 +23,7 @@ _STOP_WAIT = 3.0
 
 async def serve(args: Sequence[str], stop: socket.socket) -> None:
     """Serve until `stop` is readable, then end the process. Bad arguments raise `InvalidError`."""
-    heap.keep_image_buffers()
+    heap.keep_large_buffers()
     try:
         spinner = Spinner(args)
     except RuntimeError as error:

@@ -18,8 +18,8 @@ PICTURES = [data.chelsea(), data.coffee()]
 QUESTION = "What animal is in the first picture?"
 
 # Each bounds the norm of the difference from transformers in fp32, over the norm of its result.
-# The defaults use bf16 on processors that have it.
-TOLERANCE = {"exact": 2e-5, "default": 0.03}
+# The defaults' precision depends on the processor.
+TOLERANCE = {"fp32": 2e-5, "fp16": 0.03, "bf16": 0.03, "int8": 0.1}
 STORED = 0.01
 
 
@@ -49,11 +49,12 @@ def expected():
     )
 
 
-@pytest.fixture(scope="module", params=list(TOLERANCE))
+@pytest.fixture(scope="module", params=["exact", "default"])
 def ours(request, expected):
     backbone = load(DEFAULT_MODEL, exact=request.param == "exact")
     frames = encode(backbone, PICTURES, ["front", "rear"])
-    return SimpleNamespace(backbone=backbone, frames=frames, tolerance=TOLERANCE[request.param])
+    tolerance = TOLERANCE[backbone.decoder.compute.precision]
+    return SimpleNamespace(backbone=backbone, frames=frames, tolerance=tolerance)
 
 
 def test_shallow_states(ours, expected):

@@ -1,4 +1,4 @@
-"""Tunes glibc's allocator for a stream of large images. With another C library it does nothing."""
+"""Tunes glibc's allocator for large images and tensors. With another C library it does nothing."""
 
 import ctypes
 
@@ -7,8 +7,8 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
 
-def keep_image_buffers() -> None:
-    """Reuse freed buffers. By default each large image is mapped and faulted in afresh."""
+def keep_large_buffers() -> None:
+    """Reuse freed buffers. By default each large one is mapped and faulted in afresh."""
     if hasattr(_LIBC, "mallopt"):
         _LIBC.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         _LIBC.mallopt(_M_TRIM_THRESHOLD, 128 * 2**20)

@@ -1,0 +1,60 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.nn import functional
+
+from shallowstream_ros.model.compute import Compute, Linear
+from shallowstream_ros.model.int8 import Int8Product
+
+CPU = torch.device("cpu")
+pytestmark = pytest.mark.skipif(not Compute(CPU, torch.float32, False).int8, reason="needs VNNI")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def worst_error(made, expected):
+    return float(((made - expected).norm(dim=-1) / expected.norm(dim=-1)).max())
+
+
+@pytest.mark.parametrize("gelu", [False, True])
+@pytest.mark.parametrize("shape", [(1, 256), (2, 9, 256), (5, 48), (5, 37)])
+def test_any_shape_is_near_fp32_and_leaves_its_input_alone(shape, gelu):
+    weight, bias, x = torch.randn(96, shape[-1]), torch.randn(96), torch.randn(shape)
+    expected = functional.linear(x, weight, bias)
+    expected = functional.gelu(expected, approximate="tanh") if gelu else expected
+    before = x.clone(), weight.clone()
+    assert worst_error(Int8Product(weight, bias)(x, gelu), expected) < 0.025
+    assert torch.equal(x, before[0])
+    assert torch.equal(weight, before[1])
+
+
+def test_a_large_channel_does_not_drown_the_others():
+    weight, x = torch.randn(96, 256), torch.randn(8, 256)
+    weight[:, 3], x[:, 3] = 0, 100
+    assert worst_error(Int8Product(weight, None)(x, gelu=False), x @ weight.T) < 0.08  # 0.25 unrotated
+
+
+def test_a_large_token_does_not_drown_the_others_and_zeros_stay_zeros():
+    weight, x = torch.randn(96, 256), torch.randn(8, 256)
+    x[0], x[-1] = 1000 * x[0], 0
+    made = Int8Product(weight, None)(x, gelu=False)
+    assert worst_error(made[:-1], x[:-1] @ weight.T) < 0.02
+    assert not made[-1].any()
+
+
+def test_layers_run_in_int8_unless_exact():
+    layer, x = torch.nn.Linear(256, 96).requires_grad_(False), torch.randn(4, 256)
+    assert 1e-3 < worst_error(Linear(Compute(CPU, torch.float32, False), layer)(x), layer(x)) < 0.02
+    assert worst_error(Linear(Compute(CPU, torch.float32, True), layer)(x), layer(x)) < 1e-5
+
+
+def test_kernels_that_saturate_are_not_used():
+    code = "from shallowstream_ros.model.int8 import int8_works; print(int8_works())"
+    environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False\n"
