@@ -9,6 +9,8 @@ from torch.nn import functional
 from shallowstream_ros.model.compute import Compute
 
 _BATCH = 32  # patches run in multiples of this, so that few kernel shapes are compiled
+_GAINS = (0.7, 1.4)  # a greater change in brightness is shown to the model as it is
+_MOST_SHIFT = 30.0  # grey levels
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,14 @@ class PatchCache:
         self._pixels: Tensor | None = None
         self._ages = torch.zeros(count)
 
+    def steady(self, patches: Tensor, shortcuts: Shortcuts) -> Tensor:
+        """Undo a change of exposure since the cached pass, where that saves work. Hues are left alone."""
+        if self._pixels is None:
+            return patches
+        steadied = _exposed_like(patches, self._pixels)
+        before, after = (int((self._change(p) > shortcuts.patch_change).sum()) for p in (patches, steadied))
+        return steadied if after <= min(before - _BATCH, shortcuts.most_changed * len(patches)) else patches
+
     def choose(self, patches: Tensor, shortcuts: Shortcuts) -> Tensor:
         """Return the indices of the patches to run, and count those as up to date."""
         count = len(patches)
@@ -48,8 +58,7 @@ class PatchCache:
         if self._pixels is None:
             self._pixels = patches.clone()
             return chosen
-        # Each patch is compared with the pixels that it was last run on, so slow changes add up.
-        change = (patches.float() - self._pixels).square().mean(1).sqrt()
+        change = self._change(patches)
         changed = change > shortcuts.patch_change
         self._ages += 1
         if changed.float().mean() <= shortcuts.most_changed:
@@ -61,6 +70,24 @@ class PatchCache:
         self._pixels[chosen] = patches[chosen]
         self._ages[chosen] = 0
         return chosen
+
+    def _change(self, patches: Tensor) -> Tensor:
+        """Compare each patch with the pixels that it was last run on, so that slow changes add up."""
+        assert self._pixels is not None
+        return (patches.float() - self._pixels).square_().mean(1).sqrt()
+
+
+def _exposed_like(patches: Tensor, reference: Tensor) -> Tensor:
+    """Give uint8 patches the gain and black level that fit `reference`, discounting those that moved."""
+    x, y = patches.float().mean(1), reference.float().mean(1)
+    weights = torch.full_like(x, 1 / len(x))
+    for _ in range(4):
+        centred = x - weights @ x
+        # The added 1 keeps the gain near 1 where the view is too flat to tell a gain from a shift.
+        gain = (((weights * centred) @ y + 1) / (weights @ centred.square() + 1)).clamp(*_GAINS)
+        shift = (weights @ (y - gain * x)).clamp(-_MOST_SHIFT, _MOST_SHIFT)
+        weights = functional.normalize(1 / (4 + (gain * x + shift - y).square()), p=1, dim=0)
+    return (patches * gain).add_(shift).clamp_(0, 255).round_().to(torch.uint8)
 
 
 class Merge:

@@ -84,6 +84,7 @@ class SiglipTower:
         # The cache is put back only at the end, so a pass that fails half-way leaves none behind.
         cache = self._caches.pop(camera, None)
         cache = cache or PatchCache(len(self._layers), self._heads, self._patch_bias, self._compute)
+        patches = cache.steady(patches, shortcuts)
         chosen = cache.choose(patches, shortcuts)
         x = self._embed(patches[None, chosen]) + self._patch_bias[chosen]
         share = shortcuts.merged_share if len(chosen) == len(patches) else 0.0

@@ -87,14 +87,33 @@ def test_moving_object_runs_few_patches(camera):
     assert camera.show(camera.with_object(48))[1] < 0.4
 
 
+def test_change_of_exposure_is_undone_and_an_object_still_shows(camera):
+    camera.show(camera.scene)
+    dimmed = (camera.with_object() * 0.8).round().astype(np.uint8)
+    assert camera.show(dimmed)[1] < 0.4
+    for _ in range(2 * DEFAULT.oldest):
+        tokens = encode(camera.backbone, [dimmed], ["front"])[0].tokens
+    assert (
+        error(tokens, camera.exact(camera.with_object())) < 0.02 < error(tokens, camera.exact(camera.scene))
+    )
+
+
+@pytest.mark.parametrize("gains", [(0.3, 0.3, 0.3), (1.0, 0.6, 0.6)], ids=["lights out", "red light"])
+def test_change_of_light_is_shown_as_it_is(camera, gains):
+    camera.show(camera.scene)
+    assert camera.show((camera.scene * gains).astype(np.uint8)) == (pytest.approx(0, abs=SAME), 1)
+
+
 def test_new_scene_is_run_whole(camera):
     camera.show(camera.scene)
     assert camera.show(camera.other) == (pytest.approx(0, abs=SAME), 1)
 
 
 def test_no_drift_over_a_long_run_of_small_changes(camera):
-    # In each lap the light rises and falls by less than the threshold a frame, and an object goes to and fro.
-    lap = [camera.with_object(2 * step) // 2 + step for step in [*range(30), *range(30, 0, -1)]]
+    # In each lap an object goes to and fro, and the light warms and cools by under the threshold a frame.
+    # That is a change of hue, since one of exposure would be undone on purpose.
+    steps = [*range(30), *range(30, 0, -1)]
+    lap = [camera.with_object(2 * step) // 2 + np.uint8([step, 15, 30 - step]) for step in steps]
     assert error(camera.exact(lap[0]), camera.exact(lap[30])) > 0.25
     laps = np.array([[camera.show(picture) for picture in lap] for _ in range(5)])  # [lap, frame, 2]
     differences, shares = laps[..., 0], laps[..., 1]
