@@ -49,9 +49,8 @@ class Compute:
 
     @property
     def int8(self) -> bool:
-        """Whether linear layers run in int8. Beside bf16, or without VNNI, rounding takes back the gain."""
-        fp32 = self.onednn and self.dtype == torch.float32 and not self.exact
-        return fp32 and bool(_cpu_flags() & {"avx512_vnni", "avx_vnni"}) and int8_works()
+        """Whether linear layers run in int8. Beside bf16, rounding takes back the gain."""
+        return self.onednn and self.dtype == torch.float32 and not self.exact and int8_works()
 
     @property
     def precision(self) -> str:

@@ -1,13 +1,15 @@
-"""Matrix products in 8-bit integers, which x86 processors with VNNI do four times as fast as fp32."""
+"""Matrix products in 8-bit integers, which x86 processors do two to four times as fast as fp32."""
 
 import math
 from functools import cache
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 _BLOCK = 32
 _ZERO = 128  # oneDNN's fast kernels take unsigned inputs
+_PLAIN_FP32: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # an unscaled, unfused output
 
 
 class Int8Product:
@@ -22,42 +24,41 @@ class Int8Product:
         outputs, inputs = weight.shape
         self._rotation = _hadamard(math.gcd(inputs, _BLOCK))
         weight = self._rotate(weight)
-        self._scales = _scales(weight)[:, 0]
+        # Without VNNI, each two neighbouring products are added in 16 bits, so their sum must fit too.
+        pairs = functional.pad(weight, (0, inputs % 2)).view(outputs, -1, 2).sum(-1)
+        self._scales = torch.maximum(_scales(weight), _scales(pairs))[:, 0]
         levels = weight.div_(self._scales[:, None]).round_().to(torch.int8)
         self._weight = torch.ops.onednn.qlinear_prepack(levels, [256, inputs])
         self._zeros = torch.zeros(outputs, dtype=torch.int64)
         self._bias = torch.zeros(outputs) if bias is None else bias
 
     def __call__(self, x: Tensor, gelu: bool) -> Tensor:
-        """Apply the layer to fp32 [..., inputs], and then the tanh form of GELU if asked."""
+        """Apply the layer to fp32 [..., inputs], and then GELU if asked."""
         x = self._rotate(x)
         scales = _scales(x)
-        if gelu:
-            # The fused kernel takes one scale for all tokens, which suits the output of a norm.
-            scales = scales.max()
         # torch converts to int8 four times as fast as to uint8, and flipping the top bit adds 128.
         levels = x.mul_(scales.reciprocal()).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(_ZERO)
+        y: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, _ZERO, self._weight, self._scales, self._zeros, None, *_PLAIN_FP32
+        )
+        torch.addcmul(self._bias, y, scales, out=y)
         if gelu:
-            return self._multiply(levels, float(scales), self._bias, "gelu", [], "tanh")
-        y = self._multiply(levels, 1.0, None, "none", [], "")
-        return torch.addcmul(self._bias, y, scales, out=y)
+            # This form is four times as fast as the tanh one, and differs by less than the rounding does.
+            torch.ops.aten.gelu_(y)
+        return y
 
     def _rotate(self, x: Tensor) -> Tensor:
         return (x.reshape(-1, len(self._rotation)) @ self._rotation).view(x.shape)
 
-    def _multiply(self, levels: Tensor, scale: float, bias: Tensor | None, *after: object) -> Tensor:
-        y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, scale, _ZERO, self._weight, self._scales, self._zeros, bias, 1.0, 0, torch.float32, *after
-        )
-        return y
-
 
 @cache
 def int8_works() -> bool:
-    """Tell whether torch has the kernel, and its sums do not saturate as they do without VNNI."""
-    x = torch.eye(_BLOCK)[:1].repeat(_BLOCK, 1)  # which rotates to the top level in every channel
+    """Tell whether torch has the kernel, and none of its sums saturates."""
+    # Once rotated, the inputs are all at the top level, and the weights are each pattern of four 0s and 1s.
+    patterns = torch.cartesian_prod(*[torch.arange(2.0)] * 4).repeat(2, _BLOCK // 4)
+    x, weight = torch.ones(_BLOCK, _BLOCK) @ _hadamard(_BLOCK), patterns @ _hadamard(_BLOCK)
     try:
-        return torch.allclose(Int8Product(x, None)(x, gelu=False), x @ x.T, atol=1e-3)
+        return torch.allclose(Int8Product(weight, None)(x, gelu=False), x @ weight.T, rtol=0.02, atol=1e-3)
     except (AttributeError, RuntimeError):
         return False
 

@@ -10,7 +10,7 @@ from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.int8 import Int8Product
 
 CPU = torch.device("cpu")
-pytestmark = pytest.mark.skipif(not Compute(CPU, torch.float32, False).int8, reason="needs VNNI")
+pytestmark = pytest.mark.skipif(not Compute(CPU, torch.float32, False).onednn, reason="needs AVX2")
 
 
 @pytest.fixture(autouse=True)
@@ -37,7 +37,7 @@ def test_any_shape_is_near_fp32_and_leaves_its_input_alone(shape, gelu):
 def test_a_large_channel_does_not_drown_the_others():
     weight, x = torch.randn(96, 256), torch.randn(8, 256)
     weight[:, 3], x[:, 3] = 0, 100
-    assert worst_error(Int8Product(weight, None)(x, gelu=False), x @ weight.T) < 0.08  # 0.25 unrotated
+    assert worst_error(Int8Product(weight, None)(x, gelu=False), x @ weight.T) < 0.1  # 0.25 unrotated
 
 
 def test_a_large_token_does_not_drown_the_others_and_zeros_stay_zeros():
@@ -54,7 +54,13 @@ def test_layers_run_in_int8_unless_exact():
     assert worst_error(Linear(Compute(CPU, torch.float32, True), layer)(x), layer(x)) < 1e-5
 
 
-def test_kernels_that_saturate_are_not_used():
-    code = "from shallowstream_ros.model.int8 import int8_works; print(int8_works())"
+def test_the_largest_sums_do_not_saturate_without_vnni():
+    code = """
+import torch
+from shallowstream_ros.model.int8 import Int8Product, int8_works
+
+x = torch.eye(32)[:1].repeat(32, 1)  # which rotates to the top level in every channel
+print(int8_works(), round(float(Int8Product(x, None)(x, gelu=False).min()), 1))
+"""
     environment = {**os.environ, "ONEDNN_MAX_CPU_ISA": "AVX2"}
-    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "False\n"
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "True 1.0\n"
