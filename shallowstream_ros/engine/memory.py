@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.frames import Frames, covers
 from shallowstream_ros.engine.indexer import Indexer
 from shallowstream_ros.engine.intake import Intake
@@ -54,6 +55,7 @@ class VisualMemory:
             )
             store = Store(stack.enter_context(closing(Database(Path(folder).expanduser(), read_only))))
             self.backbone, self.profile = backbone, profile = load_model(store, settings)
+            heap.trim()
             window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
             self.shallow = Shallow(backbone, profile.depth, window)
             scorer = make_scorer(profile, backbone.decoder)

@@ -74,7 +74,8 @@ class Decoder:
         self.head_width: int = source.layers[0].self_attn.head_dim
         self.context_length: int = config.max_position_embeddings
         self._eps: float = config.rms_norm_eps
-        self._table: Tensor = source.embed_tokens.weight.detach().to(compute.device, compute.dtype)
+        # Any weight that is not copied keeps the checkpoint's whole file mapped, and resident.
+        self._table: Tensor = source.embed_tokens.weight.detach().to(compute.device, compute.dtype, copy=True)
         self._frequencies = source.rotary_emb.inv_freq.double().cpu()
         self._axes = torch.zeros(len(self._frequencies), dtype=torch.long) if axes is None else axes
         self._norm = compute.keep(source.norm.weight)

@@ -1,5 +1,9 @@
 """What every model family must do, checked against transformers' own classes."""
 
+import gc
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -292,3 +296,10 @@ def test_on_a_gpu(folder, reference, monkeypatch, dtype):
     backbone = load(folder, device="cuda")
     assert encode(backbone, PICTURES[:1])[0].tokens.is_cuda
     check_whole_path(backbone, reference, HALF.get(dtype, 1e-4))
+
+
+def test_a_loaded_model_lets_go_of_its_weights_file(folder, tmp_path):
+    backbone = load(shutil.copytree(folder, tmp_path / "checkpoint"), exact=True)
+    gc.collect()
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+    assert encode(backbone, PICTURES[:1])[0].tokens.isfinite().all()
