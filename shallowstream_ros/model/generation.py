@@ -21,6 +21,7 @@ class Generator:
         self._cache = backbone.decoder.new_cache(0)
         self._names: tuple[Hashable, ...] = ()
         self._next_position = 0
+        self._logits: Tensor | None = None
 
     def prefill(self, frames: Sequence[Embedding], text: str, lead: str = "", room: int = 0) -> Steps[Tensor]:
         """Return the logits of a reply that starts with `lead`, and leave `room` for its tokens."""
@@ -31,14 +32,19 @@ class Generator:
                 f"the question, its evidence and its answer need {len(prompt) + room} tokens; "
                 f"the model's limit is {decoder.context_length}"
             )
+        self._cache.reserve(-(-(len(prompt) + room) // 256) * 256)
+        if self._logits is not None and prompt.names == self._names:
+            # Running the last token alone would round differently, and could change the answer.
+            self._cache.length = len(prompt)
+            return self._logits
         pairs = zip(self._names, prompt.names[:-1], strict=False)
         shared = next((i for i, (old, new) in enumerate(pairs) if old != new), len(self._names))
         shared = min(shared, len(prompt) - 1)
-        self._names, self._cache.length = prompt.names[:shared], shared
-        self._cache.reserve(-(-(len(prompt) + room) // 256) * 256)
+        self._names, self._cache.length, self._logits = prompt.names[:shared], shared, None
         states = yield from decoder.forward(prompt[shared:], self._cache)
         self._names, self._next_position = prompt.names, int(prompt.positions.max()) + 1
-        return decoder.logits(states)
+        self._logits = decoder.logits(states)
+        return self._logits
 
     def decode(self, logits: Tensor, max_tokens: int, on_text: Callable[[str], None]) -> Steps[list[int]]:
         """Continue the last prefill greedily, passing on each new piece of text. Returns the token ids."""

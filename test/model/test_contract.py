@@ -225,6 +225,14 @@ def test_prefix_reuse_changes_nothing(backbone, frames, passes, chosen, text, re
     assert tokens == expected_tokens
 
 
+def test_a_repeated_question_gets_the_same_logits_and_tokens(folder):
+    backbone = load(folder)
+    frames, generator = encode(backbone, PICTURES[:1]), Generator(backbone)
+    first, second = (reply(backbone, frames, generator=generator) for _ in range(2))
+    assert torch.equal(first[0], second[0])
+    assert first[1] == second[1]
+
+
 def test_abandoned_prefill_is_not_reused(backbone, frames):
     generator = Generator(backbone)
     expected, _ = reply(backbone, frames, generator=generator)
