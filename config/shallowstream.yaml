@@ -18,7 +18,7 @@
     # Turn off the tower's and the decoder's approximations.
     exact: false
 
-    # default, or fast, which indexes sooner and finds a little less.
+    # default, or fast, which indexes sooner and answers less well.
     preset: "default"
 
     # Earlier keyframes that a frame attends to while indexed. -1 means the profile's choice. From -1 to 128.

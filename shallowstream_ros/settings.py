@@ -41,7 +41,7 @@ class Settings(BaseModel):
     threads: int = Field(0, ge=0, le=256, description="CPU threads for the model. 0 means one for each core.")
     exact: bool = Field(False, description="Turn off the tower's and the decoder's approximations.")
     preset: Literal["default", "fast"] = Field(
-        "default", description="default, or fast, which indexes sooner and finds a little less."
+        "default", description="default, or fast, which indexes sooner and answers less well."
     )
     context_frames: int = Field(
         -1,
