@@ -62,7 +62,8 @@ def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
             if not questions and sys.stdin.isatty():
                 _converse(player, client)
                 return
-            for _ in tqdm(player.play(), f"Playing {', '.join(layout.image_topics)}", source.frame_count):
+            title = f"Playing {', '.join(layout.image_topics)}"
+            for _ in tqdm(player.play(), title, source.frame_count, disable=None):
                 pass
             _catch_up(node)
             for question in questions or filter(None, map(str.strip, sys.stdin)):
