@@ -48,9 +48,14 @@ class Compute:
         return self.device.type == "cpu" and "avx2" in _cpu_flags() and torch.backends.mkldnn.is_available()
 
     @property
+    def wants_int8(self) -> bool:
+        """Whether int8 is allowed, and would pay. Beside bf16, rounding takes back the gain."""
+        return self.onednn and self.dtype == torch.float32 and not self.exact
+
+    @property
     def int8(self) -> bool:
-        """Whether linear layers run in int8. Beside bf16, rounding takes back the gain."""
-        return self.onednn and self.dtype == torch.float32 and not self.exact and int8_works()
+        """Whether linear layers run in int8."""
+        return self.wants_int8 and int8_works()
 
     @property
     def precision(self) -> str:
@@ -92,7 +97,7 @@ class Linear:
             self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
 
     def __call__(self, x: Tensor, gelu: bool = False) -> Tensor:
-        """Apply the layer to [..., inputs], and then the tanh form of GELU if asked."""
+        """Apply the layer to [..., inputs], and then GELU if asked: its tanh form, except in int8."""
         x = x.to(self._dtype)
         if self._product:
             return self._product(x, gelu)
@@ -113,8 +118,7 @@ class DecodingLinear(Linear):
     def __init__(self, compute: Compute, *layers: nn.Linear) -> None:
         super().__init__(compute, *layers)
         self._int8: tuple[Tensor, Tensor] | None = None
-        wanted = compute.onednn and compute.dtype == torch.float32 and not compute.exact
-        if wanted and layers[0].in_features % 16 == 0:
+        if compute.wants_int8 and layers[0].in_features % 16 == 0:
             weight = torch.cat([layer.weight.detach() for layer in layers])
             scales = (weight.abs().amax(1).clamp(min=1e-8) / 127).bfloat16()
             self._int8 = (weight / scales[:, None]).round().clamp(-127, 127).to(torch.int8), scales

@@ -19,7 +19,7 @@ QUESTION = "What animal is in the first picture?"
 
 # Each bounds the norm of the difference from transformers in fp32, over the norm of its result.
 # The defaults' precision depends on the processor.
-TOLERANCE = {"fp32": 2e-5, "fp16": 0.03, "bf16": 0.03, "int8": 0.1}
+TOLERANCE = {"fp32": 2e-5, "bf16": 0.03, "int8": 0.1}
 STORED = 0.01
 
 
