@@ -8,7 +8,7 @@ from pathlib import Path
 
 import transformers
 
-from shallowstream_ros.evaluation.random_weights import (
+from shallowstream_ros.benchmarks.random_weights import (
     NORMALISATION,
     save_json,
     save_model,

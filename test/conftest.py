@@ -31,10 +31,10 @@ def tiny_model(tmp_path_factory):
 
     from checkpoints import save_smolvlm
 
+    from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, fingerprint
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views
     from shallowstream_ros.model.loading import load_backbone
-    from shallowstream_ros.model.profile import BESIDE_WEIGHTS, fingerprint
     from shallowstream_ros.settings import Settings
 
     folder = save_smolvlm(tmp_path_factory.mktemp("tiny"))

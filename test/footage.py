@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from shallowstream_ros import Frame, Settings, VisualMemory
-from shallowstream_ros.evaluation.pictures import photographs
+from shallowstream_ros.inputs.photographs import photographs
 from shallowstream_ros.types import SECOND
 
 START = 1000 * SECOND

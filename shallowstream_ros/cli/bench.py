@@ -15,7 +15,7 @@ from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
-    from shallowstream_ros.evaluation.speed import Speed
+    from shallowstream_ros.benchmarks.speed import Speed
 
 _PATH = click.Path(path_type=Path)
 
@@ -28,14 +28,12 @@ class _SpeedByDefault(click.Group):
 
 @click.group("bench", cls=_SpeedByDefault)
 def command() -> None:
-    """Measure the product against its alternatives. With no command, this runs `speed`."""
+    """Measure the product against its baselines. With no command, this runs `speed`."""
 
 
 @command.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=_PATH)
-@click.option(
-    "--samples", type=click.IntRange(1), default=6, help="Frames on which to time each alternative."
-)
+@click.option("--samples", type=click.IntRange(1), default=6, help="Frames on which to time each baseline.")
 @click.option(
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot as PNG, SVG or PDF."
 )
@@ -53,9 +51,9 @@ def speed(
     as_json: bool,
 ) -> None:
     """Time indexing and answering, on your footage or on a synthetic moving camera."""
-    from shallowstream_ros.evaluation.scenes import panning
-    from shallowstream_ros.evaluation.speed import Footage, bench_speed
-    from shallowstream_ros.evaluation.speed_plot import save_plot
+    from shallowstream_ros.benchmarks.scenes import panning
+    from shallowstream_ros.benchmarks.speed import Footage, bench_speed
+    from shallowstream_ros.benchmarks.speed_plot import save_plot
     from shallowstream_ros.inputs.source import open_source
 
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
@@ -99,8 +97,8 @@ def index(
     as_json: bool,
 ) -> None:
     """Time the index at scale, on synthetic video made from the keys of SOURCE or of photographs."""
-    from shallowstream_ros.evaluation.index_bench import bench_index
-    from shallowstream_ros.evaluation.index_bench.real_keys import real_keys
+    from shallowstream_ros.benchmarks.index import bench_index
+    from shallowstream_ros.benchmarks.index.real_keys import real_keys
     from shallowstream_ros.evaluation.questions import read_questions
     from shallowstream_ros.inputs.source import open_source
 
@@ -126,7 +124,7 @@ def index(
 @json_option
 def drift(source: Path, topics: tuple[str, ...], settings: Settings, as_json: bool) -> None:
     """Compare the tower's shortcuts with a whole pass, on one frame a second of one camera."""
-    from shallowstream_ros.evaluation.drift import measure_drift
+    from shallowstream_ros.benchmarks.drift import measure_drift
     from shallowstream_ros.evaluation.footage import each_second
     from shallowstream_ros.inputs.source import open_source
     from shallowstream_ros.model.loading import find_checkpoint, load_backbone
@@ -148,9 +146,9 @@ def watches(
     source: Path, conditions: Path, topics: tuple[str, ...], settings: Settings, as_json: bool
 ) -> None:
     """Score watches. CONDITIONS is a questions file whose spans are the true episodes."""
+    from shallowstream_ros.benchmarks.watching import score_watches
     from shallowstream_ros.engine.memory import VisualMemory
     from shallowstream_ros.evaluation.questions import read_questions
-    from shallowstream_ros.evaluation.watching import score_watches
     from shallowstream_ros.inputs.source import open_source
 
     labelled, opened = read_questions(conditions), open_source(source, topics)
@@ -165,7 +163,7 @@ def watches(
 def soak(seconds: float, settings: Settings, as_json: bool) -> None:
     """Load a node of its own, on loopback, with four 720p cameras and a question every 10 s."""
     with needing_ros("the soak"):
-        from shallowstream_ros.ros.soak import soak as run_soak
+        from shallowstream_ros.ros.tools.soak import soak as run_soak
 
     with tqdm(total=round(seconds), unit="s", leave=False, disable=None) as bar:
         result = run_soak(
@@ -177,13 +175,13 @@ def soak(seconds: float, settings: Settings, as_json: bool) -> None:
 @contextmanager
 def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     """Yield the settings, or with random weights if they are asked for or a GPU has no way to real ones."""
+    from shallowstream_ros.benchmarks.random_weights import save_random_smolvlm
+    from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, fingerprint
     from shallowstream_ros.errors import ModelError
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views
-    from shallowstream_ros.evaluation.random_weights import save_random_smolvlm
     from shallowstream_ros.model.compute import Compute
     from shallowstream_ros.model.loading import find_checkpoint, load_backbone
-    from shallowstream_ros.model.profile import BESIDE_WEIGHTS, fingerprint
     from shallowstream_ros.settings import DEFAULT_MODEL
 
     if Compute.choose(settings.device, settings.exact).device.type == "cuda" and not (
@@ -224,7 +222,7 @@ def _print(result: object, as_json: bool) -> None:
 
 
 def _print_speed(result: "Speed") -> None:
-    from shallowstream_ros.evaluation.speed import PRODUCT, REFERENCE
+    from shallowstream_ros.benchmarks.speed import PRODUCT, REFERENCE
 
     click.echo(
         f"{result.device}, {result.threads} threads, {result.precision}. Ratios are against: {REFERENCE}.\n"

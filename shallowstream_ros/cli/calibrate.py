@@ -36,12 +36,12 @@ def command(
 
     No labels are needed. With --questions, it also picks the depth and scorer that find the most.
     """
+    from shallowstream_ros.encoders.profile import fingerprint, user_profile_path
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views, sample_views
     from shallowstream_ros.evaluation.questions import read_questions
     from shallowstream_ros.inputs.source import open_source
     from shallowstream_ros.model.loading import find_checkpoint, load_backbone
-    from shallowstream_ros.model.profile import fingerprint, user_profile_path
 
     if questions and not source:
         raise click.UsageError("--questions needs the SOURCE that its spans refer to")

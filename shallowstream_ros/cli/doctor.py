@@ -145,8 +145,8 @@ def _power() -> Iterator[Check]:
 
 
 def _model(settings: Settings, download: bool) -> Iterator[Check]:
+    from shallowstream_ros.encoders.profile import find_profile
     from shallowstream_ros.model.loading import find_checkpoint
-    from shallowstream_ros.model.profile import find_profile
 
     if not download and _needs_download(settings.model):
         mend = "check the name, and run `shallowstream doctor --download` while there is a network"
@@ -189,7 +189,7 @@ def _disk(settings: Settings) -> Iterator[Check]:
 
 def _ros(topics: Sequence[str], seconds: int) -> Iterator[Check]:
     try:
-        from shallowstream_ros.ros import install
+        from shallowstream_ros.ros.tools import install
     except ImportError as error:
         # The library and most commands work without ROS.
         sourced = bool(os.environ.get("ROS_DISTRO"))
@@ -210,9 +210,9 @@ def _ros(topics: Sequence[str], seconds: int) -> Iterator[Check]:
 
 
 def _graph(topics: Sequence[str], seconds: int) -> Iterator[Check]:
-    from shallowstream_ros.ros.probe import probe
+    from shallowstream_ros.ros.tools.graph import inspect_graph
 
-    graph = probe(topics, seconds)
+    graph = inspect_graph(topics, seconds)
     where = f"{os.environ.get('ROS_DISTRO', 'ROS 2')} on {graph.middleware}, domain {graph.domain}"
     yield Check("ros", "ok", f"{where}; shallowstream nodes: {', '.join(graph.nodes) or 'none'}")
     if not graph.cameras:

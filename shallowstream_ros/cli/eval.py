@@ -128,7 +128,7 @@ def _live(
 
     with needing_ros("--live"):
         from shallowstream_ros.ros.client import Client
-        from shallowstream_ros.ros.live import play
+        from shallowstream_ros.ros.tools.live import play
 
     with Client(node) as client:
         client.wait_until_ready()

@@ -7,10 +7,10 @@ import click
 
 from shallowstream_ros.cli.options import memory_argument, scope_options, settings_options
 from shallowstream_ros.cli.output import json_option, print_json
-from shallowstream_ros.memory.database import Database, require_memory
-from shallowstream_ros.memory.store import Store
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.database import Database, require_memory
+from shallowstream_ros.store.store import Store
 
 
 @click.command("forget")

@@ -7,8 +7,8 @@ import click
 
 from shallowstream_ros.cli.options import memory_argument
 from shallowstream_ros.cli.output import json_option, print_json, print_table
-from shallowstream_ros.memory.database import Database
-from shallowstream_ros.memory.store import Store
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.store import Store
 
 
 @click.command("info")

@@ -9,8 +9,8 @@ import click
 
 from shallowstream_ros.cli.options import READING, needing_ros, open_to_read, settings_options
 from shallowstream_ros.errors import ShallowStreamError
-from shallowstream_ros.memory.database import require_memory
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.database import require_memory
 
 
 @click.command("mcp")

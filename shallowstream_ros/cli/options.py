@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from shallowstream_ros.errors import ShallowStreamError
-from shallowstream_ros.memory.database import require_memory
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.database import require_memory
 from shallowstream_ros.types import SECOND
 
 if TYPE_CHECKING:

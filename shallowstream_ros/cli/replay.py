@@ -36,7 +36,7 @@ def command(
         raise InvalidError(f"--rate must be between 0.001 and 1000, not {rate}")
     source = open_source(bag, topics, pose_topic)
     with needing_ros("replay"):
-        from shallowstream_ros.ros.player import Player, layout_of
+        from shallowstream_ros.ros.tools.player import Player, layout_of
 
     layout, frames = layout_of(source), 0
     if not describe:

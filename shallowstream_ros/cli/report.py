@@ -7,8 +7,8 @@ import click
 from shallowstream_ros.cli.options import settings_options
 from shallowstream_ros.cli.output import json_option, print_json
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.memory.database import FILE_NAME
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.database import FILE_NAME
 
 
 @click.command("report")

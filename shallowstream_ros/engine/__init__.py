@@ -1,1 +1,1 @@
-"""VisualMemory, the scheduler and metrics."""
+"""The parts put together, the one loop that runs them, and the two ways to drive it."""

@@ -9,24 +9,24 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+from shallowstream_ros.encoders.shallow import make_scorer
 from shallowstream_ros.engine import heap
-from shallowstream_ros.engine.frames import Frames, covers
-from shallowstream_ros.engine.indexer import Indexer
-from shallowstream_ros.engine.intake import Intake
-from shallowstream_ros.engine.opening import load_model
-from shallowstream_ros.engine.responder import Responder
-from shallowstream_ros.engine.watches import Watcher
+from shallowstream_ros.engine.models import load_model
 from shallowstream_ros.errors import InvalidError, TimedOutError
-from shallowstream_ros.memory.database import Database
-from shallowstream_ros.memory.history import History
-from shallowstream_ros.memory.scoring import make_scorer
-from shallowstream_ros.memory.store import Store
+from shallowstream_ros.index.history import History
+from shallowstream_ros.ingest.indexer import Indexer
+from shallowstream_ros.ingest.intake import Intake
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.prefill import Shallow
-from shallowstream_ros.query.retrieval import Retriever
+from shallowstream_ros.questions.asking import Responder
+from shallowstream_ros.questions.frames import Frames, covers
+from shallowstream_ros.questions.retrieval import Retriever
+from shallowstream_ros.questions.watches import Watcher
 from shallowstream_ros.requests import Query, Scope, Search, Watch
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, T, finish
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Alert, Answer, Frame, IndexReport, MemoryInfo, SearchResult
 
 _READ_AHEAD = 4  # keyframes

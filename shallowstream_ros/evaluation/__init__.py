@@ -1,1 +1,1 @@
-"""Replay scoring, baselines, benchmarks, calibration and reports."""
+"""Replays recordings with labelled questions, scores the answers, and calibrates profiles."""

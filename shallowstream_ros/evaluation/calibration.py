@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from shallowstream_ros.encoders.profile import Profile
+from shallowstream_ros.encoders.shallow import descriptors, fit_vote, make_scorer
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.statistics import auroc
-from shallowstream_ros.memory.codes import decode_keys, encode_keys
-from shallowstream_ros.memory.scoring import descriptors, fit_vote, make_scorer
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.prefill import Shallow
-from shallowstream_ros.model.profile import Profile
-from shallowstream_ros.query.gate import answer_logit, gate_features
-from shallowstream_ros.query.retrieval import as_typed
+from shallowstream_ros.questions.gate import answer_logit, gate_features
+from shallowstream_ros.questions.retrieval import as_typed
 from shallowstream_ros.steps import finish
+from shallowstream_ros.store.codecs import decode_keys, encode_keys
 from shallowstream_ros.types import Picture
 
 Track = Callable[[Sequence[Any], str], Iterable[Any]]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from shallowstream_ros.engine.keyframes import Arrival, View, look, upright
-from shallowstream_ros.engine.timeline import Epoch, Timeline
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.evaluation.pictures import photographs, views
+from shallowstream_ros.ingest.clock import Epoch, Timeline
+from shallowstream_ros.ingest.picker import Arrival, View, look, upright
+from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.inputs.source import Source
-from shallowstream_ros.memory.images import shrink
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.images import shrink
 from shallowstream_ros.types import SECOND, Frame, Picture
 
 
@@ -43,7 +43,7 @@ def sample_views(source: Source, settings: Settings, most: int) -> list[tuple[fl
     stride = changes = 1
     for offset, view in each_second(source.frames(), settings):
         camera = view.arrival.frame.camera
-        if camera not in last or view.glance.differs_from(last[camera].glance):
+        if camera not in last or view.sketch.differs_from(last[camera].sketch):
             last[camera], changes = view, changes + 1
             if changes % stride == 0:
                 kept.append((offset, shrink(view.picture, 768)))

@@ -19,9 +19,9 @@ from shallowstream_ros.agents.backends import Folder
 from shallowstream_ros.agents.server import Server
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.errors import ModelError
-from shallowstream_ros.memory.database import Database
 from shallowstream_ros.requests import Query
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.database import Database
 from shallowstream_ros.types import SECOND, Frame, Pose, SearchResult, Timing
 
 START_NS = 1_700_000_000_123_456_789

@@ -9,8 +9,8 @@ from footage import picture
 from PIL import Image
 
 from shallowstream_ros.cli.main import main
+from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, find_profile
 from shallowstream_ros.evaluation import replay
-from shallowstream_ros.model.profile import BESIDE_WEIGHTS, find_profile
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_calibrate_makes_the_profile_that_a_new_memory_finds(
 
 
 def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model, tmp_path, monkeypatch):
-    monkeypatch.setattr("shallowstream_ros.evaluation.speed._STILL_SECONDS", 3)
+    monkeypatch.setattr("shallowstream_ros.benchmarks.speed._STILL_SECONDS", 3)
     monkeypatch.setattr("shallowstream_ros.evaluation.baselines.SIGLIP", str(tmp_path))
     result = run(
         "bench", source, "--model", tiny_model, "--samples", 2, "--plot", tmp_path / "plot.png", "--json"

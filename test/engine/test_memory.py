@@ -6,7 +6,7 @@ from footage import START, at, changing, offsets, open_memory
 
 from shallowstream_ros import Order, Pose, Query, Retrieval, Scope, Search
 from shallowstream_ros.errors import EmptyError, InvalidError, ModelError, StoreError, TimedOutError
-from shallowstream_ros.memory.images import decode_jpeg
+from shallowstream_ros.store.images import decode_jpeg
 from shallowstream_ros.types import SECOND
 
 

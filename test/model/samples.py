@@ -4,12 +4,12 @@ import numpy as np
 from PIL import Image
 from skimage import data
 
-from shallowstream_ros.memory.codes import decode_embedding, encode_embedding
 from shallowstream_ros.model.backbone import Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.loading import find_checkpoint, load_backbone
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import finish
+from shallowstream_ros.store.codecs import decode_embedding, encode_embedding
 
 QUESTION = "What colour was the cup?"
 

@@ -4,10 +4,10 @@ import pytest
 from model.references import error
 from model.samples import PICTURES, QUESTION, load
 
+from shallowstream_ros.encoders.profile import fingerprint
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.evaluation.calibration import calibrate
 from shallowstream_ros.evaluation.footage import packaged_views
-from shallowstream_ros.model.profile import fingerprint
 from shallowstream_ros.requests import Query, Retrieval
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND, Frame

@@ -15,7 +15,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 @pytest.fixture(scope="session", autouse=True)
 def _private_domain():
-    from shallowstream_ros.ros.process import loopback
+    from shallowstream_ros.ros.tools.process import loopback
 
     with loopback():
         yield

@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from shallowstream_ros.ros.parameters import bounds, is_live, ros_value
+from shallowstream_ros.ros.node.parameters import bounds, is_live, ros_value
 from shallowstream_ros.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[2]

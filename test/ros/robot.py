@@ -14,9 +14,9 @@ from sensor_msgs.msg import CompressedImage, Image
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.connection import helper_node
-from shallowstream_ros.ros.monitor import Monitor
-from shallowstream_ros.ros.process import NodeProcess
 from shallowstream_ros.ros.spinner import Spinner
+from shallowstream_ros.ros.tools.monitor import Monitor
+from shallowstream_ros.ros.tools.process import NodeProcess
 from shallowstream_ros.types import SECOND
 
 CAMERAS = "front fickle jpeg h264 broken depth text absent renamed sideways doomed images".split()  # noqa: SIM905

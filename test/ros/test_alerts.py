@@ -5,7 +5,7 @@ import time
 from ros.robot import LATCHED, Robot, until
 
 from shallowstream_ros import msg
-from shallowstream_ros.ros.alerts import Alerts
+from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.types import Alert
 
 

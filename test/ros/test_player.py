@@ -11,9 +11,10 @@ from sensor_msgs.msg import CompressedImage
 
 from shallowstream_ros.errors import NotReadyError
 from shallowstream_ros.inputs.source import open_source
-from shallowstream_ros.ros import from_ros, live, outlets
-from shallowstream_ros.ros.install import has_tf
-from shallowstream_ros.ros.player import Layout, Player, layout_of
+from shallowstream_ros.ros import from_ros
+from shallowstream_ros.ros.tools import live, publishers
+from shallowstream_ros.ros.tools.install import has_tf
+from shallowstream_ros.ros.tools.player import Layout, Player, layout_of
 from shallowstream_ros.types import SECOND
 
 CAMERA = "/camera/compressed"
@@ -57,7 +58,7 @@ def test_a_late_subscriber_gets_every_static_transform(robot, tmp_path):
 
 
 def test_without_tf2_msgs_the_tree_becomes_a_pose_topic(robot, tmp_path, monkeypatch):
-    monkeypatch.setattr(outlets, "has_tf", lambda: False)
+    monkeypatch.setattr(publishers, "has_tf", lambda: False)
     source = bag(tmp_path, TREE)
     with Player(source) as player:
         poses = robot.listen(PoseStamped, layout_of(source).pose_topic)
@@ -67,7 +68,7 @@ def test_without_tf2_msgs_the_tree_becomes_a_pose_topic(robot, tmp_path, monkeyp
 
 
 def test_a_foreign_topic_gets_a_ros_name():
-    assert outlets.ros_name("cam-1/2nd view//image") == "/cam_1/_2nd_view/image"
+    assert publishers.ros_name("cam-1/2nd view//image") == "/cam_1/_2nd_view/image"
 
 
 def test_a_slow_callback_holds_up_neither_playback_nor_other_callbacks(robot, tmp_path):

@@ -12,7 +12,7 @@ from ros.robot import LATCHED, Running, until
 from shallowstream_ros import msg
 from shallowstream_ros.inputs.source import open_source
 from shallowstream_ros.requests import Query, Watch
-from shallowstream_ros.ros import live, patrol
+from shallowstream_ros.ros.tools import live, patrol
 from shallowstream_ros.types import SECOND
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/go_to.py"

@@ -15,7 +15,7 @@ from std_msgs.msg import String
 
 from shallowstream_ros.requests import Order, Scope, Search
 from shallowstream_ros.ros import to_ros
-from shallowstream_ros.ros.install import has_tf
+from shallowstream_ros.ros.tools.install import has_tf
 from shallowstream_ros.types import SECOND
 
 needs_tf = pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run test builds its type")

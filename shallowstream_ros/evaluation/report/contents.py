@@ -10,8 +10,8 @@ from shallowstream_ros.evaluation.report.pictures import LARGE, SMALL, Box, Thum
 from shallowstream_ros.evaluation.report.results import Hit, Result, read_results
 from shallowstream_ros.evaluation.report.survey import Survey, keyframe_in, survey
 from shallowstream_ros.evaluation.scores import Scores, score
-from shallowstream_ros.memory.database import Database
-from shallowstream_ros.memory.store import Store
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.store import Store
 
 MAX_PICTURES = 1500
 _MAX_LARGE = 500

@@ -7,7 +7,7 @@ import cv2
 
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.evaluation.report.results import Hit
-from shallowstream_ros.memory.images import decode_jpeg, encode_jpeg
+from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
 
 # The longest side in pixels, and the most bytes.
 SMALL = (224, 7_000)

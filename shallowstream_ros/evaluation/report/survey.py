@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from shallowstream_ros.evaluation.report.pictures import SMALL, Thumbnail, thumbnail
-from shallowstream_ros.memory.store import END, Store
+from shallowstream_ros.store.store import END, Store
 from shallowstream_ros.types import SECOND, Evidence, MemoryInfo
 
 T = TypeVar("T")

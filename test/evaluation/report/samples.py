@@ -9,9 +9,9 @@ import numpy as np
 from shallowstream_ros.evaluation.journal import run_folder
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.replay import put
-from shallowstream_ros.memory.database import Database
-from shallowstream_ros.memory.images import encode_jpeg
-from shallowstream_ros.memory.store import Keyframe, Store
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.images import encode_jpeg
+from shallowstream_ros.store.store import Keyframe, Store
 from shallowstream_ros.types import SECOND, Answer, Evidence, Pose, Region, SearchResult, Timing
 
 MARKUP = "</title></script><img src=x onerror=\"window.ran=1\"> & {{ 7 * 7 }} 'ü' 猫"

@@ -15,8 +15,8 @@ from shallowstream_ros.evaluation.journal import run_folder
 from shallowstream_ros.evaluation.report import contents, plots
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import clock, render
-from shallowstream_ros.memory.database import Database
-from shallowstream_ros.memory.images import encode_jpeg
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.images import encode_jpeg
 
 
 @pytest.fixture

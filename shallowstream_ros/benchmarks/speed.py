@@ -1,0 +1,240 @@
+"""The speed benchmark: the product and its baselines in turn, on the same frames and cores."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from statistics import mean, median
+
+import torch
+
+from shallowstream_ros.benchmarks.full_model import CAPTION_TOKENS, FullModel
+from shallowstream_ros.benchmarks.scenes import still_scene
+from shallowstream_ros.engine.memory import VisualMemory
+from shallowstream_ros.errors import InputError, ModelError
+from shallowstream_ros.evaluation.baselines import Siglip
+from shallowstream_ros.evaluation.calibration import Track
+from shallowstream_ros.evaluation.footage import each_second, with_offsets
+from shallowstream_ros.model.compute import Compute, Linear
+from shallowstream_ros.model.loading import find_checkpoint
+from shallowstream_ros.questions.prompts import choice_prompt
+from shallowstream_ros.requests import Query, Retrieval
+from shallowstream_ros.settings import DEFAULT_MODEL, Settings
+from shallowstream_ros.steps import finish
+from shallowstream_ros.store.images import decode_jpeg
+from shallowstream_ros.types import Answer, Frame, Picture
+
+Footage = Callable[[], Iterable[Frame]]
+
+PRODUCT = "shallowstream"
+REFERENCE = "full depth, fp32"
+STILL = "still scene with noise"
+_QUESTIONS = (
+    Query("What colour was the vehicle?", ("red", "white", "black", "blue")),
+    Query("What was on the table?", ("a cup", "a book", "a tool", "a plant")),
+    Query("What was the person wearing?", ("a coat", "a uniform", "a T-shirt", "a dress")),
+)
+_STILL_SECONDS = 120
+_CLIP = 10.0  # seconds of video in the end-to-end measure
+_STAGES = ("change_gate", "prepare", "tower", "shallow_prefill", "store")
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Indexing:
+    """The product on one piece of footage. Costs are for each second of one camera's video."""
+
+    video_seconds: int
+    keyframes: int
+    cost_ms: float
+    ratio: float
+    stages_ms: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way of doing the whole job, on the first footage."""
+
+    index_ms: float
+    first_token_ms: float
+    end_to_end_ms: float
+    """Ten seconds of video, then a question's first token. For baselines, summed from the two above."""
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Every ratio is the reference's cost over the product's."""
+
+    device: str
+    threads: int
+    precision: str
+    indexing: dict[str, Indexing]
+    methods: dict[str, Method]
+    index_ratio: float
+    first_token_ratio: float
+    end_to_end_ratio: float
+    tokens_per_second: float
+    reference_tokens_per_second: float
+    tokens_ratio: float
+    matrix_gflops: float
+    """The machine's measured rate for one large matrix product, in the product's precision."""
+    tower_share_of_matrix: float
+
+
+def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int, track: Track) -> Speed:
+    """A baseline costs the same for every frame, so it is timed on `samples` of them."""
+    first = next(iter(footage.values()))
+    pictures = _sample(first, samples, settings)
+    still = still_scene(_STILL_SECONDS)
+    with VisualMemory(settings) as memory:
+        compute, clock = memory.backbone.decoder.compute, _Clock(memory.backbone.decoder.compute)
+        folder = find_checkpoint(settings.model or DEFAULT_MODEL)
+        full = FullModel(folder, memory.backbone)
+        pixels = [memory.backbone.prepare(pictures[0])]
+        tower_ms = clock.typical(lambda _: finish(memory.backbone.encode(pixels)), range(3))
+        index_ms = {REFERENCE: clock.typical(full.prefill, track(pictures, REFERENCE))}
+
+        indexing = {}
+        for name, frames in track([(STILL, lambda: still), *reversed(list(footage.items()))], "indexing"):
+            memory.forget(everything=True)
+            indexing[name] = _index(memory, name, frames, index_ms[REFERENCE])
+        indexing = dict(reversed(indexing.items()))
+        index_ms[PRODUCT] = next(iter(indexing.values())).cost_ms
+
+        _ask(memory, _QUESTIONS[0])  # compiles the kernels
+        answers = [_ask(memory, query) for query in _QUESTIONS]
+        ask_ms = {PRODUCT: mean(answer.timing.first_token_ms for answer in answers)}
+        cases = [
+            (
+                choice_prompt(query.question, query.choices),
+                [decode_jpeg(e.image or b"") for e in answer.evidence],
+            )
+            for query, answer in zip(_QUESTIONS, answers, strict=True)
+        ]
+        ask_ms[REFERENCE] = clock.average(
+            lambda case: full.generate(case[1], case[0], 1), track(cases, "answers")
+        )
+        rates = _decoding_rates(memory, full, pictures[0], clock)
+
+        name = "depth cut alone"
+        index_ms[name] = clock.typical(lambda p: full.prefill(p, memory.profile.depth), track(pictures, name))
+        stored = [(shown, text, 1, full.features(shown)) for text, shown in cases]
+        ask_ms[name] = clock.average(lambda arguments: full.generate(*arguments), stored)
+        name = "a caption for each frame"
+        captions: list[str] = []
+        index_ms[name] = clock.average(lambda p: captions.append(full.caption(p)), track(pictures[:3], name))
+        ask_ms[name] = clock.average(
+            lambda case: full.generate([], "\n".join([*captions, case[0]]), 1), cases
+        )
+        if siglip := _siglip(compute):
+            name = "SigLIP indexing"
+            index_ms[name] = clock.typical(siglip.picture, pictures)
+            ask_ms[name] = (
+                clock.typical(siglip.text, [query.question for query in _QUESTIONS]) + ask_ms[REFERENCE]
+            )
+        if compute.dtype != torch.float32:
+            name, full = f"full depth, {compute.precision}", FullModel(folder, memory.backbone, compute.dtype)
+            index_ms[name] = clock.typical(full.prefill, track(pictures, name))
+            ask_ms[name] = clock.average(lambda case: full.generate(case[1], case[0], 1), cases)
+
+        whole_ms = {name: _CLIP * index_ms[name] + ask_ms[name] for name in index_ms}
+        # A full-depth stream has its frames in its cache already, so its question is counted as free.
+        whole_ms[REFERENCE] -= ask_ms[REFERENCE]
+        whole_ms[PRODUCT] = _end_to_end(memory, first)
+        peak = _matrix_rate(compute, clock)
+        return Speed(
+            *(str(compute.device), torch.get_num_threads(), compute.precision, indexing),
+            methods={name: Method(index_ms[name], ask_ms[name], whole_ms[name]) for name in index_ms},
+            index_ratio=index_ms[REFERENCE] / index_ms[PRODUCT],
+            first_token_ratio=ask_ms[REFERENCE] / ask_ms[PRODUCT],
+            end_to_end_ratio=whole_ms[REFERENCE] / whole_ms[PRODUCT],
+            tokens_per_second=rates[0],
+            reference_tokens_per_second=rates[1],
+            tokens_ratio=rates[0] / rates[1],
+            matrix_gflops=peak,
+            tower_share_of_matrix=full.tower_flops() / tower_ms / 1e6 / peak,
+        )
+
+
+class _Clock:
+    def __init__(self, compute: Compute) -> None:
+        self._device = compute.device
+
+    def typical(self, work: Callable[..., object], items: Iterable[object]) -> float:
+        """Return the median milliseconds, which leaves out a slow first run."""
+        return median(self._time(work, item) for item in items)
+
+    def average(self, work: Callable[..., object], items: Iterable[object]) -> float:
+        return mean(self._time(work, item) for item in items)
+
+    def _time(self, work: Callable[..., object], item: object) -> float:
+        start = time.perf_counter()
+        work(item)
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)
+        return (time.perf_counter() - start) * 1000
+
+
+def _sample(footage: Footage, count: int, settings: Settings) -> list[Picture]:
+    pictures = [
+        view.picture for _, (_, view) in zip(range(count), each_second(footage(), settings), strict=False)
+    ]
+    if not pictures:
+        raise InputError("the source has no usable frame")
+    return (pictures * count)[:count]
+
+
+def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: float) -> Indexing:
+    seconds = len({(frame.camera, int(offset)) for offset, frame in with_offsets(footage())})
+    totals = memory.intake.metrics.seconds
+    before = {stage: totals[stage] for stage in _STAGES}
+    report = memory.index(footage(), name)
+    cost_ms = 1000 * report.seconds / seconds
+    stages = {stage: 1000 * (totals[stage] - before[stage]) / seconds for stage in _STAGES}
+    return Indexing(seconds, report.frames_indexed, cost_ms, reference_ms / cost_ms, stages)
+
+
+def _ask(memory: VisualMemory, query: Query) -> Answer:
+    """Answer from history, reusing nothing from the question before."""
+    memory.generator.clear()
+    return memory.ask(replace(query, retrieval=Retrieval.ALWAYS, include_images=True))
+
+
+def _decoding_rates(
+    memory: VisualMemory, full: FullModel, picture: Picture, clock: _Clock
+) -> tuple[float, float]:
+    text, tokens = "Describe the image in great detail.", 2 * CAPTION_TOKENS
+    frames = finish(memory.backbone.encode([memory.backbone.prepare(picture)]))
+    logits = finish(memory.generator.prefill(frames, text, room=tokens))
+    made: list[int] = []
+    ours = clock.typical(
+        lambda _: made.extend(finish(memory.generator.decode(logits, tokens, lambda _: None))), [0]
+    )
+    features = full.features([picture])
+    short, long = (
+        clock.typical(lambda n: full.generate([picture], text, n, features), [n]) for n in (1, tokens)
+    )
+    return 1000 * (len(made) - (len(made) == tokens)) / ours, 1000 * (tokens - 1) / (long - short)
+
+
+def _end_to_end(memory: VisualMemory, footage: Footage) -> float:
+    memory.forget(everything=True)
+    clip = (frame for _, frame in takewhile(lambda pair: pair[0] < _CLIP, with_offsets(footage())))
+    return 1000 * memory.index(clip, "clip").seconds + _ask(memory, _QUESTIONS[0]).timing.first_token_ms
+
+
+def _matrix_rate(compute: Compute, clock: _Clock) -> float:
+    side = 8192 if compute.device.type == "cuda" else 2048
+    layer = Linear(compute, torch.nn.Linear(side, side))
+    inputs: Sequence[object] = [torch.randn(side, side).to(compute.device, compute.dtype)] * 7
+    return 2 * side**3 / clock.typical(layer, inputs) / 1e6
+
+
+def _siglip(compute: Compute) -> Siglip | None:
+    try:
+        return Siglip(compute.device)
+    except ModelError as error:
+        logger.warning("leaving SigLIP out: %s", error)
+        return None

@@ -1,1 +1,0 @@
-"""Keyframes, events, the store, the index and compression."""

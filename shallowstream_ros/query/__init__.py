@@ -1,1 +1,0 @@
-"""The retrieval gate, selection and prompt assembly."""

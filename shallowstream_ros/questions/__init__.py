@@ -1,0 +1,1 @@
+"""Searches, questions and watches."""

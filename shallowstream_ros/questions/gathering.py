@@ -1,0 +1,81 @@
+"""Gathers the evidence for a question about the past."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby, islice
+
+from shallowstream_ros.encoders.shallow import descriptors
+from shallowstream_ros.index.history import History
+from shallowstream_ros.questions.retrieval import Reading, Retriever
+from shallowstream_ros.questions.selection import diverse, spread
+from shallowstream_ros.questions.wording import Wording
+from shallowstream_ros.requests import Order
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.types import Evidence
+
+Confirm = Callable[[Evidence, str], Steps[float]]
+"""Gives the full model's logit that a keyframe shows something."""
+
+_POOL = 16
+_POSSIBLE = 0.75  # of the best score: a sighting that is worth the full model's look
+_MOST_SIGHTINGS = 4
+_AS_CONVINCING = 1.5  # how far a sighting's logit may fall below the best one's
+_CERTAIN = 6.0
+
+
+class Gatherer:
+    """`allowed` and `budget` are as for `Retriever`."""
+
+    def __init__(self, history: History, retriever: Retriever, confirm: Confirm) -> None:
+        self._history = history
+        self._retriever = retriever
+        self._confirm = confirm
+
+    def gather(
+        self, reading: Reading, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
+    ) -> Steps[list[Evidence]]:
+        """Return up to `count` frames, the one that best answers the question first."""
+        history, retriever = self._history, self._retriever
+        if not reading.subject:
+            ids = history.ids() if allowed is None else allowed
+            picked = ids[:count] if wording.order == Order.EARLIEST else spread(ids, count)[::-1]
+            return [keyframe.evidence for keyframe in history.store.keyframes(picked)]
+        hits = yield from retriever.rank(reading.probe, allowed, Order.BEST, max(_POOL, 2 * count), budget)
+        if not (evidence := (yield from retriever.describe(hits, None))):
+            return []
+        if wording.order != Order.BEST:
+            hits = yield from retriever.rank(
+                reading.probe, allowed, wording.order, 4 * _POOL, budget, _POSSIBLE
+            )
+            in_order = yield from retriever.describe(hits, None)
+            evidence = yield from self._first_sighting(in_order, evidence[0], reading.subject)
+        best = evidence[0]
+        summary = descriptors(history.codes([hit.id for hit in evidence]).unpack())
+        chosen = [evidence[place] for place in diverse([hit.score for hit in evidence], summary, count)]
+        sides = ((False, wording.wants_earlier), (True, wording.wants_later))
+        beside = [history.store.neighbour(best, later) for later, wanted in sides if wanted]
+        inside = [key for key in beside if key and (allowed is None or key in allowed)]
+        scores = {best.id: best.score, **dict.fromkeys(inside, 0.0), **{hit.id: hit.score for hit in chosen}}
+        return (yield from retriever.describe(list(scores.items())[:count], reading.probe))
+
+    def _first_sighting(
+        self, in_order: list[Evidence], best: Evidence, subject: str
+    ) -> Steps[list[Evidence]]:
+        """Return the hits of the first event that really shows the subject.
+
+        Scores alone cannot tell a second sighting from a scene that is merely alike, so the full model looks.
+        """
+
+        def conviction(hit: Evidence) -> Steps[float]:
+            return self._retriever.seen_logit(hit.score) + (yield from self._confirm(hit, subject))
+
+        bar = None
+        for event, group in islice(groupby(in_order, key=lambda hit: hit.event), _MOST_SIGHTINGS):
+            hits = list(group)
+            if event == best.event:
+                break
+            if bar is None:
+                # However convincing the best one is, a sighting that is convincing in itself counts.
+                bar = min((yield from conviction(best)) - _AS_CONVINCING, _CERTAIN)
+            if (yield from conviction(max(hits, key=lambda hit: hit.score))) >= bar:
+                return hits
+        return [hit for hit in in_order if hit.event == best.event] or [best]

@@ -1,0 +1,195 @@
+"""Turns the engine's health into /diagnostics, in words that say what to do."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
+from rclpy.node import Node
+
+from shallowstream_ros.engine.health import CameraHealth, Health
+from shallowstream_ros.inputs.records import IMAGE_TYPES
+from shallowstream_ros.ros.node.subscriptions import Subscriptions
+from shallowstream_ros.ros.topics import Follower, topics_of
+from shallowstream_ros.settings import Settings
+
+OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
+MIB = 2**20
+_SILENCE = 5.0
+"""Seconds without a frame after which a camera counts as silent."""
+_HOLD = 10
+"""Reports for which a passing event, such as a dropped keyframe, is still warned of."""
+_NO_FRAMES = CameraHealth(0, 0, 0, 0, 0, 0, 0, lag=0.0, rate=0.0, jitter_ms=0.0, silence=0.0, rejection="")
+
+Verdict = tuple[bytes, str]
+
+
+class Diagnostics:
+    """Publishes one report for each call, and logs each new warning once."""
+
+    def __init__(self, node: Node, complaints: list[str]) -> None:
+        self._node = node
+        self._complaints = complaints
+        self._publisher = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._reports = 0
+        self._counts: dict[str, tuple[int, int]] = {}  # a counter's value, and the report in which it rose
+        self._logged: dict[str, str] = {}
+
+    def publish(self, settings: Settings, health: Health | None, inputs: Subscriptions | None) -> None:
+        """`health` is None while the node is unconfigured, and `inputs` while it is not active."""
+        self._reports += 1
+        statuses = [self._engine(health, inputs is not None)]
+        if self._complaints:
+            statuses.append(self._status("parameters", (WARN, " ".join(self._complaints)), {}))
+        if health is not None and health.memory is not None:
+            statuses.append(self._memory(settings, health))
+        if health is not None and inputs is not None:
+            statuses += [self._camera(settings, health, inputs, name) for name in inputs.cameras]
+            statuses.append(self._pose(settings, inputs))
+        message = DiagnosticArray(status=statuses)
+        message.header.stamp = self._node.get_clock().now().to_msg()
+        self._publisher.publish(message)
+
+    def _engine(self, health: Health | None, active: bool) -> DiagnosticStatus:
+        lifecycle = f"ros2 lifecycle set {self._node.get_fully_qualified_name()}"
+        if health is None:
+            return self._status("engine", (WARN, f"not configured: run `{lifecycle} configure`"), {})
+        if health.fault:
+            verdict = ERROR, health.fault
+        elif health.state != "ready":
+            verdict = WARN, "the model is loading: wait for it; the first start also downloads it"
+        elif not active:
+            verdict = WARN, f"inactive, so answering but not indexing: run `{lifecycle} activate`"
+        else:
+            verdict = OK, "ready"
+        values = {
+            "state": health.state,
+            "device": health.device,
+            "requests": health.requests,
+            "resident_mb": health.resident_bytes / MIB,
+            "device_mb": health.device_bytes / MIB,
+        }
+        for stage, times in health.stages.items():
+            values |= {f"{stage}_{name}_ms": value for name, value in asdict(times).items()}
+        return self._status("engine", verdict, values)
+
+    def _memory(self, settings: Settings, health: Health) -> DiagnosticStatus:
+        memory = health.memory
+        assert memory is not None
+        size_mb = memory.size_bytes / MIB
+        thinning = self._rose("thinned", memory.thinned_keyframes)
+        if thinning or (memory.thinned_keyframes and size_mb > 0.8 * settings.max_size_mb):
+            verdict = WARN, "at its size budget, so old history is thinning: raise max_size_mb to keep more"
+        else:
+            verdict = (
+                OK,
+                "kept on disk" if settings.memory_dir else "kept until exit: set memory_dir to keep it",
+            )
+        values = {
+            "memory_dir": settings.memory_dir,
+            "model": memory.model,
+            "keyframes": memory.keyframes,
+            "events": memory.events,
+            "cold_keyframes": memory.cold_keyframes,
+            "thinned_keyframes": memory.thinned_keyframes,
+            "size_mb": size_mb,
+            "max_size_mb": settings.max_size_mb,
+        }
+        return self._status("memory", verdict, values)
+
+    def _camera(
+        self, settings: Settings, health: Health, inputs: Subscriptions, name: str
+    ) -> DiagnosticStatus:
+        camera, topic = health.cameras.get(name, _NO_FRAMES), inputs.cameras[name]
+        delay = inputs.delays.get(name, 0.0)
+        dropping = self._rose(f"dropped {name}", camera.dropped)
+        verdict = self._arrival(topic, camera) or _pace(settings, health, camera, delay, dropping)
+        values = {
+            "type": topic.type_name,
+            "reliability": "reliable" if topic.reliable else "best effort" if topic.type_name else "",
+            "received": camera.received,
+            "skipped": camera.skipped,
+            "dropped": camera.dropped,
+            "rejected": camera.rejected,
+            "indexed": camera.indexed,
+            "queued": camera.queued,
+            "queue_length": settings.queue_length,
+            "events": camera.events,
+            "rate_hz": camera.rate,
+            "jitter_ms": camera.jitter_ms,
+            "lag_s": delay + camera.lag,
+        }
+        return self._status(f"camera {name}", verdict, values)
+
+    def _arrival(self, topic: Follower, camera: CameraHealth) -> Verdict | None:
+        if topic.problem:
+            return ERROR, f"cannot be read: {topic.problem}"
+        if not topic.published and camera.received:
+            return ERROR, "no frames: its publisher has gone; unless a replay has ended, restart its driver"
+        if not topic.published:
+            others = ", ".join(topics_of(self._node, IMAGE_TYPES)) or "none"
+            return WARN, f"no frames: start the camera, or set image_topics (published now: {others})"
+        if not camera.received:
+            return WARN, "no frames yet from its publisher: run `shallowstream doctor` if this lasts"
+        if camera.silence > max(_SILENCE, 3 / camera.rate if camera.rate else 0):
+            return ERROR, "no frames lately: check the camera's driver and the network"
+        if camera.rejection:
+            return ERROR, f"frames are rejected: {camera.rejection}"
+        return None
+
+    def _pose(self, settings: Settings, inputs: Subscriptions) -> DiagnosticStatus:
+        source, pose = inputs.pose_sources[0], inputs.pose()
+        if pose is not None:
+            verdict = OK, f"in {pose.frame_id}"
+        elif source.problem:
+            verdict = WARN, f"no poses: {source.name} cannot be read: {source.problem}, or set pose_topic"
+        elif not source.published and settings.pose_topic:
+            verdict = WARN, f"no poses: nothing publishes {source.name}; start it, or set pose_topic"
+        elif not source.published:
+            verdict = OK, "no poses: publish /tf or set pose_topic to know where things were seen"
+        elif not inputs.has_frames:
+            verdict = OK, "waiting for a frame"
+        else:
+            check = "the camera's clock" if settings.pose_topic else "base_frame and the camera's clock"
+            verdict = WARN, f"no pose on {source.name} at the frames' stamps: check {check}"
+        return self._status("pose", verdict, {"topic": source.name})
+
+    def _rose(self, counter: str, value: int) -> bool:
+        last, report = self._counts.get(counter, (value, -_HOLD))
+        report = self._reports if value > last else report
+        self._counts[counter] = value, report
+        return self._reports - report < _HOLD
+
+    def _status(self, part: str, verdict: Verdict, values: Mapping[str, object]) -> DiagnosticStatus:
+        level, words = verdict
+        warning = "" if level == OK else words.partition(" (")[0]  # A detail that changes is not news.
+        if warning != self._logged.get(part, ""):
+            self._logged[part] = warning
+            # rclpy ties a severity to each line that logs.
+            if level == ERROR:
+                self._node.get_logger().error(f"{part}: {words}")
+            elif level == WARN:
+                self._node.get_logger().warning(f"{part}: {words}")
+            else:
+                self._node.get_logger().info(f"{part}: {words}")
+        name = self._node.get_fully_qualified_name()
+        return DiagnosticStatus(
+            level=level,
+            name=f"{name.lstrip('/')}: {part}",
+            message=words,
+            hardware_id=name,
+            values=[
+                KeyValue(key=key, value=f"{value:.2f}" if isinstance(value, float) else str(value))
+                for key, value in values.items()
+            ],
+        )
+
+
+def _pace(settings: Settings, health: Health, camera: CameraHealth, delay: float, dropping: bool) -> Verdict:
+    if health.state != "ready":
+        return OK, "receiving, and waiting for the model"
+    if delay > settings.lag_budget:
+        return WARN, "frames are older than lag_budget on arrival: check the network and the camera's clock"
+    if dropping or delay + camera.lag > settings.lag_budget:
+        sign = "keyframes are dropped" if dropping else "the lag is past lag_budget"
+        return WARN, f"indexing falls behind ({sign}): lower max_rate, set preset to fast, or use a GPU"
+    return OK, "indexing"

@@ -1,0 +1,44 @@
+"""The node's process. It imports little at first, so that it can take signals and explain a failed import."""
+
+import importlib.util
+import signal
+import socket
+import sys
+
+from shallowstream_ros.errors import ShallowStreamError
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main() -> int:
+    """Run the node. It returns, with status 1, only if the node cannot start."""
+    # A signal only makes `stop` readable, so an early or a second one, as ros2 launch sends, does no harm.
+    stop, wake = socket.socketpair()
+    wake.setblocking(False)
+    signal.set_wakeup_fd(wake.fileno(), warn_on_full_buffer=False)
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    try:
+        for name in ("torch", "transformers"):
+            if importlib.util.find_spec(name) is None:
+                raise ImportError(f"No module named '{name}'")
+        import anyio
+
+        from shallowstream_ros.ros.node.serve import serve
+    except ImportError as error:
+        reason = str(error).partition("\n")[0]
+        print(
+            f"shallowstream: {sys.executable} cannot start the node: {reason}. Source ROS and "
+            "the workspace, and activate the virtual environment in which you ran pip install.",
+            file=sys.stderr,
+        )
+        return 1
+    try:
+        anyio.run(serve, sys.argv, stop)
+    except ShallowStreamError as error:
+        print(f"shallowstream: {error}", file=sys.stderr)
+    return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

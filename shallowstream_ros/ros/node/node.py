@@ -1,0 +1,149 @@
+"""The managed node: what each lifecycle transition does, and its timers."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from lifecycle_msgs.srv import ChangeState
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.parameter import Parameter
+
+from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.requests import Watch
+from shallowstream_ros.ros.node.alerts import Alerts
+from shallowstream_ros.ros.node.bridge import Bridge
+from shallowstream_ros.ros.node.diagnostics import Diagnostics
+from shallowstream_ros.ros.node.host import EngineHost
+from shallowstream_ros.ros.node.markers import MAX_PLACES, Markers
+from shallowstream_ros.ros.node.parameters import Parameters, widen
+from shallowstream_ros.ros.node.services import Services
+from shallowstream_ros.ros.node.subscriptions import Subscriptions, check_topics
+from shallowstream_ros.ros.spinner import Spinner
+from shallowstream_ros.settings import Settings
+from shallowstream_ros.types import Alert
+
+_CLEANUP_WAIT = 3.0
+
+
+class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
+    """Configuring loads the model, activating starts indexing, and cleaning up frees the model.
+
+    Questions are answered while inactive too. Every method runs on the executor's thread.
+    """
+
+    def __init__(self, spinner: Spinner, bridge: Bridge, engine: EngineHost) -> None:
+        super().__init__("shallowstream", context=spinner.context)
+        self._spinner = spinner
+        self._bridge = bridge
+        self._engine = engine
+        self._inputs: Subscriptions | None = None
+        self._watches_announced = False
+        self._config = Parameters(self, self._on_settings)
+        check_topics(self, self._config.settings)
+        self._diagnostics = Diagnostics(self, self._config.complaints)
+        self._alerts = Alerts(self)
+        self._markers = Markers(self)
+        self._requests = Services(self, bridge, engine, self._alerts, self._markers)
+        for service in self.services:
+            if service.srv_type is ChangeState:
+                service.callback = partial(self._change_state_or_refuse, service.callback)
+        # A steady clock, so that the node goes on while simulated time stands still.
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        for period, callback in [(0.1, self._poll_graph), (1.0, self._report), (1.0, self._refresh)]:
+            self.create_timer(period, callback, MutuallyExclusiveCallbackGroup(), steady)
+
+    def autostart(self) -> None:
+        if self._config.settings.autostart:
+            self.trigger_configure()
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._watches_announced = False
+        self._engine.start(self._config.settings, self._on_alert)
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        scheduler = self._engine.require()
+        self._inputs = Subscriptions(self, self._config.settings, scheduler.offer)
+        scheduler.resume()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._unsubscribe()
+        self._engine.require().pause()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._release()
+        self._engine.wait(_CLEANUP_WAIT)
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def stop(self) -> None:
+        """Make ready for the process to end."""
+        for timer in self.timers:
+            timer.cancel()
+        self._release()
+
+    def _release(self) -> None:
+        """Stop taking frames, cancel the requests in hand, and begin freeing the model."""
+        self._unsubscribe()
+        self._engine.stop()
+
+    def destroy_node(self) -> None:
+        self._requests.close()
+        super().destroy_node()
+
+    def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
+        # rclpy's parameter services all come through here, and Humble has no pre-set callback.
+        return super().set_parameters_atomically([widen(parameter) for parameter in parameter_list])
+
+    def _change_state_or_refuse(self, change: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
+        """rclpy raises on a transition that the state does not have, which leaves the caller waiting."""
+        try:
+            return change(request, reply)
+        except RuntimeError:
+            reply.success = False
+            return reply
+
+    def _unsubscribe(self) -> None:
+        if self._inputs is not None:
+            self._inputs.close()
+        self._inputs = None
+
+    def _on_settings(self, settings: Settings) -> None:
+        if self._engine.scheduler is not None:
+            self._engine.scheduler.update(settings)
+
+    def _on_alert(self, alert: Alert) -> None:
+        """This alone is called from the model's thread."""
+        self._spinner.call(partial(self._alerts.publish, alert))
+
+    def _poll_graph(self) -> None:
+        if self._inputs is not None:
+            self._inputs.poll()
+
+    def _report(self) -> None:
+        scheduler = self._engine.scheduler
+        self._diagnostics.publish(
+            self._config.settings, scheduler.health() if scheduler else None, self._inputs
+        )
+        self._alerts.tidy()
+
+    async def _refresh(self) -> None:
+        """Announce the stored watches once the memory is open, and redraw its places when it has changed."""
+        scheduler = self._engine.scheduler
+        if scheduler is None or (health := scheduler.health()).state != "ready":
+            return
+        with suppress(ShallowStreamError):  # Busy, or being cleaned up: the next call tries again.
+            if not self._watches_announced:
+                await self._requests.update_watches(Watch())
+                self._watches_announced = True
+            if self._markers.due(health.memory):
+                places = await self._bridge.wait(self._bridge.start(partial(scheduler.places, MAX_PLACES)))
+                self._markers.show_places(places, health.memory)

@@ -1,0 +1,127 @@
+"""`./run demo`: starts the node, plays it a recording over ROS topics, and asks about it."""
+
+import signal
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import click
+from rclpy.logging import LoggingSeverity, set_logger_level
+from tqdm import tqdm
+
+from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.inputs.source import Source, open_source
+from shallowstream_ros.ros.client import Client
+from shallowstream_ros.ros.tools.monitor import Monitor
+from shallowstream_ros.ros.tools.patrol import STATIONS, write_patrol
+from shallowstream_ros.ros.tools.player import Player, layout_of
+from shallowstream_ros.ros.tools.process import NodeProcess, loopback
+from shallowstream_ros.types import SECOND, Answer
+
+QUESTIONS = (
+    "What colour was the motorcycle you saw earlier?",
+    "What animal did you pass?",
+    "What drink was on the table?",
+    "What do you see right now?",
+)
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+@click.option("--question", "-q", "questions", multiple=True, help="A question to ask at the end.")
+@click.option("--model", default="", help="A Hugging Face model name or a folder.")
+def demo(file: Path | None, questions: tuple[str, ...], model: str) -> None:
+    """Play a short patrol, or the bag or video FILE, to the node and ask about it.
+
+    With FILE and no --question, questions are read from standard input, one a line.
+    """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # Stops the node on the way out.
+    set_logger_level("rcl", LoggingSeverity.ERROR)  # Jazzy warns of ROS_LOCALHOST_ONLY, which Humble needs.
+    try:
+        with tempfile.TemporaryDirectory() as folder, loopback():
+            if file is None:
+                file, questions = Path(folder, "patrol"), questions or QUESTIONS
+                write_patrol(file)
+                _say(f"A robot drives past five photographs: {', '.join(STATIONS)}.")
+            _run(open_source(file), questions, model)
+    except ShallowStreamError as error:
+        raise click.ClickException(str(error)) from None
+
+
+def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
+    layout = layout_of(source)
+    parameters = {"image_topics": layout.image_topics, "pose_topic": layout.pose_topic, "model": model}
+    _say("Starting the node. Its first start downloads the model, about 2 GB.")
+    # A small CPU takes its time, and here that is no reason to give up.
+    with NodeProcess({**parameters, "timeout": 300.0, "queue_length": 32}) as node:
+        node.wait_until_ready()
+        with Player(source) as player, Client() as client:
+            player.wait_for_listeners(60)
+            if not questions and sys.stdin.isatty():
+                _converse(player, client)
+                return
+            title = f"Playing {', '.join(layout.image_topics)}"
+            for _ in tqdm(player.play(), title, source.frame_count, disable=None):
+                pass
+            _catch_up(node)
+            for question in questions or filter(None, map(str.strip, sys.stdin)):
+                click.echo(f"\nQ: {question}")
+                _show(client.ask(question), player.first_stamp_ns)
+
+
+def _converse(player: Player, client: Client) -> None:
+    """Take questions from a person while the recording plays, and after it."""
+    leaving = threading.Event()
+
+    def play() -> None:
+        if not any(leaving.is_set() for _ in player.play()):
+            _say("\n(The recording has ended.)")
+
+    thread = threading.Thread(target=play)
+    thread.start()
+    _say("Playing. Ask at any time; Ctrl-D ends.")
+    try:
+        while True:
+            question = input("\nQ: ")
+            try:
+                _show(client.ask(question), player.first_stamp_ns)
+            except ShallowStreamError as error:
+                _say(str(error))
+    except EOFError:
+        pass
+    finally:
+        leaving.set()
+        thread.join()
+
+
+def _catch_up(node: NodeProcess) -> None:
+    _say("Waiting for the last keyframes to be indexed.")
+    with Monitor(node.name) as monitor:
+        while node.process.poll() is None:
+            report = monitor.report()
+            if "engine" in report and report["engine"].level == 2:
+                raise ShallowStreamError(report["engine"].message)
+            if monitor.reports > 1 and all(part.values.get("queued", "0") == "0" for part in report.values()):
+                return
+            time.sleep(0.2)
+
+
+def _show(answer: Answer, first_stamp_ns: int) -> None:
+    click.echo(f"A: {answer.text}")
+    if answer.evidence:
+        best = answer.evidence[0]
+        when = "in view now" if best.recent else f"seen {(best.stamp_ns - first_stamp_ns) / SECOND:.1f} s in"
+        pose = best.pose
+        where = f", from x={pose.position[0]:.1f} y={pose.position[1]:.1f} in {pose.frame_id}" if pose else ""
+        doubt = "" if answer.found else "; the memory may not hold this"
+        click.echo(f"   {when}{where}; answered in {answer.timing.total_ms / 1000:.1f} s{doubt}")
+
+
+def _say(text: str) -> None:
+    click.echo(text, err=True)
+
+
+if __name__ == "__main__":
+    demo(prog_name="./run demo")

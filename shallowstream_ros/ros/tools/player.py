@@ -1,0 +1,111 @@
+"""Plays a recording onto ROS topics at its own pace."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from shallowstream_ros.errors import InputError, InvalidError, NotReadyError
+from shallowstream_ros.inputs.bags.source import BagSource
+from shallowstream_ros.inputs.records import Message
+from shallowstream_ros.inputs.source import Source
+from shallowstream_ros.ros.client import Client
+from shallowstream_ros.ros.connection import helper_node, nodes_in_graph
+from shallowstream_ros.ros.spinner import Spinner
+from shallowstream_ros.ros.tools.publishers import Publishers, pose_topic_for, ros_name
+from shallowstream_ros.types import SECOND
+
+_READ_AHEAD = 20_000
+"""Messages read ahead to learn the topics' types. A topic that starts later is advertised then."""
+_SETTLE = 1.5
+"""Seconds for the other topics to be subscribed to, once one camera is."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The settings with which a node hears a played recording."""
+
+    image_topics: tuple[str, ...]
+    pose_topic: str
+
+
+def layout_of(source: Source) -> Layout:
+    poses = [message for message in _first_messages(source) if isinstance(message.record, list)]
+    return Layout(tuple(map(ros_name, source.cameras)), pose_topic_for(poses[0]) if poses else "")
+
+
+def _first_messages(source: Source) -> list[Message]:
+    wanted = {*source.cameras, *(source.pose_topics if isinstance(source, BagSource) else ())}
+    first: dict[str, Message] = {}
+    for message in islice(source.messages(), _READ_AHEAD):
+        first.setdefault(message.topic, message)
+        if wanted <= first.keys():
+            break
+    return list(first.values())
+
+
+class Player:
+    """A bag keeps its stamps. A video or a folder has no clock, so its stamps start from now."""
+
+    def __init__(self, source: Source) -> None:
+        first = _first_messages(source)
+        if not first:
+            raise InputError("the recording has no frame that can be read")
+        self.first_stamp_ns = 0
+        """The first frame's stamp as it was published."""
+        self._source = source
+        self._spinner = Spinner()
+        self._node = helper_node(self._spinner, "player")
+        self._publishers = Publishers(self._node)
+        self._cameras = [ros_name(camera) for camera in source.cameras]
+        for message in first:
+            self._publishers.advertise(message)
+
+    def __enter__(self) -> "Player":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._node.destroy_node()
+        self._spinner.close()
+
+    def wait_for_listeners(self, timeout: float = math.inf) -> None:
+        """Wait until a camera has a subscriber, and every node that subscribes has loaded its model."""
+        deadline, publishers = time.monotonic() + timeout, self._publishers.by_topic
+        while not any(
+            publishers[name].get_subscription_count() for name in publishers.keys() & self._cameras
+        ):
+            if time.monotonic() > deadline:
+                raise NotReadyError(
+                    f"nothing subscribes to {', '.join(self._cameras)}: set image_topics to it"
+                )
+            time.sleep(0.05)
+        time.sleep(_SETTLE)
+        listeners = {
+            f"{item.node_namespace.rstrip('/')}/{item.node_name}"
+            for camera in self._cameras
+            for item in self._node.get_subscriptions_info_by_topic(camera)
+        }
+        for name in listeners.intersection(nodes_in_graph(self._node)):
+            with Client(name) as client:
+                client.wait_until_ready(max(deadline - time.monotonic(), 0))
+
+    def play(self, rate: float = 1.0) -> Iterator[float]:
+        """Publish the recording, yielding each frame's seconds from the first once it is out."""
+        if not 0 < rate < math.inf:
+            raise InvalidError(f"rate must be above 0, not {rate}")
+        shift_ns = 0 if isinstance(self._source, BagSource) else time.time_ns()
+        started, last_ns, offset = 0.0, None, 0.0
+        for message in self._source.messages():
+            record = message.record
+            if last_ns is not None:
+                offset += max(message.log_ns - last_ns, 0) / SECOND
+                last_ns = message.log_ns
+                time.sleep(max(started + offset / rate - time.monotonic(), 0))
+            elif not isinstance(record, list):
+                started, last_ns = time.monotonic(), message.log_ns
+                self.first_stamp_ns = record.stamp_ns + shift_ns
+            self._publishers.publish(message, shift_ns)
+            if not isinstance(record, list):
+                yield offset
+        self._publishers.flush()

@@ -1,0 +1,126 @@
+"""Publishes a recording's messages on ROS topics."""
+
+import re
+from array import array
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped, TransformStamped, Vector3
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CompressedImage, Image
+
+from shallowstream_ros.inputs.bags.topics import is_static
+from shallowstream_ros.inputs.poses import PoseBuffer
+from shallowstream_ros.inputs.records import TF_TYPES, ImageRecord, Message, RawImage, Transform
+from shallowstream_ros.ros import to_ros
+from shallowstream_ros.ros.tools.install import has_tf
+from shallowstream_ros.ros.topics import message_class
+
+TF_STAND_IN = "/robot_pose"
+"""Where tf2_msgs is not installed, a recording's tf is reduced to the robot's pose on this topic."""
+
+
+def ros_name(topic: str) -> str:
+    """Return a valid ROS 2 name for a recorded topic, which may come from another system."""
+    parts = re.sub(r"[^A-Za-z0-9/]+", "_", topic).split("/")
+    return "/" + "/".join(f"_{part}" if part[0].isdigit() else part for part in parts if part)
+
+
+def pose_topic_for(message: Message) -> str:
+    """Return the node's `pose_topic` setting for a recorded pose or tf message."""
+    if message.type_name not in TF_TYPES:
+        return ros_name(message.topic)
+    return "" if has_tf() else TF_STAND_IN
+
+
+class Publishers:
+    """Reliable publishers, which suit every subscriber. Images go out as sensor_msgs' types."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._static: dict[str, Transform] = {}
+        self._tree: PoseBuffer | None = None
+        self.by_topic: dict[str, Any] = {}
+
+    def advertise(self, message: Message) -> Any:
+        """Return the publisher for a message, made if need be."""
+        topic, qos = ros_name(message.topic), QoSProfile(depth=200)
+        if isinstance(message.record, RawImage):
+            kind, qos = Image, QoSProfile(depth=10)
+        elif not isinstance(message.record, list):
+            kind = CompressedImage
+        elif message.type_name not in TF_TYPES:
+            kind = message_class(message.type_name)
+        elif self._tree is not None or pose_topic_for(message):
+            kind, topic, self._tree = PoseStamped, TF_STAND_IN, self._tree or PoseBuffer()
+        else:
+            kind, topic = message_class("tf2_msgs/msg/TFMessage"), "/tf"
+            if is_static(message.topic):
+                topic, qos = "/tf_static", QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        if topic not in self.by_topic:
+            self.by_topic[topic] = self._node.create_publisher(kind, topic, qos)
+        return self.by_topic[topic]
+
+    def publish(self, message: Message, shift_ns: int = 0) -> None:
+        """Publish a message. `shift_ns` is added to an image's stamp."""
+        publisher, record = self.advertise(message), message.record
+        if not isinstance(record, list):
+            if self._tree is not None and (pose := self._tree.lookup(record.stamp_ns)):
+                self.by_topic[TF_STAND_IN].publish(to_ros.pose(pose, record.stamp_ns))
+            publisher.publish(_image(record, shift_ns))
+        elif message.type_name not in TF_TYPES:
+            for transform in record:
+                publisher.publish(_pose(publisher.msg_type, transform))
+        elif self._tree is not None:
+            for transform in record:
+                self._tree.add_transform(transform, is_static(message.topic))
+        else:
+            if is_static(message.topic):
+                # Only the last message is kept for late subscribers, so it holds them all.
+                self._static |= {transform.child: transform for transform in record}
+                record = list(self._static.values())
+            publisher.publish(publisher.msg_type(transforms=[_transform(item) for item in record]))
+
+    def flush(self) -> None:
+        """Wait a moment for subscribers to acknowledge what has been sent."""
+        for publisher in self.by_topic.values():
+            publisher.wait_for_all_acked(Duration(seconds=5))
+
+
+def _image(record: ImageRecord, shift_ns: int) -> Any:
+    header, data = to_ros.header(record.stamp_ns + shift_ns, record.frame_id), array("B")
+    data.frombytes(record.data.tobytes() if isinstance(record.data, np.ndarray) else record.data)
+    if not isinstance(record, RawImage):
+        return CompressedImage(header=header, format=record.format, data=data)
+    return Image(
+        header=header,
+        width=record.width,
+        height=record.height,
+        encoding=record.encoding,
+        is_bigendian=int(record.is_bigendian),
+        step=record.step,
+        data=data,
+    )
+
+
+def _pose(kind: Any, transform: Transform) -> Any:
+    message = kind(header=to_ros.header(transform.stamp_ns, transform.parent))
+    pose = getattr(message.pose, "pose", message.pose)
+    pose.position, pose.orientation = (
+        to_ros.point(transform.position),
+        to_ros.quaternion(transform.orientation),
+    )
+    if hasattr(message, "child_frame_id"):
+        message.child_frame_id = transform.child
+    return message
+
+
+def _transform(transform: Transform) -> TransformStamped:
+    header = to_ros.header(transform.stamp_ns, transform.parent)
+    message = TransformStamped(header=header, child_frame_id=transform.child)
+    x, y, z = map(float, transform.position)
+    message.transform.translation = Vector3(x=x, y=y, z=z)
+    message.transform.rotation = to_ros.quaternion(transform.orientation)
+    return message

@@ -1,0 +1,1 @@
+"""The memory on disk. All the SQL is here."""
