@@ -27,6 +27,10 @@
     # The memory's folder. Empty keeps the memory only until exit.
     memory_dir: ""
 
+    # The name of the robot or recording, which is kept with its keyframes. Empty means the node's namespace,
+    # or the recording's name.
+    source: ""
+
     # The memory's size budget in MiB. Past it, old history thins. From 1 to 1000000000.
     max_size_mb: 4096.0
 

@@ -51,3 +51,9 @@ class ModelError(ShallowStreamError):
 
 class StoreError(ShallowStreamError):
     """The memory folder cannot be read or written."""
+
+
+class CancelledError(ShallowStreamError):
+    """A request was cancelled by its caller, by the node's stopping, or by its frames being forgotten."""
+
+    status = "CANCELLED"

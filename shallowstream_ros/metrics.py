@@ -3,11 +3,20 @@
 import threading
 import time
 from collections import defaultdict, deque
+from dataclasses import dataclass
 
 import numpy as np
 
-from shallowstream_ros.engine.health import Percentiles
 from shallowstream_ros.steps import Steps, T
+
+
+@dataclass(frozen=True)
+class Percentiles:
+    """Milliseconds, over a stage's recent runs."""
+
+    p50: float
+    p95: float
+    max: float
 
 
 class Metrics:
@@ -30,13 +39,13 @@ class Metrics:
         while True:
             start = time.perf_counter()
             try:
-                next(steps)
+                awaited = next(steps)
             except StopIteration as stop:
                 self.record(stage, spent + time.perf_counter() - start)
                 result: T = stop.value
                 return result
             spent += time.perf_counter() - start
-            yield
+            yield awaited
 
     def percentiles(self) -> dict[str, Percentiles]:
         with self._lock:

@@ -51,6 +51,11 @@ class Settings(BaseModel):
     )
 
     memory_dir: str = Field("", description="The memory's folder. Empty keeps the memory only until exit.")
+    source: str = Field(
+        "",
+        description="The name of the robot or recording, which is kept with its keyframes. "
+        "Empty means the node's namespace, or the recording's name.",
+    )
     max_size_mb: Annotated[float, LIVE] = Field(
         4096.0, ge=1.0, le=1e9, description="The memory's size budget in MiB. Past it, old history thins."
     )

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 SECOND = 1_000_000_000
+WALL_CLOCK_NS = 1_000_000_000 * SECOND
+"""September 2001. An earlier stamp counts from a boot, or from the start of a simulation or a video."""
 
 Picture: TypeAlias = NDArray[np.uint8]
 """RGB pixels, [height, width, 3]."""
@@ -35,6 +37,8 @@ class Frame:
     image: Picture | Callable[[], Picture]
     frame_id: str = ""
     pose: Pose | Callable[[], Pose | None] | None = None
+    received_ns: int = 0
+    """When it was received or logged, by one clock for all cameras; 0 if that is not known."""
 
     def picture(self) -> Picture:
         return self.image() if callable(self.image) else self.image
@@ -156,3 +160,5 @@ class MemoryInfo:
     """Keyframes that gave up their embeddings to the size budget."""
     thinned_keyframes: int
     """Keyframes that the size budget has merged or removed so far."""
+    uuid: str = ""
+    """Tells this memory from any other. Empty for format 1, until a writer has opened it."""

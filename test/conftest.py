@@ -26,7 +26,7 @@ def real_model():
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a small random checkpoint and its calibrated profile. It counts everything as seen."""
+    """A folder with a small random checkpoint and its profile. Its scores pass for seen, so that it answers."""
     from dataclasses import replace
 
     from checkpoints import save_smolvlm

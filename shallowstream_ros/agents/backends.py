@@ -1,22 +1,13 @@
 """What the tools talk to: a running node's client, or a memory folder made to look like one."""
 
 import asyncio
-import logging
-import threading
-from collections.abc import Callable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from contextlib import suppress
+from typing import Protocol
 
-from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.requests import Query, Search
+from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import Answer, SearchResult
-
-if TYPE_CHECKING:
-    from shallowstream_ros.engine.memory import VisualMemory
-
-T = TypeVar("T")
-
-_log = logging.getLogger(__name__)
 
 
 class Backend(Protocol):
@@ -30,49 +21,27 @@ class Backend(Protocol):
 
 
 class Folder:
-    """A memory on a thread of its own. Entering starts to load the model, and requests queue behind that."""
+    """Entering starts to load the model. Calls wait for that, and for their turn, and are never told BUSY."""
 
-    def __init__(self, open_memory: Callable[[], "VisualMemory"]) -> None:
-        self._open_memory = open_memory
-        self._memory: VisualMemory | None = None
-        self._thread = ThreadPoolExecutor(1, "memory")
+    def __init__(self, settings: Settings) -> None:
+        self.memory = LiveMemory(settings, read_only=True)
+        self._turn = asyncio.Lock()
 
     async def __aenter__(self) -> "Folder":
-        self._thread.submit(self._warm_up)
+        self._running = asyncio.create_task(self.memory.run())
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        self._thread.shutdown(cancel_futures=True)
-        if self._memory:
-            self._memory.close()
+        self._running.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._running
 
     async def ask(self, query: Query) -> Answer:
-        """Cancelling this drops a waiting question, and ends a running one at its next word."""
-        abandoned = threading.Event()
-
-        def on_text(_: str) -> None:
-            if abandoned.is_set():
-                raise CancelledError
-
-        try:
-            return await self._call(lambda memory: memory.ask(query, on_text))
-        finally:
-            abandoned.set()
+        async with self._turn:
+            await self.memory.loaded()
+            return await self.memory.ask(query)
 
     async def search(self, search: Search) -> SearchResult:
-        return await self._call(lambda memory: memory.search(search))
-
-    async def _call(self, request: Callable[["VisualMemory"], T]) -> T:
-        return await asyncio.wrap_future(self._thread.submit(lambda: request(self._opened())))
-
-    def _opened(self) -> "VisualMemory":
-        """After a failure each request tries again, so mending the cause needs no restart."""
-        if self._memory is None:
-            self._memory = self._open_memory()
-        return self._memory
-
-    def _warm_up(self) -> None:
-        try:
-            self._opened()
-        except ShallowStreamError as error:
-            _log.warning("%s", error)
+        async with self._turn:
+            await self.memory.loaded()
+            return await self.memory.search(search)

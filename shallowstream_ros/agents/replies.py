@@ -8,10 +8,9 @@ from typing import Any
 from mcp.types import CallToolResult, ContentBlock, ImageContent, TextContent
 
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.types import SECOND, Answer, Evidence, SearchResult
+from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Answer, Evidence, SearchResult
 
 MAX_IMAGES = 16
-_WALL_CLOCK_NS = 1_000_000_000 * SECOND  # An earlier stamp counts from a boot or a simulation's start.
 # A node's messages lack the first three, and both back ends reply alike. The rest repeat other fields.
 _LEFT_OUT = ("offset", "event", "rotation", "image", "has_pose", "position")
 
@@ -39,6 +38,6 @@ def refusal(cause: str) -> CallToolResult:
 def _describe(evidence: Evidence) -> dict[str, Any]:
     plain = {name: value for name, value in to_json(evidence).items() if name not in _LEFT_OUT}
     plain["score"] = round(evidence.score, 3)
-    if evidence.stamp_ns >= _WALL_CLOCK_NS:
+    if evidence.stamp_ns >= WALL_CLOCK_NS:
         plain["time"] = datetime.fromtimestamp(evidence.stamp_ns // SECOND, timezone.utc).isoformat()
     return plain

@@ -89,11 +89,11 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
     pictures = _sample(first, samples, settings)
     still = still_scene(_STILL_SECONDS)
     with VisualMemory(settings) as memory:
-        compute, clock = memory.backbone.decoder.compute, _Clock(memory.backbone.decoder.compute)
+        compute, clock = memory.engine.models.compute, _Clock(memory.engine.models.compute)
         folder = find_checkpoint(settings.model or DEFAULT_MODEL)
-        full = FullModel(folder, memory.backbone)
-        pixels = [memory.backbone.prepare(pictures[0])]
-        tower_ms = clock.typical(lambda _: finish(memory.backbone.encode(pixels)), range(3))
+        full = FullModel(folder, memory.engine.models.backbone)
+        pixels = [memory.engine.models.backbone.prepare(pictures[0])]
+        tower_ms = clock.typical(lambda _: finish(memory.engine.models.backbone.encode(pixels)), range(3))
         index_ms = {REFERENCE: clock.typical(full.prefill, track(pictures, REFERENCE))}
 
         indexing = {}
@@ -119,7 +119,9 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         rates = _decoding_rates(memory, full, pictures[0], clock)
 
         name = "depth cut alone"
-        index_ms[name] = clock.typical(lambda p: full.prefill(p, memory.profile.depth), track(pictures, name))
+        index_ms[name] = clock.typical(
+            lambda p: full.prefill(p, memory.engine.models.profile.depth), track(pictures, name)
+        )
         stored = [(shown, text, 1, full.features(shown)) for text, shown in cases]
         ask_ms[name] = clock.average(lambda arguments: full.generate(*arguments), stored)
         name = "a caption for each frame"
@@ -135,7 +137,10 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
                 clock.typical(siglip.text, [query.question for query in _QUESTIONS]) + ask_ms[REFERENCE]
             )
         if compute.dtype != torch.float32:
-            name, full = f"full depth, {compute.precision}", FullModel(folder, memory.backbone, compute.dtype)
+            name, full = (
+                f"full depth, {compute.precision}",
+                FullModel(folder, memory.engine.models.backbone, compute.dtype),
+            )
             index_ms[name] = clock.typical(full.prefill, track(pictures, name))
             ask_ms[name] = clock.average(lambda case: full.generate(case[1], case[0], 1), cases)
 
@@ -188,7 +193,7 @@ def _sample(footage: Footage, count: int, settings: Settings) -> list[Picture]:
 
 def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: float) -> Indexing:
     seconds = len({(frame.camera, int(offset)) for offset, frame in with_offsets(footage())})
-    totals = memory.intake.metrics.seconds
+    totals = memory.shared.metrics.seconds
     before = {stage: totals[stage] for stage in _STAGES}
     report = memory.index(footage(), name)
     cost_ms = 1000 * report.seconds / seconds
@@ -198,7 +203,7 @@ def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: floa
 
 def _ask(memory: VisualMemory, query: Query) -> Answer:
     """Answer from history, reusing nothing from the question before."""
-    memory.generator.clear()
+    memory.engine.answerer.forget()
     return memory.ask(replace(query, retrieval=Retrieval.ALWAYS, include_images=True))
 
 
@@ -206,11 +211,14 @@ def _decoding_rates(
     memory: VisualMemory, full: FullModel, picture: Picture, clock: _Clock
 ) -> tuple[float, float]:
     text, tokens = "Describe the image in great detail.", 2 * CAPTION_TOKENS
-    frames = finish(memory.backbone.encode([memory.backbone.prepare(picture)]))
-    logits = finish(memory.generator.prefill(frames, text, room=tokens))
+    frames = finish(memory.engine.models.backbone.encode([memory.engine.models.backbone.prepare(picture)]))
+    logits = finish(memory.engine.answerer.generator.prefill(frames, text, room=tokens))
     made: list[int] = []
     ours = clock.typical(
-        lambda _: made.extend(finish(memory.generator.decode(logits, tokens, lambda _: None))), [0]
+        lambda _: made.extend(
+            finish(memory.engine.answerer.generator.decode(logits, tokens, lambda _: None))
+        ),
+        [0],
     )
     features = full.features([picture])
     short, long = (

@@ -132,7 +132,7 @@ def drift(source: Path, topics: tuple[str, ...], settings: Settings, as_json: bo
 
     frames = open_source(source, open_source(source, topics).cameras[:1]).frames()
     backbone = load_backbone(find_checkpoint(settings.model or DEFAULT_MODEL), settings)
-    pictures = (view.picture for _, view in track(each_second(frames, settings), "frames"))
+    pictures = (seen.picture for _, seen in track(each_second(frames, settings), "frames"))
     _print(measure_drift(backbone, pictures), as_json)
 
 
@@ -174,23 +174,13 @@ def soak(seconds: float, settings: Settings, as_json: bool) -> None:
 
 @contextmanager
 def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
-    """Yield the settings, or with random weights if they are asked for or a GPU has no way to real ones."""
+    """Yield the settings, with random weights if they are asked for."""
     from shallowstream_ros.benchmarks.random_weights import save_random_smolvlm
     from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, fingerprint
-    from shallowstream_ros.errors import ModelError
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views
-    from shallowstream_ros.model.compute import Compute
-    from shallowstream_ros.model.loading import find_checkpoint, load_backbone
-    from shallowstream_ros.settings import DEFAULT_MODEL
+    from shallowstream_ros.model.loading import load_backbone
 
-    if Compute.choose(settings.device, settings.exact).device.type == "cuda" and not (
-        random or settings.model
-    ):
-        try:
-            find_checkpoint(DEFAULT_MODEL)
-        except ModelError:
-            random = True
     if not random:
         yield settings
         return

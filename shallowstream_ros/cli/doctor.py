@@ -15,6 +15,7 @@ import click
 
 from shallowstream_ros.cli.output import json_option, print_json
 from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.faults import first_line
 from shallowstream_ros.settings import DEFAULT_MODEL, Settings
 
 _LIBRARIES = ("torch", "transformers", "safetensors", "numpy", "cv2", "av", "PIL", "anyio", "rosbags", "mcap")
@@ -80,11 +81,7 @@ def _guarded(name: str, group: Iterator[Check]) -> Iterator[Check]:
     try:
         yield from group
     except Exception as error:
-        yield Check(name, "fail", _first_line(error))
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0] or type(error).__name__
+        yield Check(name, "fail", first_line(error))
 
 
 def _python() -> Iterator[Check]:
@@ -95,7 +92,7 @@ def _python() -> Iterator[Check]:
             versions.append(f"{name} {getattr(importlib.import_module(name), '__version__', '')}".strip())
         except Exception as error:
             mend = f"run `{sys.executable} -m pip install .` in the checkout"
-            yield Check(name, "fail", f"does not import: {_first_line(error)}", mend)
+            yield Check(name, "fail", f"does not import: {first_line(error)}", mend)
     yield Check("libraries", "ok", ", ".join(versions))
     first = shutil.which("python3")
     if first is None or Path(first).parent.resolve() != Path(sys.executable).parent.resolve():
@@ -198,7 +195,7 @@ def _ros(topics: Sequence[str], seconds: int) -> Iterator[Check]:
             if sourced
             else "for the node, source /opt/ros/*/setup.bash or use `./run exec`"
         )
-        yield Check("ros", "fail" if sourced or topics else "warn", _first_line(error), mend)
+        yield Check("ros", "fail" if sourced or topics else "warn", first_line(error), mend)
         return
     if fault := install.interfaces_fault():
         yield Check("interfaces", "fail", fault, "run `colcon build`, then `source install/setup.bash`")

@@ -113,7 +113,7 @@ def _offline(
             frames = track(source.frames(), "frames", source.frame_count)
             replay(memory, frames, source.fingerprint, questions, journal, FLAT in methods, bar.update)
         if todo := [(m, n) for m in methods for n in range(len(questions)) if (m, n) not in journal.rows]:
-            others = Baselines(memory.backbone, source.frames(), settings)
+            others = Baselines(memory.engine.models.backbone, source.frames(), settings)
             for method, number in track(todo, "baselines"):
                 journal.add(method, number, others.answer(method, questions[number]))
     return {

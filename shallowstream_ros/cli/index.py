@@ -15,7 +15,7 @@ from shallowstream_ros.settings import Settings
 @click.argument("path", metavar="SOURCE", type=click.Path(path_type=Path))
 @click.option("--memory", "memory_dir", required=True, metavar="DIR", help="The memory's folder, new or not.")
 @topic_option
-@settings_options(*MODEL, *INDEXING)
+@settings_options(*MODEL, *INDEXING, "source")
 @json_option
 def command(path: Path, memory_dir: str, topics: tuple[str, ...], settings: Settings, as_json: bool) -> None:
     """Index a bag, a video file or a folder of images.
@@ -30,10 +30,11 @@ def command(path: Path, memory_dir: str, topics: tuple[str, ...], settings: Sett
 
     from shallowstream_ros.engine.memory import VisualMemory
 
-    with VisualMemory(settings.replace(memory_dir=memory_dir)) as memory:
+    name = path.resolve().name.encode(errors="replace").decode()
+    with VisualMemory(settings.replace(memory_dir=memory_dir, source=settings.source or name)) as memory:
         report = memory.index(track(source.frames(), "frames", source.frame_count), source.fingerprint)
         info = memory.info()
-        causes = memory.intake.rejections()
+        causes = memory.shared.intake.rejections()
     if report.frames_rejected == report.frames_received:
         raise InputError(f"{path} has no usable frame: {'; '.join(causes) or 'its cameras sent none'}")
     if as_json:

@@ -1,13 +1,11 @@
 """shallowstream info"""
 
-from contextlib import closing
 from pathlib import Path
 
 import click
 
 from shallowstream_ros.cli.options import memory_argument
 from shallowstream_ros.cli.output import json_option, print_json, print_table
-from shallowstream_ros.store.database import Database
 from shallowstream_ros.store.store import Store
 
 
@@ -16,14 +14,15 @@ from shallowstream_ros.store.store import Store
 @json_option
 def command(memory_dir: Path, as_json: bool) -> None:
     """Describe a memory. The model is not loaded."""
-    with closing(Database(memory_dir.expanduser(), read_only=True)) as database:
-        info = Store(database).info()
+    with Store(memory_dir.expanduser(), read_only=True) as store:
+        info = store.info()
     if as_json:
         print_json(info)
         return
     print_table(
         [
             ("model", info.model),
+            ("uuid", info.uuid or None),
             ("cameras", ", ".join(info.cameras)),
             ("keyframes", info.keyframes),
             ("events", info.events),

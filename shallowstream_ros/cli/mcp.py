@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from shallowstream_ros.cli.options import READING, needing_ros, open_to_read, settings_options
+from shallowstream_ros.cli.options import READING, needing_ros, settings_options
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.database import require_memory
@@ -42,7 +42,7 @@ def command(memory_dir: Path | None, node: str | None, settings: Settings) -> No
     # Nothing is written, and the SDK's reader would hold a KeyboardInterrupt up until the next line.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     if memory_dir:
-        serve(partial(Folder, partial(open_to_read, memory_dir, settings)))
+        serve(partial(Folder, settings.replace(memory_dir=str(memory_dir))))
         return
     with needing_ros("mcp without DIR"):
         from shallowstream_ros.ros.client import AsyncClient

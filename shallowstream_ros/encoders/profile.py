@@ -15,7 +15,8 @@ import torch
 from torch import Tensor
 
 from shallowstream_ros.errors import ModelError
-from shallowstream_ros.model.loading import family_of, find_checkpoint, first_line
+from shallowstream_ros.faults import first_line
+from shallowstream_ros.model.loading import family_of, find_checkpoint
 
 BESIDE_WEIGHTS = "shallowstream_profile.safetensors"
 _SHIPPED = Path(__file__).with_name("profiles")

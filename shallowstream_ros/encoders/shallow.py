@@ -1,157 +1,80 @@
-"""The two ways to turn shallow states into keys and match a question against them."""
+"""The shallow encoder: the vision tower, and then the first layers of the language model."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from shallowstream_ros.encoders.base import Encoded, Probe
 from shallowstream_ros.encoders.profile import Profile
-from shallowstream_ros.index.kernels import Probe, late_interaction
-from shallowstream_ros.model.decoder import Decoder
+from shallowstream_ros.encoders.scorers import make_scorer
+from shallowstream_ros.metrics import Metrics
+from shallowstream_ros.model.backbone import Backbone
+from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.codecs import Codes
+from shallowstream_ros.types import Picture
 
-Loader = Callable[[Sequence[int]], Codes]
-
-_CHUNK = 32  # keyframes scored between pauses
-_VOTERS = 64
+_NAMED = 0.5  # of the greatest emphasis: from here a token counts as naming something
+_FAINTEST = 0.3
 
 
-class Scorer(Protocol):
-    """`states` are those of `Shallow`. Keys and probes come back on the CPU."""
+@dataclass(frozen=True)
+class Reading:
+    """What the shallow layers made of some text."""
 
-    width: int
-    indexed: bool
-    """Whether scores are `late_interaction`, which the index can search without visiting every frame."""
-
-    def keys(self, states: list[Tensor]) -> Tensor:
-        """Return a frame's keys, [tokens, width]."""
-
-    def probe(self, states: list[Tensor]) -> Probe:
-        """Return what to match against keys for a question."""
-
-    def emphasis(self, states: list[Tensor]) -> Tensor:
-        """Return, from 0 to 1, how far each of a question's tokens names something to look for."""
-
-    def scan(self, probe: Probe, ids: Sequence[int], load: Loader) -> Steps[Tensor]:
-        """Score every one of these keyframes."""
+    states: list[Tensor]
+    probe: Probe
+    subject: str
+    """The words that name something to look for; empty for a question such as "what did you see?"."""
 
 
-def make_scorer(profile: Profile, decoder: Decoder) -> Scorer:
-    return (
-        CentredScorer(profile, decoder.compute.device)
-        if profile.scorer == "centred"
-        else VoteScorer(profile, decoder)
-    )
+class ShallowEncoder:
+    name = "shallow"
+
+    def __init__(self, backbone: Backbone, profile: Profile, context_frames: int, metrics: Metrics) -> None:
+        self._backbone = backbone
+        self._layers = Shallow(backbone, profile.depth, context_frames)
+        self._scorer = make_scorer(profile, backbone.decoder)
+        self._metrics = metrics
+        self.width = self._scorer.width
+        self.indexed = profile.scorer == "centred"
+        self.unrelated = profile.unrelated
+
+    def prepare(self, picture: Picture) -> Tensor:
+        return self._backbone.prepare(picture)
+
+    def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[list[Encoded]]:
+        embeddings = yield from self._metrics.timed("tower", self._backbone.encode(pixels, cameras))
+        encoded = []
+        for place, embedding in enumerate(embeddings):
+            prefill = self._layers.frame(embedding, cameras[place] if cameras else None)
+            states = yield from self._metrics.timed("shallow_prefill", prefill)
+            encoded.append(Encoded(self._scorer.keys(states), embedding))
+        return encoded
+
+    def probe(self, text: str) -> Steps[Probe]:
+        return (yield from self.read(text)).probe
+
+    def read(self, text: str) -> Steps[Reading]:
+        text = as_typed(text)
+        states = yield from self._layers.question(text)
+        weights = self._scorer.emphasis(states).tolist()
+        bar = max(_NAMED * max(weights), _FAINTEST)
+        spans = self._backbone.chat.spans(text)
+        named = [span for span, weight in zip(spans, weights, strict=True) if weight >= bar]
+        subject = ""
+        if named:
+            # From the first named word to the last, whole.
+            start, end = text.rfind(" ", 0, named[0][0] + 1), f"{text} ".find(" ", named[-1][1])
+            subject = text[max(start, 0) : end].strip(" ?.!,")
+        return Reading(states, self._scorer.probe(states), subject)
+
+    def forget(self) -> None:
+        self._layers.clear_windows()
+        self._backbone.forget()
 
 
-class CentredScorer:
-    """Late interaction on the residual stream, with each modality's mean taken out.
-
-    Without centring, each frame has a large score of its own that drowns the match.
-    """
-
-    indexed = True
-
-    def __init__(self, profile: Profile, device: torch.device) -> None:
-        self._tensors = profile.tensors
-        self._device = device
-        self.width = profile.tensors["projection"].shape[1]
-
-    def keys(self, states: list[Tensor]) -> Tensor:
-        centred = normalize(states[-1].cpu(), dim=-1) - self._tensors["frame_mean"]
-        projected = normalize(centred, dim=-1) @ self._tensors["projection"]
-        return projected.div_(projected.norm(dim=-1, keepdim=True).clamp(min=1))
-
-    def probe(self, states: list[Tensor]) -> Probe:
-        centred = normalize(states[-1].cpu(), dim=-1) - self._tensors["question_mean"]
-        vectors = normalize(centred @ self._tensors["projection"] @ self._tensors["whitening"], dim=-1)
-        weights = self.emphasis(states)
-        if weights.max() < 0.1:
-            weights = torch.ones_like(weights)
-        kept = weights.topk(min(int((weights >= 0.1).sum()), 32)).indices
-        return Probe(vectors[kept], weights[kept] / weights[kept].sum())
-
-    def emphasis(self, states: list[Tensor]) -> Tensor:
-        line = self._tensors["emphasis"]
-        return (normalize(states[len(states) // 2].cpu(), dim=-1) @ line[:-1] + line[-1]).clamp(0, 1)
-
-    def scan(self, probe: Probe, ids: Sequence[int], load: Loader) -> Steps[Tensor]:
-        scores = [torch.empty(0)]
-        for start in range(0, len(ids), _CHUNK):
-            scores.append(late_interaction(probe, load(ids[start : start + _CHUNK]), self._device))
-            yield
-        return torch.cat(scores)
-
-
-class VoteScorer:
-    """As published: in each shallow layer, the tokens that the question attends to most vote for a frame.
-
-    Keys are taken before rotation, so that a frame's score does not depend on its age.
-    """
-
-    indexed = False
-
-    def __init__(self, profile: Profile, decoder: Decoder) -> None:
-        self._decoder = decoder
-        self._depth = profile.depth
-        # Keys are standardised to survive 4 bits. Softmax ignores the shift; the scale moves to the query.
-        self._mean, self._deviation = profile.tensors["key_mean"], profile.tensors["key_deviation"]
-        self.width = len(self._mean)
-
-    def keys(self, states: list[Tensor]) -> Tensor:
-        return (attention_keys(self._decoder, states) - self._mean) / self._deviation
-
-    def probe(self, states: list[Tensor]) -> Probe:
-        decoder = self._decoder
-        last = [decoder.queries_and_keys(layer, x[-1:])[0][0].cpu() for layer, x in enumerate(states[:-1])]
-        # One row for each layer and head, non-zero only where that head's keys lie.
-        groups = torch.stack(last).view(self._depth * decoder.key_heads, -1, decoder.head_width)
-        vectors = torch.block_diag(*groups) * self._deviation * decoder.head_width**-0.5
-        return Probe(vectors, torch.full((len(vectors),), 1 / len(vectors)))
-
-    def emphasis(self, states: list[Tensor]) -> Tensor:
-        return torch.ones(len(states[0]))
-
-    def scan(self, probe: Probe, ids: Sequence[int], load: Loader) -> Steps[Tensor]:
-        def logits(start: int) -> Tensor:  # [frames, tokens, layers * heads]
-            codes = load(ids[start : start + _CHUNK])
-            return (codes.unpack() @ probe.vectors.T).masked_fill(codes.scales[..., None] == 0, -torch.inf)
-
-        totals = torch.full((len(probe.vectors),), -torch.inf)
-        for start in range(0, len(ids), _CHUNK):
-            totals = totals.logaddexp(logits(start).logsumexp((0, 1)))
-            yield
-        best, owners = torch.empty(0, self._depth), torch.empty(0, self._depth, dtype=torch.long)
-        for start in range(0, len(ids), _CHUNK):
-            attention = (logits(start) - totals).exp().unflatten(-1, (self._depth, -1)).mean(-1)
-            frames = torch.arange(start, start + len(attention))[:, None, None].expand_as(attention)
-            best = torch.cat([best, attention.flatten(0, 1)])
-            best, kept = best.topk(min(_VOTERS, len(best)), dim=0)
-            owners = torch.cat([owners, frames.flatten(0, 1)]).gather(0, kept)
-            yield
-        # A vote counts one; its attention, which sums to less than one, breaks ties.
-        votes = (best > 0) + best / self._depth
-        return torch.zeros(len(ids)).index_add_(0, owners.flatten(), votes.flatten()) / (
-            _VOTERS * self._depth + 1
-        )
-
-
-def attention_keys(decoder: Decoder, states: list[Tensor]) -> Tensor:
-    """Return every shallow layer's attention keys side by side, [tokens, layers * key heads * head width]."""
-    keys = [decoder.queries_and_keys(layer, x)[1].flatten(1) for layer, x in enumerate(states[:-1])]
-    return torch.cat(keys, dim=1).cpu()
-
-
-def fit_vote(decoder: Decoder, frames: Sequence[list[Tensor]]) -> dict[str, Tensor]:
-    """Return the vote scorer's tensors from the states of some frames."""
-    keys = torch.cat([attention_keys(decoder, states) for states in frames])
-    deviation = keys.std(0)
-    return {"key_mean": keys.mean(0), "key_deviation": deviation.clamp(min=float(deviation.median()) / 4)}
-
-
-def descriptors(keys: Tensor) -> Tensor:
-    """Sum up [..., tokens, width] in one unit vector a frame, to tell how alike two frames are."""
-    return normalize(keys.sum(-2), dim=-1)
+def as_typed(text: str) -> str:
+    """Spell text as the model met it in training: after a space, on one line, and not in capitals."""
+    text = " ".join(text.split())
+    return f" {text.lower() if text.isupper() else text}"

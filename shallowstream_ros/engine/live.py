@@ -1,186 +1,193 @@
-"""Runs a VisualMemory on live input: frames from any thread, requests from an anyio loop."""
+"""Drives the engine on threads of its own: frames come from any thread, and requests from an anyio loop."""
 
 import asyncio
 import gc
-import logging
 import sys
 import threading
-import time
 from collections import deque
-from collections.abc import Callable
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal
 
 import anyio
 import psutil
 
 from shallowstream_ros.engine.health import Health
-from shallowstream_ros.engine.loop import Job, Worker, explain
-from shallowstream_ros.errors import BusyError, NotReadyError, TimedOutError
-from shallowstream_ros.ingest.intake import Intake
+from shallowstream_ros.engine.loop import Job
+from shallowstream_ros.engine.shared import NodeClock, Shared
+from shallowstream_ros.errors import BusyError, NotReadyError, ShallowStreamError, TimedOutError
+from shallowstream_ros.faults import explain
+from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Query, Scope, Search, Watch
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, T
 from shallowstream_ros.types import Alert, Answer, Evidence, Frame, SearchResult
 
 if TYPE_CHECKING:
-    from shallowstream_ros.engine.memory import VisualMemory
+    from shallowstream_ros.engine.engine import Engine
+    from shallowstream_ros.questions.asking import Progress
 
 _FIRST_RETRY = 2.0
 _LAST_RETRY = 30.0
+_TICK = 0.25
+_LOADING = "loading the model"
 
-logger = logging.getLogger(__name__)
 
+class LiveMemory:
+    """Its plain methods are for any thread, and never block. `on_progress` is called on the model's."""
 
-class Scheduler:
-    """`offer`, `health`, `update`, `pause` and `resume` are for any thread, and never block.
-
-    `on_alert` and `on_progress` are called on the model's thread.
-    """
-
-    def __init__(self, settings: Settings, on_alert: Callable[[Alert], None] | None = None) -> None:
-        self._intake = Intake(settings)
-        self._on_alert = on_alert
+    def __init__(self, settings: Settings, clock: NodeClock | None = None, read_only: bool = False) -> None:
+        self.shared = Shared(settings, live=True, clock=clock)
+        self._read_only = read_only
         self._stop = threading.Event()
-        self._paused = False
+        self._retry = threading.Event()
+        self._imported = False
         self._load_fault = ""
-        self._loaded: tuple[VisualMemory, Worker] | None = None
+        self._engine: Engine | None = None
 
     async def run(self) -> None:
         """Load the model, trying again while that fails, and work until cancelled."""
-        gate = threading.Thread(target=self._gate, name="gate", daemon=True)
+        picking = threading.Thread(target=self._pick, name="picking", daemon=True)
         model = threading.Thread(target=self._work, name="model", daemon=True)
-        gate.start()
+        picking.start()
         model.start()
         try:
             await anyio.sleep_forever()
         finally:
-            loaded = self._loaded is not None
-            self._stop.set()
-            self._intake.wake()
+            loaded = self._engine is not None
+            for event in (self._stop, self._retry, self.shared.intake.to_pick, self.shared.intake.to_index):
+                event.set()
             with anyio.CancelScope(shield=True):
-                await anyio.to_thread.run_sync(gate.join)
+                await anyio.to_thread.run_sync(picking.join)
                 # A download or a load cannot be interrupted. Its thread tidies up by itself afterwards.
                 if loaded:
                     await anyio.to_thread.run_sync(model.join)
 
+    async def loaded(self) -> None:
+        """Wait for the model, trying again at once after a failed load. Raises `NotReadyError`."""
+        if self._load_fault:
+            self._load_fault = ""
+            self._retry.set()
+        while self._engine is None and not self._load_fault:
+            await anyio.sleep(0.02)
+        self._ready()
+
     def offer(self, frame: Frame) -> None:
-        if not self._paused:
-            self._intake.offer(frame)
+        shared = self.shared
+        if not shared.paused:
+            steady_ns = shared.clock()[1] if shared.clock else 0
+            shared.intake.offer(frame, shared.settings.rotation_of(frame.camera), steady_ns)
 
     def update(self, settings: Settings) -> None:
         """Take new values of the settings that can change while running."""
-        self._intake.settings = settings
+        self.shared.settings = settings
 
     def pause(self) -> None:
         """Stop indexing. Requests are still served."""
-        self._paused = True
+        self.shared.paused = True
 
     def resume(self) -> None:
-        self._paused = False
-        self._intake.wake()
+        self.shared.paused = False
+        self.shared.intake.to_index.set()
 
     def health(self) -> Health:
+        shared, engine = self.shared, self._engine
         state: Literal["loading", "ready", "failed"] = "failed" if self._load_fault else "loading"
-        fault, device, info, requests, device_bytes = self._load_fault, "", None, 0, 0
-        if loaded := self._loaded:
-            memory, worker = loaded
-            state, fault, info, requests = (
-                "ready",
-                worker.fault,
-                worker.info,
-                len(worker.quick) + len(worker.questions),
-            )
-            device = str(memory.backbone.decoder.compute.device)
-            device_bytes = memory.backbone.decoder.compute.bytes_in_use()
-        cameras, stages = self._intake.health(), self._intake.metrics.percentiles()
-        resident = psutil.Process().memory_info().rss
-        return Health(state, fault, device, cameras, stages, info, requests, resident, device_bytes)
-
-    async def ask(self, query: Query, on_progress: Callable[[str, str], None] | None = None) -> Answer:
-        """Answer a question. Cancelling the call frees the model at the end of the layer that it is on."""
-        memory, worker = self._ready()
-        steps = memory.responder.ask(query, time.monotonic(), on_progress or (lambda stage, text: None))
-        return await self._submit(worker.questions, steps, query.timeout)
-
-    async def search(self, search: Search) -> SearchResult:
-        memory, worker = self._ready()
-        return await self._submit(worker.quick, memory.responder.search(search, time.monotonic()))
-
-    async def forget(self, scope: Scope, everything: bool = False) -> int:
-        memory, worker = self._ready()
-
-        def erase() -> int:
-            removed = memory.forget(scope, everything)
-            worker.info = memory.info()
-            return removed
-
-        return await self._submit(worker.quick, _at_once(erase))
-
-    async def watch(self, watch: Watch) -> list[Alert]:
-        memory, worker = self._ready()
-        return await self._submit(worker.quick, _at_once(lambda: memory.watcher.apply(watch)))
-
-    async def places(self, limit: int) -> list[Evidence]:
-        """Return up to `limit` keyframes that have a pose, spread over the memory."""
-        memory, worker = self._ready()
-        map_frame = self._intake.settings.map_frame
-        return await self._submit(
-            worker.quick, _at_once(lambda: memory.history.store.places(limit, map_frame))
+        return Health(
+            state="ready" if engine else state,
+            fault=shared.faults.current(),
+            device=str(engine.models.compute.device) if engine else "",
+            cameras=shared.intake.health(),
+            stages=shared.metrics.percentiles(),
+            memory=engine.info if engine else None,
+            damaged=engine.store.damaged if engine else (),
+            requests=len(engine.loop.jobs()) if engine else 0,
+            resident_bytes=psutil.Process().memory_info().rss,
+            device_bytes=engine.models.compute.bytes_in_use() if engine else 0,
         )
 
-    def _ready(self) -> tuple["VisualMemory", Worker]:
-        if (loaded := self._loaded) is None or self._stop.is_set():
-            raise NotReadyError(self._load_fault or "the model is still loading; try again shortly")
-        return loaded
+    async def ask(self, query: Query, on_progress: "Progress | None" = None) -> Answer:
+        """Answer a question. Cancelling the call frees the model at the end of the layer that it is on."""
+        engine = self._ready()
+        steps = engine.ask(query, Stopwatch(), on_progress or (lambda stage, text: None))
+        return await self._serve(engine.loop.questions, steps, query.timeout)
 
-    async def _submit(self, jobs: deque[Job], steps: Steps[T], timeout: float = 0.0) -> T:
-        settings, job = self._intake.settings, Job(steps)
+    async def search(self, search: Search) -> SearchResult:
+        engine = self._ready()
+        return await self._serve(engine.loop.quick, engine.search(search, Stopwatch()))
+
+    async def forget(self, scope: Scope, everything: bool = False) -> int:
+        engine = self._ready()
+        return await self._serve(engine.loop.forgetting, engine.forget(scope, everything))
+
+    async def watch(self, watch: Watch) -> list[Alert]:
+        engine = self._ready()
+        return await self._serve(engine.loop.quick, engine.watch(watch))
+
+    async def posed(self, limit: int) -> list[Evidence]:
+        engine = self._ready()
+        return await self._serve(engine.loop.quick, engine.posed(limit))
+
+    def _ready(self) -> "Engine":
+        if (engine := self._engine) is None or self._stop.is_set():
+            raise NotReadyError(self._load_fault or "the model is still loading; try again shortly")
+        return engine
+
+    async def _serve(self, jobs: deque[Job], steps: Steps[T], timeout: float = 0.0) -> T:
+        settings, job = self.shared.settings, Job(steps)
         if sum(not waiting.future.done() for waiting in jobs.copy()) >= settings.max_requests:
             raise BusyError(f"{settings.max_requests} requests are in hand already; try again shortly")
         jobs.append(job)
-        self._intake.wake()
+        self.shared.intake.to_index.set()
         with anyio.move_on_after(timeout or settings.timeout):
-            result: T = await asyncio.wrap_future(job.future)
+            try:
+                result: T = await asyncio.wrap_future(job.future)
+            except ShallowStreamError:
+                raise
+            except Exception as error:
+                raise explain(error, "the model") from error
             return result
         raise TimedOutError(f"the request took more than {timeout or settings.timeout:g} s")
 
-    def _gate(self) -> None:
+    def _pick(self) -> None:
+        shared = self.shared
         while not self._stop.is_set():
-            if not self._intake.gate():
-                self._intake.release(everything=False)
-                self._intake.wait_for(lambda: self._stop.is_set() or self._intake.arrived(), 0.25)
+            shared.intake.to_pick.clear()
+            try:
+                if shared.picking.step(shared.settings):
+                    if self._imported:  # SciPy, which poses need, fails beside a half-imported torch
+                        shared.picking.look_up_poses()
+                    continue
+            except Exception as error:
+                shared.faults.note("picking keyframes", error)
+            shared.intake.to_pick.wait(_TICK)
 
     def _work(self) -> None:
         delay = _FIRST_RETRY
         while not self._stop.is_set():
             try:
-                self._serve()
+                self._load_and_run()
             except Exception as error:
-                if (fault := str(explain(error))) != self._load_fault:
-                    logger.error("%s", fault)
-                self._load_fault = fault
+                self._retry.clear()
+                self.shared.faults.note(_LOADING, error, lasting=True)
+                self._load_fault = str(explain(error, _LOADING))
             gc.collect()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()
-            self._stop.wait(delay)
+            if not self._stop.is_set():
+                self._retry.wait(delay)
             delay = min(2 * delay, _LAST_RETRY)
 
-    def _serve(self) -> None:
+    def _load_and_run(self) -> None:
         # Imported here, since torch takes seconds to import and the node should be up before then.
-        from shallowstream_ros.engine.memory import VisualMemory
-
-        with VisualMemory(self._intake.settings, _intake=self._intake) as memory:
-            if self._on_alert:
-                memory.watcher.on_alert = self._on_alert
-            worker = Worker(memory, lambda: self._paused)
-            self._loaded, self._load_fault = (memory, worker), ""
-            try:
-                worker.run(self._stop.is_set)
-            finally:
-                self._loaded = None
-                worker.refuse_waiting()
-
-
-def _at_once(work: Callable[[], T]) -> Steps[T]:
-    yield
-    return work()
+        module = import_module("shallowstream_ros.engine.engine")
+        self._imported = True
+        engine: Engine = module.Engine(self.shared, self._read_only)
+        try:
+            self.shared.faults.clear(_LOADING)
+            self._engine, self._load_fault = engine, ""
+            engine.loop.run(self._stop.is_set)
+        finally:
+            self._engine = None
+            for job in engine.loop.jobs():
+                job.fail(NotReadyError("the model was unloaded"))
+            engine.close()

@@ -1,14 +1,18 @@
-"""Matches a store with its model and profile."""
+"""Loads the models that a memory was made with."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from shallowstream_ros.encoders.profile import Profile, find_profile, fingerprint
-from shallowstream_ros.encoders.shallow import fit_vote
+from shallowstream_ros.encoders.scorers import fit_vote
+from shallowstream_ros.encoders.shallow import ShallowEncoder
 from shallowstream_ros.errors import ModelError
+from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.backbone import Backbone
+from shallowstream_ros.model.compute import Compute
 from shallowstream_ros.model.loading import find_checkpoint, load_backbone
 from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.settings import DEFAULT_MODEL, Settings
@@ -16,9 +20,28 @@ from shallowstream_ros.steps import finish
 from shallowstream_ros.store.store import Store
 
 
-def load_model(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
-    """Load the model. A memory keeps the profile that it was started with, and refuses another model."""
-    where, owner = store.database.folder, store.meta("model", "")
+@dataclass(frozen=True)
+class Models:
+    """All that has weights. None of it knows of a memory."""
+
+    backbone: Backbone
+    profile: Profile
+    shallow: ShallowEncoder
+
+    @property
+    def compute(self) -> Compute:
+        return self.backbone.decoder.compute
+
+
+def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
+    backbone, profile = _load_backbone(store, settings)
+    window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
+    return Models(backbone, profile, ShallowEncoder(backbone, profile, window, metrics))
+
+
+def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
+    """A memory keeps the profile that it was started with, and refuses another model."""
+    where, owner = store.database.folder, store.model(ShallowEncoder.name)
     name = settings.model or owner or DEFAULT_MODEL
     try:
         folder = find_checkpoint(name)
@@ -26,7 +49,7 @@ def load_model(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
         raise ModelError(
             f"{error}; the memory in {where} was made with '{owner}'" if owner else str(error)
         ) from error
-    if stored := store.profile():
+    if stored := store.profile(ShallowEncoder.name):
         kept = Profile.from_bytes(stored, f"the profile in {where}")
         if kept.fingerprint != fingerprint(folder):
             raise ModelError(
@@ -38,7 +61,9 @@ def load_model(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
     profile = profile or _published_profile(backbone, name, fingerprint(folder))
     data = profile.to_bytes()
     if not store.database.read_only:
-        store.adopt(str(folder.resolve()) if Path(name).expanduser().is_dir() else name, data)
+        store.adopt(
+            ShallowEncoder.name, str(folder.resolve()) if Path(name).expanduser().is_dir() else name, data
+        )
     return backbone, Profile.from_bytes(data, name)
 
 

@@ -13,9 +13,9 @@ from shallowstream_ros.evaluation.footage import each_second
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.replay import RANKED, asked_at
+from shallowstream_ros.faults import first_line
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
-from shallowstream_ros.model.loading import first_line
 from shallowstream_ros.questions.prompts import choose
 from shallowstream_ros.questions.selection import spread
 from shallowstream_ros.settings import Settings

@@ -8,18 +8,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
+from shallowstream_ros.encoders.base import descriptors
+from shallowstream_ros.encoders.fitting import Example, fit_centred, ridge
 from shallowstream_ros.encoders.profile import Profile
-from shallowstream_ros.encoders.shallow import descriptors, fit_vote, make_scorer
+from shallowstream_ros.encoders.scorers import fit_vote, make_scorer
+from shallowstream_ros.encoders.shallow import as_typed
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.statistics import auroc
+from shallowstream_ros.index.flat import scan
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.questions.gate import answer_logit, gate_features
-from shallowstream_ros.questions.retrieval import as_typed
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.codecs import decode_keys, encode_keys
 from shallowstream_ros.types import Picture
@@ -27,19 +29,10 @@ from shallowstream_ros.types import Picture
 Track = Callable[[Sequence[Any], str], Iterable[Any]]
 """Wraps a list, with a description of the work, in a progress bar."""
 
-_KEY_WIDTH = 512
 _GATE_RECALL = 0.98
 _FOLDS = 5
 _ROUTING_SAMPLE = 8  # the full model routes one question in this many, to compare the two gates
 _CLEAR_WIN = 3  # labelled questions; a smaller lead over the default is noise
-
-
-@dataclass(frozen=True)
-class _Example:
-    text: str
-    history: bool
-    states: list[Tensor]
-    named: Tensor  # for each token, whether it names something that a frame could show
 
 
 @dataclass(frozen=True)
@@ -74,7 +67,7 @@ def calibrate(
     examples = [_example(backbone, shallow, *line) for line in track(packaged_questions(), "questions")]
 
     blank = Profile(name, identity, depths[0], 0, "centred", "probe")
-    options = [replace(blank, depth=depth, tensors=_fit_centred(frames, examples, depth)) for depth in depths]
+    options = [replace(blank, depth=depth, tensors=fit_centred(frames, examples, depth)) for depth in depths]
     profile = options[0]
     if labelled:
         device = backbone.decoder.compute.device
@@ -108,46 +101,16 @@ def packaged_questions() -> list[tuple[str, bool]]:
     return questions
 
 
-def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> _Example:
+def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> Example:
     pieces = re.split(r"[][]", as_typed(line))
     text = "".join(pieces)
     inside = [place % 2 == 1 for place, piece in enumerate(pieces) for _ in piece]
     named = torch.tensor([any(inside[start:end]) for start, end in backbone.chat.spans(text)])
-    return _Example(text.strip(), history, [state.cpu() for state in finish(shallow.question(text))], named)
-
-
-def _fit_centred(
-    frames: Sequence[list[Tensor]], examples: Sequence[_Example], depth: int
-) -> dict[str, Tensor]:
-    named = torch.cat([example.named for example in examples])
-    seen = normalize(torch.cat([states[depth] for states in frames]), dim=-1)
-    words = normalize(torch.cat([example.states[depth] for example in examples])[named], dim=-1)
-    frame_mean, question_mean = seen.mean(0), words.mean(0)
-    words = words - question_mean
-
-    # Keys keep the directions in which frames and words vary most, turned at random so that every
-    # dimension has the same spread, which 4-bit storage needs.
-    width = min(_KEY_WIDTH, seen.shape[1])
-    moments = _moment(normalize(seen - frame_mean, dim=-1)) + _moment(
-        normalize(words @ _whitening(words), dim=-1)
-    )
-    turn = torch.linalg.qr(torch.randn(width, width, generator=torch.Generator().manual_seed(0)))[0]
-    projection = torch.linalg.eigh(moments)[1][:, -width:] @ turn
-
-    # Stretched, so that words that are clearly one thing or the other weigh exactly 1 or 0.
-    middle = normalize(torch.cat([example.states[(depth + 1) // 2] for example in examples]), dim=-1)
-    emphasis = _ridge(middle, (named.float() - 0.2) / 0.6, 0.3)
-    return {
-        "frame_mean": frame_mean,
-        "question_mean": question_mean,
-        "projection": projection,
-        "whitening": _whitening(words @ projection, float(words.square().mean())),
-        "emphasis": emphasis,
-    }
+    return Example(text.strip(), history, [state.cpu() for state in finish(shallow.question(text))], named)
 
 
 def _fit_levels(
-    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], examples: Sequence[_Example]
+    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], examples: Sequence[Example]
 ) -> Profile:
     """Measure chance: almost none of the things that the packaged questions name is in a given picture."""
     asked = [example.states for example in examples if example.history and example.named.any()]
@@ -159,20 +122,18 @@ def _fit_levels(
     return replace(profile, seen_score=float(scores.quantile(0.97)), seen_spread=float(scores.std()))
 
 
-def _fit_gate(
-    backbone: Backbone, profile: Profile, examples: Sequence[_Example], track: Track
-) -> Calibration:
+def _fit_gate(backbone: Backbone, profile: Profile, examples: Sequence[Example], track: Track) -> Calibration:
     features = torch.stack([gate_features(example.states[: profile.depth + 1]) for example in examples])
     history = torch.tensor([example.history for example in examples])
     target = history * 8.0 - 4.0  # so that the line's output reads as a logit
     scores = torch.empty(len(examples))
     for fold in range(_FOLDS):
         held = torch.arange(len(examples)) % _FOLDS == fold
-        line = _ridge(features[~held], target[~held], 0.03)
+        line = ridge(features[~held], target[~held], 0.03)
         scores[held] = features[held] @ line[:-1] + line[-1]
-    profile = replace(profile, tensors={**profile.tensors, "gate": _ridge(features, target, 0.03)})
+    profile = replace(profile, tensors={**profile.tensors, "gate": ridge(features, target, 0.03)})
 
-    def routed(some: Sequence[_Example]) -> Tensor:
+    def routed(some: Sequence[Example]) -> Tensor:
         generator = Generator(backbone)
         return torch.tensor(
             [finish(answer_logit(generator, example.text)) for example in track(some, "gate")]
@@ -206,32 +167,13 @@ def _scores(
     stored = [encode_keys(frame) for frame in keys]
     rows = [
         finish(
-            scorer.scan(
+            scan(
                 scorer.probe(cut(q)),
                 range(len(keys)),
                 lambda ids: decode_keys([stored[i] for i in ids], scorer.width),
+                device,
             )
         )
         for q in questions
     ]
     return torch.stack(rows), keys
-
-
-def _moment(x: Tensor) -> Tensor:
-    return x.T @ x / len(x)
-
-
-def _whitening(x: Tensor, floor: float | None = None) -> Tensor:
-    """Return a matrix that turns down the directions common to many words, and leaves the rare ones."""
-    values, vectors = torch.linalg.eigh(_moment(x))
-    scaled: Tensor = vectors * (values.clamp(min=0) / (floor or values.mean()) + 1).rsqrt()
-    return scaled.mm(vectors.T)
-
-
-def _ridge(x: Tensor, y: Tensor, penalty: float) -> Tensor:
-    """Return a line's weights, with its intercept last."""
-    centred = x - x.mean(0)
-    weights = torch.linalg.solve(
-        centred.T @ centred + penalty * torch.eye(x.shape[1]), centred.T @ (y - y.mean())
-    )
-    return torch.cat([weights, (y.mean() - x.mean(0) @ weights)[None]])

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.ingest.clock import Epoch, Timeline
-from shallowstream_ros.ingest.picker import Arrival, View, look, upright
+from shallowstream_ros.ingest.candidate import Candidate
+from shallowstream_ros.ingest.clock import Clock
 from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.settings import Settings
@@ -14,35 +14,32 @@ from shallowstream_ros.types import SECOND, Frame, Picture
 
 def with_offsets(frames: Iterable[Frame]) -> Iterator[tuple[float, Frame]]:
     """Pair frames with their seconds from the first, as a new memory would count them."""
-    timeline, starts_ns, last = Timeline(), {0: 0}, None
+    clock = Clock()
     for frame in frames:
-        epoch, elapsed_ns = timeline.place(frame.camera, frame.stamp_ns)
-        if last and epoch.number not in starts_ns:
-            starts_ns[epoch.number] = starts_ns[last.number] + last.elapsed_ns + 1
-        last = epoch
-        yield (starts_ns[epoch.number] + elapsed_ns) / SECOND, frame
+        yield clock.place(frame).elapsed_ns / SECOND, frame
 
 
-def each_second(frames: Iterable[Frame], settings: Settings) -> Iterator[tuple[float, View]]:
+def each_second(frames: Iterable[Frame], settings: Settings) -> Iterator[tuple[float, Candidate]]:
     """Decode one frame a second from each camera, changed or not."""
-    due: dict[str, float] = {}
-    for offset, frame in with_offsets(frames):
-        if offset >= due.get(frame.camera, offset):
+    clock, due = Clock(), dict[str, float]()
+    for frame in frames:
+        moment = clock.place(frame)
+        if (offset := moment.elapsed_ns / SECOND) >= due.get(frame.camera, offset):
             try:
-                view = look(Arrival(frame, Epoch("", 0, 0), 0, 0), settings.rotation_of(frame.camera))
+                view = Candidate(frame, moment, settings.rotation_of(frame.camera)).decode()
             except FrameError:
                 continue
             due[frame.camera] = round(offset) + 0.99
-            yield offset, upright(view)
+            yield offset, view.turn_upright()
 
 
 def sample_views(source: Source, settings: Settings, most: int) -> list[tuple[float, Picture]]:
     """Return up to `most` differing views with their offsets, evenly from the whole source."""
     kept: list[tuple[float, Picture]] = []
-    last: dict[str, View] = {}
+    last: dict[str, Candidate] = {}
     stride = changes = 1
     for offset, view in each_second(source.frames(), settings):
-        camera = view.arrival.frame.camera
+        camera = view.frame.camera
         if camera not in last or view.sketch.differs_from(last[camera].sketch):
             last[camera], changes = view, changes + 1
             if changes % stride == 0:

@@ -41,16 +41,16 @@ def replay(
             yield upcoming[1]
             upcoming = next(timed, None)
 
-    settings = memory.intake.settings
+    settings = memory.shared.settings
     for number, question in sorted(enumerate(questions), key=lambda pair: asked_at(pair[1])):
         memory.index(until(asked_at(question)), source)
         source = ""
         for method in (PRODUCT, FLAT) if flat else (PRODUCT,):
             if (method, number) not in journal.rows:
-                memory.intake.settings = settings.replace(search_budget=0) if method == FLAT else settings
+                memory.shared.settings = settings.replace(search_budget=0) if method == FLAT else settings
                 images = journal.folder if method == PRODUCT else None
                 journal.add(method, number, put(question, number, memory.ask, memory.search, images))
-        memory.intake.settings = settings
+        memory.shared.settings = settings
         on_answer()
 
 

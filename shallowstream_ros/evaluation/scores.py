@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from shallowstream_ros.engine.health import Percentiles
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.statistics import Share, auroc
+from shallowstream_ros.metrics import Percentiles
 
 _DEPTHS = (1, 4, 8)
 

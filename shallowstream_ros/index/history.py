@@ -1,124 +1,119 @@
-"""The store and the index, kept in step."""
+"""One encoder's keys of one memory, searchable. A writer and a reader follow the store in the same way."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from shallowstream_ros.encoders.shallow import Scorer
+from shallowstream_ros.encoders.base import Probe
+from shallowstream_ros.index.flat import scan
 from shallowstream_ros.index.index import Index
-from shallowstream_ros.index.kernels import Probe, warm_up
-from shallowstream_ros.ingest.events import OpenEvent
-from shallowstream_ros.model.backbone import Embedding
-from shallowstream_ros.requests import Scope
+from shallowstream_ros.index.kernels import warm_up
+from shallowstream_ros.index.saved import load_tree, save_tree
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.codecs import Codes, decode_keys, encode_embedding, encode_keys
-from shallowstream_ros.store.retention import Compressor
-from shallowstream_ros.store.store import Blob, Keyframe, Store
-from shallowstream_ros.types import Evidence
+from shallowstream_ros.store.codecs import Codes, decode_keys
+from shallowstream_ros.store.schema import keys_table
+from shallowstream_ros.store.store import Store
+
+Hits = list[tuple[int, float]]
+
+_WORTH_SAVING = 256  # keyframes; fewer are grafted again in a moment
+_STALE = 0.02  # the share of the keyframes that may change before the copy is saved again
 
 
 class History:
-    """Everything that has been indexed."""
+    """It needs no model: `encoder` only names the keys, and probes are handed to it."""
 
-    def __init__(self, store: Store, scorer: Scorer, unrelated: float, device: torch.device) -> None:
-        self.store = store
-        self.scorer = scorer
-        self._unrelated = unrelated
-        self._index = Index(self.codes, scorer.width, device)
-        self._compressor = Compressor(store)
-        self._events: dict[str, OpenEvent] = {}
-        self._known: set[int] = set()
-        self.refresh()
-        if scorer.indexed:
-            warm_up(device, scorer.width)
+    def __init__(self, store: Store, encoder: str, width: int, indexed: bool, device: torch.device) -> None:
+        self._store = store
+        self._encoder = encoder
+        self._width = width
+        self._indexed = indexed
+        self._device = device
+        self._index = Index(self.codes, width, device)
+        self._mark: int | None = None
+        self._open: dict[str, tuple[int, list[int]]] = {}  # each camera's last event, and its ungrafted ids
+        self._unsaved = 0  # keyframes that have come or gone since the copy was saved
+        self._has_copy = False
+        if indexed:
+            if tree := load_tree(store, encoder):
+                self._index.tree, self._has_copy = tree, True
+            warm_up(device, width)
+        self._known = set(self._index.tree.units.slots)
+        self.catch_up(erase=not store.database.read_only)
 
     def __len__(self) -> int:
         return len(self._known)
 
-    def ids(self) -> list[int]:
-        return sorted(self._known)
+    def __contains__(self, key: int) -> bool:
+        return key in self._known
 
-    def refresh(self) -> None:
-        """Catch up with a store that another process, or a fault, has changed."""
-        events = self.store.events()
-        self._drop(list(self._known.difference(*events)))
-        for event in events:
-            if new := [key for key in event if key not in self._known]:
-                self._known.update(new)
-                self._index.add(new)
-                self._index.close_event(new)
+    def catch_up(self, erase: bool = False) -> None:
+        """Follow the store. With `erase`, what has gone leaves no trace in the tree."""
+        mark, changed = self._store.changes(self._mark)
+        if changed != []:
+            present = self._store.keyed(self._encoder, changed)
+            gone = (self._known if changed is None else self._known.intersection(changed)) - present
+            new = present - self._known
+            if erase:
+                new |= self._index.tree.erase(gone) - gone
+            self._index.remove(gone)
+            self._add(self._store.events_of(new))
+            self._known -= gone
+            self._unsaved += len(gone) + len(new)
+        self._mark = mark
 
-    def add(
-        self,
-        seen: Evidence,
-        embedding: Embedding,
-        keys: Tensor,
-        jpeg: bytes,
-        fresh: bool,
-        progress: tuple[str, int],
-    ) -> Evidence:
-        """Store a keyframe and make it searchable. `fresh` says that a gap or a new run comes before it."""
-        old = self._events.get(seen.camera, OpenEvent())
-        event = OpenEvent() if fresh else old
-        novelty = event.novelty(keys)
-        if event.ends_before(keys, self._unrelated):
-            event = OpenEvent()
-        seen = replace(seen, event=event.ids[0] if event.ids else 0)
-        blobs: dict[Blob, bytes] = {
-            "keys": encode_keys(keys),
-            "embeddings": encode_embedding(embedding.tokens),
-            "images": jpeg,
-        }
-        new = self.store.add(Keyframe(seen, embedding.grid, novelty), blobs, *progress)
-        self._known.add(new)
-        self._index.add([new])
-        if event is not old and (closed := [key for key in old.ids if key in self._known]):
-            self._index.close_event(closed)
-        self._events[seen.camera] = OpenEvent([*event.ids, new], keys)
-        return replace(seen, id=new, event=seen.event or new)
+    def forget(self) -> None:
+        """Follow a store that has just forgotten something, which also erased the copy."""
+        self.catch_up(erase=True)
+        self._has_copy, self._unsaved = False, len(self)
 
-    def forget(self, scope: Scope, everything: bool, map_frame: str) -> list[int]:
-        try:
-            return self.store.forget(scope, everything, map_frame)
-        finally:
-            self.refresh()
+    @property
+    def busy(self) -> bool:
+        """Whether `upkeep` has anything to do."""
+        due = max(_WORTH_SAVING, _STALE * len(self)) if self._has_copy else 1
+        return self._indexed and (self._index.busy or self._worth_saving(due))
 
-    def compress(self, budget: int) -> bool:
-        """Take one step towards the size budget. Returns False if there was none to take."""
-        removed = self._compressor.step(budget)
-        self._drop(removed or [])
-        return removed is not None
+    def upkeep(self) -> None:
+        """Do a little of the tree's waiting work, or else save it."""
+        if not self._index.upkeep():
+            self.save()
 
-    def upkeep(self) -> bool:
-        """Do a little of the index's waiting work. Returns False if there was none."""
-        return self.scorer.indexed and self._index.upkeep()
+    def save(self) -> None:
+        if self._worth_saving(1):
+            save_tree(self._store, self._encoder, self._index.tree)
+            self._has_copy, self._unsaved = True, 0
 
     def codes(self, ids: Sequence[int]) -> Codes:
-        stored = self.store.blobs("keys", ids)
-        blank = bytes(4 * (4 + self.scorer.width // 2))  # a few padding tokens, for a keyframe that has gone
-        return decode_keys([stored.get(key, blank) for key in ids], self.scorer.width)
+        stored = self._store.blobs(keys_table(self._encoder), ids)
+        blank = bytes(4 * (4 + self._width // 2))  # a few padding tokens, for a keyframe that has gone
+        return decode_keys([stored.get(key, blank) for key in ids], self._width)
 
-    def search(
-        self, probe: Probe, count: int, budget: int, allowed: Sequence[int] | None
-    ) -> Steps[list[tuple[int, float]]]:
+    def scores(self, probe: Probe, ids: Sequence[int]) -> Steps[Tensor]:
+        return scan(probe, ids, self.codes, self._device)
+
+    def search(self, probe: Probe, count: int, budget: int, allowed: Collection[int] | None) -> Steps[Hits]:
         """Return the best ids among those allowed, with their scores, best first."""
-        if self.scorer.indexed:
-            only = None if allowed is None else np.array(allowed, np.int64)
+        if self._indexed:
+            only = None if allowed is None else np.fromiter(allowed, np.int64)
             return (yield from self._index.search(probe, count, budget, only))
-        ids = self.ids() if allowed is None else allowed
-        best = (yield from self.scorer.scan(probe, ids, self.codes)).topk(min(count, len(ids)))
-        return [
-            (ids[place], score)
-            for place, score in zip(best.indices.tolist(), best.values.tolist(), strict=True)
-        ]
+        ids = sorted(self._known if allowed is None else self._known.intersection(allowed))
+        best = (yield from self.scores(probe, ids)).topk(min(count, len(ids)))
+        return list(zip([ids[place] for place in best.indices.tolist()], best.values.tolist(), strict=True))
 
-    def _drop(self, ids: list[int]) -> None:
-        if ids:
-            self._known.difference_update(ids)
-            self._index.remove(ids)
-            for event in self._events.values():
-                if event.ids and event.ids[-1] in ids:
-                    event.last_keys = None
+    def _worth_saving(self, changes: float) -> bool:
+        large = len(self._index.tree.units.slots) >= _WORTH_SAVING
+        return large and self._unsaved >= changes and not self._store.database.read_only
+
+    def _add(self, rows: list[tuple[int, int, str]]) -> None:
+        ids = [key for key, _, _ in rows]
+        self._known.update(ids)
+        if self._indexed:
+            self._index.add(ids)
+            for key, event, camera in rows:
+                last, members = self._open.get(camera, (0, []))
+                if event != last:
+                    self._index.close_event(members)
+                    self._open[camera] = last, members = event, []
+                members.append(key)

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.groups import same_view
-from shallowstream_ros.index.kernels import BEST_MATCHES, Probe, late_interaction
+from shallowstream_ros.index.kernels import BEST_MATCHES, late_interaction
 from shallowstream_ros.index.products import Floats, Ints
 from shallowstream_ros.index.tree import Tree
 from shallowstream_ros.index.walk import best_of, walk
@@ -43,10 +44,16 @@ class Index:
         self.tree = Tree(width, capacity, fan_out)
         self._buffer: set[int] = set()  # added, and not yet grafted
         self._closed: deque[Sequence[int]] = deque()  # events that wait to be grafted
+        self._grafted = False  # since the tree was last found to be in balance
         self._tokens = 64  # in the frames last read
 
     def __len__(self) -> int:
         return len(self._buffer) + len(self.tree.units.slots)
+
+    @property
+    def busy(self) -> bool:
+        """Whether `upkeep` may have anything to do."""
+        return bool(self._closed) or self._grafted or bool(self.tree.units.hidden)
 
     def add(self, ids: Iterable[int]) -> None:
         """Make keyframes searchable at once."""
@@ -54,7 +61,8 @@ class Index:
 
     def close_event(self, ids: Sequence[int]) -> None:
         """Say that these added keyframes form a finished event, which `upkeep` may graft."""
-        self._closed.append(tuple(ids))
+        if ids:
+            self._closed.append(tuple(ids))
 
     def remove(self, ids: Iterable[int]) -> None:
         """Hide keyframes at once; `upkeep` frees their space."""
@@ -66,6 +74,7 @@ class Index:
         """Do one short piece of waiting work. Returns False if there was none."""
         if self.tree.rebalance():
             return True
+        self._grafted = bool(self._closed)
         if not self._closed:
             return False
         event = self._closed[0]
@@ -146,7 +155,7 @@ class Index:
             part = slice(start, start + self._frames_in(_SCORE_VALUES))
             scores[part] = late_interaction(probe, self._read(ids[part].tolist()), self._device).numpy()
             start = part.stop
-            yield
+            yield None
         return scores
 
     def _read(self, ids: Sequence[int]) -> Codes:

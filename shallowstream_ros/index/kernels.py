@@ -2,13 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.products import Bytes, Floats, product, quantise
 from shallowstream_ros.store.codecs import Codes, decode_keys, encode_keys
 
@@ -19,20 +19,13 @@ _CACHED_BYTES = 1 << 19  # of keys unpacked at a time, so that they stay in the 
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Probe:
-    """A question, as vectors to match against keys."""
-
-    vectors: Tensor  # fp32 [question tokens, width] on the CPU, none longer than 1
-    weights: Tensor  # [question tokens], positive and summing to 1
-
-    @cached_property
-    def digits(self) -> tuple[Bytes, Floats]:
-        """The vectors in int8, then what that rounding lost: [2 * question tokens, width], and scales."""
-        vectors = self.vectors.numpy()
-        high, high_scales = quantise(vectors)
-        low, low_scales = quantise(vectors - high * high_scales[:, None])
-        return np.concatenate([high, low]), np.concatenate([high_scales, low_scales])
+@lru_cache(8)
+def digits_of(probe: Probe) -> tuple[Bytes, Floats]:
+    """Return its vectors in int8, then what that rounding lost: [2 * question tokens, width], and scales."""
+    vectors = probe.vectors.numpy()
+    high, high_scales = quantise(vectors)
+    low, low_scales = quantise(vectors - high * high_scales[:, None])
+    return np.concatenate([high, low]), np.concatenate([high_scales, low_scales])
 
 
 def late_interaction(probe: Probe, codes: Codes, device: torch.device) -> Tensor:
@@ -70,7 +63,7 @@ def score_in_torch(probe: Probe, codes: Codes, device: torch.device) -> Tensor:
 
 def _score_in_integers(probe: Probe, codes: Codes) -> Tensor:
     frames, tokens = codes.scales.shape
-    digits, units = probe.digits
+    digits, units = digits_of(probe)
     step = max(1, _CACHED_BYTES // (tokens * codes.width))
     parts = [product(digits, codes.nibbles(slice(at, at + step))) for at in range(0, frames, step)]
     dots = np.concatenate(parts, axis=1)  # [2 * question tokens, frames * tokens]

@@ -50,9 +50,15 @@ class Places:
     def give_back(self, rows: Ints) -> None:
         self._free += rows.tolist()
 
+    def restore(self, used: NDArray[np.bool_]) -> None:
+        """Start again from a table with these rows in use."""
+        self.end, self._free = len(used), (np.flatnonzero(~used[1:]) + 1).tolist()
+
 
 class Nodes(Places):
     """Centroids are kept in int8, and radii are measured from the centroid as kept."""
+
+    COLUMNS = ("values", "scales", "lengths", "radii", "weights")
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -76,7 +82,8 @@ class Nodes(Places):
 
     def give_back(self, rows: Ints) -> None:
         super().give_back(rows)
-        self.weights[rows] = 0
+        for name in self.COLUMNS:  # a free node says nothing of the keys that it held
+            getattr(self, name)[rows] = 0
 
     def balls(self, nodes: Ints) -> Balls:
         return Balls(self.values[nodes] * self.scales[nodes, None], self.radii[nodes], self.weights[nodes])

@@ -1,8 +1,10 @@
 """The index's hierarchy: coarse nodes hold fine nodes, which hold groups of keys. It is never rebuilt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shallowstream_ros.index.groups import gather
 from shallowstream_ros.index.nodes import Nodes
@@ -59,6 +61,68 @@ class Tree:
         else:
             return False
         return True
+
+    def erase(self, ids: Iterable[int]) -> set[int]:
+        """Take keyframes out, with the centroids made from them. Returns all that left, to be grafted again.
+
+        A unit's keys are grouped together, so it leaves whole. Only a fine node that it shared with alike
+        things of other units stays, as their mean.
+        """
+        units = self.units
+        touched = np.unique(units.units[[units.slots[key] for key in ids if key in units.slots]])
+        nodes = units.nodes[touched]
+        parents = (
+            [parent for parent, below in self.children.items() if np.isin(below, nodes).any()]
+            if len(touched)
+            else []
+        )
+        left: set[int] = set(units.ids[units.live & np.isin(units.units, touched)].tolist())
+        for key in left:
+            units.hide(key)
+        while units.hidden:
+            self._purge()
+        for parent in self.children.keys() & parents:
+            self._adopt(parent, self.children[parent])
+        return left
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Return all that `from_arrays` needs, with nothing in it of removed keyframes."""
+        while self.units.hidden:
+            self._purge()
+        limits = [self._capacity, self._fan_out, self._tolerance, self.fine.longest_key]
+        return {
+            **{f"{part}.{name}": getattr(table, name)[:end] for part, table, name, end in self._columns()},
+            "limits": np.array(limits),
+            "parents": np.array(list(self.children), np.int64),
+            "counts": np.array([len(below) for below in self.children.values()], np.int64),
+            "children": np.concatenate([np.zeros(0, np.int64), *self.children.values()]),
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Tree":
+        capacity, fan_out, tolerance, longest_key = arrays["limits"].tolist()
+        tree = cls(arrays["fine.values"].shape[1], int(capacity), int(fan_out))
+        for part, table, name, _ in tree._columns():
+            setattr(table, name, arrays[f"{part}.{name}"])
+        for level in (tree.coarse, tree.fine):
+            level.restore(level.weights > 0)
+            level.longest_key = longest_key
+        tree.units.restore()
+        below = np.split(arrays["children"], arrays["counts"].cumsum())
+        tree.children = dict(zip(arrays["parents"].tolist(), below, strict=False))
+        tree._tolerance = tolerance
+        return tree
+
+    def _columns(self) -> list[tuple[str, object, str, int]]:
+        """Return each array's part, owner and name, and the number of its rows that have been used."""
+        units = self.units
+        tables: list[tuple[str, object, Sequence[str], int]] = [
+            ("coarse", self.coarse, Nodes.COLUMNS, self.coarse.end),
+            ("fine", self.fine, Nodes.COLUMNS, self.fine.end),
+            ("slots", units, Units.BY_SLOT, units.slot_places.end),
+            ("units", units, Units.BY_UNIT, units.unit_places.end),
+        ]
+        return [(part, table, name, end) for part, table, names, end in tables for name in names]
 
     def _route(self, centres: Floats) -> tuple[Ints, Ints]:
         """Return the coarse and fine node for each of [groups, width]; fine node 0 if none is near enough."""

@@ -7,7 +7,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from shallowstream_ros.index.kernels import BEST_MATCHES, Probe
+from shallowstream_ros.encoders.base import Probe
+from shallowstream_ros.index.kernels import BEST_MATCHES
 from shallowstream_ros.store.codecs import Codes
 
 # The same for every question and frame size, so that the kernel compiles once for a model.

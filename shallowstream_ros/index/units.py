@@ -15,6 +15,9 @@ _PADDING = GROUPS  # the group of a padding token, whose node is always 0
 class Units:
     """A keyframe has a slot. Removal hides it at once, and `purge` later frees the slot for another."""
 
+    BY_SLOT = ("ids", "live", "units", "groups")
+    BY_UNIT = ("sizes", "nodes")
+
     def __init__(self) -> None:
         self.slots: dict[int, int] = {}  # by keyframe id
         self.slot_places = Places()
@@ -57,6 +60,12 @@ class Units:
         end = self.unit_places.end
         self.nodes[:end] = numbers.take(self.nodes[:end])
 
+    def restore(self) -> None:
+        """Work out the rest from the arrays, once those have been loaded. No slot is hidden."""
+        self.slot_places.restore(self.live)
+        self.unit_places.restore(self.sizes > 0)
+        self.slots = dict(zip(self.ids[self.live].tolist(), np.flatnonzero(self.live).tolist(), strict=True))
+
     def hide(self, id: int) -> None:
         if (slot := self.slots.pop(id, None)) is not None:
             self.live[slot] = False
@@ -67,6 +76,7 @@ class Units:
         slots = np.array(self.hidden[-count:])
         del self.hidden[-count:]
         self.slot_places.give_back(slots)
+        self.ids[slots] = self.groups[slots] = 0
         units, gone = np.unique(self.units[slots], return_counts=True)
         self.sizes[units] -= gone
         emptied = units[self.sizes[units] == 0]

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from shallowstream_ros.index.kernels import Probe, pool_matches
+from shallowstream_ros.encoders.base import Probe
+from shallowstream_ros.index.kernels import digits_of, pool_matches
 from shallowstream_ros.index.nodes import Nodes
 from shallowstream_ros.index.products import Floats, Ints, lengths
 from shallowstream_ros.index.tree import Tree
@@ -65,7 +66,7 @@ def _match_nodes(tree: Tree, probe: Probe, limit: int) -> Floats:
 
 def _promise(nodes: Nodes, which: Ints | slice, probe: Probe) -> Floats:
     """Return [question tokens, nodes]: the centroid's match, plus a share of what the radius allows."""
-    values, scales = probe.digits
+    values, scales = digits_of(probe)
     count, width = probe.vectors.shape
     matches = nodes.dots(values[:count], scales[:count], which)
     reach = lengths(probe.vectors.numpy()) * (_OPTIMISM / width**0.5)

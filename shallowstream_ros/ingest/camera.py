@@ -6,20 +6,46 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import pstdev
 
-from shallowstream_ros.engine.health import CameraHealth
-from shallowstream_ros.ingest.picker import Arrival, Gate, View
+from shallowstream_ros.ingest.candidate import Candidate
+from shallowstream_ros.ingest.picker import Picker
 
 _RECENT = 5.0  # seconds
 
 
+@dataclass(frozen=True)
+class CameraHealth:
+    """One camera's frames. Always, received = skipped + dropped + rejected + indexed + queued."""
+
+    received: int
+    skipped: int
+    dropped: int
+    rejected: int
+    indexed: int
+    queued: int
+    events: int
+    lag: float
+    """Seconds from arrival to indexed: of the oldest waiting keyframe, or else of a recent one."""
+    rate: float
+    """Frames a second that have arrived lately."""
+    jitter_ms: float
+    """The standard deviation of the time between arrivals."""
+    silence: float
+    """Seconds since the last frame arrived."""
+    rejection: str
+    """Why frames have been rejected in the last few seconds; empty if none were."""
+
+
 @dataclass
 class Camera:
-    gate: Gate
-    inbox: deque[Arrival] = field(default_factory=deque)
-    gating: int = 0  # frames being judged, held for a sharper one, or prepared
-    queue: deque[View] = field(default_factory=deque)
-    working: list[View] = field(default_factory=list)
-    newest: Arrival | None = None
+    """The picker is the picking thread's alone. The intake's lock guards the rest."""
+
+    picker: Picker
+    pending: set[Candidate] = field(default_factory=set)  # received, and not yet counted as anything else
+    inbox: deque[Candidate] = field(default_factory=deque)
+    queue: deque[Candidate] = field(default_factory=deque)
+    taken: list[Candidate] = field(default_factory=list)
+    newest: Candidate | None = None
+    last_picked: Candidate | None = None
     counts: Counter[str] = field(default_factory=Counter)
     arrivals: deque[float] = field(default_factory=lambda: deque(maxlen=512))
     rejections: dict[str, float] = field(default_factory=dict)  # each cause, and when it was last met
@@ -32,11 +58,11 @@ class Camera:
         now, counts = time.monotonic(), self.counts
         outcomes = {name: counts[name] for name in ("skipped", "dropped", "rejected", "indexed")}
         gaps = [b - a for a, b in pairwise(moment for moment in self.arrivals if now - moment < _RECENT)]
-        waits = [now - view.arrival.arrived for view in (*self.working, *self.queue)]
+        waits = [now - candidate.arrived for candidate in (*self.taken, *self.queue)]
         return CameraHealth(
             received=counts["received"],
             **outcomes,
-            queued=len(self.inbox) + self.gating + len(self.queue) + len(self.working),
+            queued=len(self.pending),
             events=counts["events"],
             lag=max([*waits, self.lag[0] if now - self.lag[1] < _RECENT else 0.0]),
             rate=len(gaps) / sum(gaps) if sum(gaps) else 0.0,

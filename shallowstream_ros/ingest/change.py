@@ -1,4 +1,4 @@
-"""The change gate's test: has any part of the view really changed?"""
+"""The test that picks keyframes: has any part of the view really changed?"""
 
 from dataclasses import dataclass
 

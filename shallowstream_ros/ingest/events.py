@@ -1,11 +1,14 @@
-"""Cuts one camera's keyframes into events, at scene changes and gaps in time."""
+"""Cuts each camera's keyframes into events, at scene changes and gaps in time."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from shallowstream_ros.encoders.shallow import descriptors
+from shallowstream_ros.encoders.base import descriptors
+from shallowstream_ros.ingest.clock import Stretch
 
 SHORTEST = 2
 LONGEST = 16
@@ -32,3 +35,24 @@ class OpenEvent:
             return True
         distance = (1 - float(descriptors(keys) @ descriptors(self.last_keys))) / max(1 - unrelated, 1e-3)
         return len(self.ids) >= SHORTEST and distance > _SCENE_CHANGE
+
+
+class Events:
+    """An event never crosses a gap or a step of the clock, so each stretch has its own open one."""
+
+    def __init__(self, unrelated: float) -> None:
+        self._unrelated = unrelated
+        self._open: WeakKeyDictionary[Stretch, OpenEvent] = WeakKeyDictionary()
+
+    def judge(self, stretch: Stretch, keys: Tensor) -> tuple[int, float]:
+        """Return the event that a keyframe joins, or 0 for a new one, and the keyframe's novelty."""
+        event = self._open.get(stretch, OpenEvent())
+        return 0 if event.ends_before(keys, self._unrelated) else event.ids[0], event.novelty(keys)
+
+    def add(self, stretch: Stretch, key: int, event: int, keys: Tensor) -> None:
+        self._open[stretch] = OpenEvent([*self._open[stretch].ids, key] if event else [key], keys)
+
+    def forget(self, ids: Collection[int]) -> None:
+        for stretch, event in list(self._open.items()):
+            if event.ids[-1] in ids:
+                del self._open[stretch]

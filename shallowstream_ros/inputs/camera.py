@@ -52,11 +52,11 @@ class CameraStream:
         jumps = self._stamps.jumps
         stamp_ns = self._stamps.repair(stamp_ns, received_ns)
         if self._poses is None:
-            return Frame(self.name, stamp_ns, image, frame_id)
+            return Frame(self.name, stamp_ns, image, frame_id, None, received_ns)
         if self._stamps.jumps != jumps:
             self._poses.rewind(stamp_ns)
         pose = partial(self._locate, self._poses, self._stamps.capture_ns, self._stamps.jumps)
-        return Frame(self.name, stamp_ns, image, frame_id, pose)
+        return Frame(self.name, stamp_ns, image, frame_id, pose, received_ns)
 
     def _locate(self, poses: PoseBuffer, capture_ns: int, jumps: int) -> Pose | None:
         """After a clock jump, the buffer's poses are not those of the frames from before it."""

@@ -47,6 +47,9 @@ class Backbone(Protocol):
         reusing its work on that camera's last frame.
         """
 
+    def forget(self) -> None:
+        """Keep nothing of the frames encoded so far."""
+
     def lay_out(self, frames: Sequence[Embedding], text: str) -> list[int | Tensor | Embedding]:
         """Return a user's turn and the start of the reply, as token ids, single vectors and frames."""
 

@@ -114,7 +114,7 @@ class Decoder:
                 x = x + prompt.embeddings[index + 1]
             states.append(x)
             if len(prompt) > 1:
-                yield
+                yield None
         cache.length = end
         return states
 

@@ -60,7 +60,7 @@ class Generator:
                 sent = text
             if len(tokens) == max_tokens:
                 break
-            yield
+            yield None
             position = torch.full((3, 1), self._next_position + len(tokens) - 1)
             step = Prompt(decoder.embed([token])[None], position, (token,))
             logits = decoder.logits((yield from decoder.forward(step, self._cache)))
@@ -68,4 +68,4 @@ class Generator:
 
     def clear(self) -> None:
         """Let nothing be reused from earlier prompts."""
-        self._names = ()
+        self._names, self._logits = (), None

@@ -63,6 +63,9 @@ class LlavaOneVision:
         tokens = self._out(pooled.permute(0, 2, 3, 1).flatten(1, 2)).float()  # [frames, tokens, width]
         return [Embedding(frame[None], (pooled_side, pooled_side)) for frame in tokens]
 
+    def forget(self) -> None:
+        self._tower.forget()
+
     def lay_out(self, frames: Sequence[Embedding], text: str) -> list[int | Tensor | Embedding]:
         parts: list[int | Tensor | Embedding] = []
         for token in self.chat.turn(["video"] if frames else [], text):

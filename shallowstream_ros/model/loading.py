@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shallowstream_ros.errors import ModelError
+from shallowstream_ros.faults import first_line
 from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
@@ -70,11 +71,6 @@ def family_of(folder: Path) -> Any:
     """Return the class that implements `Backbone` for a checkpoint."""
     kind = _family(folder, str(folder))
     return getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
-
-
-def first_line(error: BaseException) -> str:
-    """Return the start of a library's error, whose message may run to many lines."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 def _from_hub(name: str) -> Path:

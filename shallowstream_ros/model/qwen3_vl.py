@@ -51,6 +51,9 @@ class Qwen3VL:
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[list[Embedding]]:
         return self._tower.encode(pixels)
 
+    def forget(self) -> None:
+        """Its tower keeps nothing."""
+
     def lay_out(self, frames: Sequence[Embedding], text: str) -> list[int | Tensor | Embedding]:
         placeholder, waiting = self.chat.special["<|image_pad|>"], iter(frames)
         tokens = self.chat.turn(["image"] * len(frames), text)
@@ -160,11 +163,11 @@ class _Tower:
             both.copy_(both * cos + both.roll(angles.shape[1], -1) * signed_sin)
             mixed = [attend(part[0], part[1], part[2], None)[0] for part in fused.split(lengths, dim=3)]
             x = x + block.out(torch.cat(mixed, 1).transpose(0, 1).flatten(1))
-            yield
+            yield None
             x += block.down(block.up(block.mlp_norm(x), gelu=True))
             if index in self._deepstack:
                 injected.append(self._deepstack[index](x))
-            yield
+            yield None
         tokens = torch.stack([self._merger(x), *injected])  # [1 + injected layers, tokens, width]
         grids = [(frame.shape[0] // self.cell, frame.shape[1] // self.cell) for frame in pixels]
         parts = tokens.split([rows * columns for rows, columns in grids], dim=1)

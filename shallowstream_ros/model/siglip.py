@@ -80,6 +80,9 @@ class SiglipTower:
                 outputs.append((yield from self._run(self._embed(frame[None]) + self._patch_bias))[0])
         return self._final_norm(torch.stack(outputs))
 
+    def forget(self) -> None:
+        self._caches.clear()
+
     def _run_with_shortcuts(self, patches: Tensor, camera: str, shortcuts: Shortcuts) -> Steps[Tensor]:
         # The cache is put back only at the end, so a pass that fails half-way leaves none behind.
         cache = self._caches.pop(camera, None)
@@ -115,9 +118,9 @@ class SiglipTower:
                     keys, values = stored
             mixed = attend(queries, keys, values, merge.log_sizes if merge else None)
             x = x + layer.out(mixed.transpose(1, 2).flatten(2))
-            yield
+            yield None
             x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
-            yield
+            yield None
         return merge.spread(x) if merge else x
 
     def _cut(self, pixels: Tensor) -> Tensor:

@@ -47,6 +47,9 @@ class SmolVLM:
         tokens = self._connector(blocks.reshape(len(pixels), side * side, -1)).float()
         return [Embedding(frame[None], (side, side)) for frame in tokens]
 
+    def forget(self) -> None:
+        self._tower.forget()
+
     def lay_out(self, frames: Sequence[Embedding], text: str) -> list[int | Tensor | Embedding]:
         special, waiting = self.chat.special, iter(frames)
         fence = special["<fake_token_around_image>"]

@@ -4,6 +4,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from shallowstream_ros.encoders.profile import Profile
+from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.questions.prompts import choose
 from shallowstream_ros.steps import Steps
@@ -11,12 +12,17 @@ from shallowstream_ros.steps import Steps
 _ROUTES = ("It needs only what the camera shows right now.", "It needs something that was seen earlier.")
 
 
-def gate_score(profile: Profile, generator: Generator, question: str, states: list[Tensor]) -> Steps[float]:
-    """Return a score that is 0 or more where history is needed."""
-    if profile.gate == "logit":
-        return (yield from answer_logit(generator, question)) - profile.gate_threshold
-    line = profile.tensors["gate"]
-    return float(gate_features(states) @ line[:-1] + line[-1]) - profile.gate_threshold
+class Gate:
+    def __init__(self, profile: Profile, backbone: Backbone) -> None:
+        self._profile = profile
+        self._generator = Generator(backbone)
+
+    def score(self, question: str, states: list[Tensor]) -> Steps[float]:
+        """Return a score that is 0 or more where history is needed."""
+        if self._profile.gate == "logit":
+            return (yield from answer_logit(self._generator, question)) - self._profile.gate_threshold
+        line = self._profile.tensors["gate"]
+        return float(gate_features(states) @ line[:-1] + line[-1]) - self._profile.gate_threshold
 
 
 def gate_features(states: list[Tensor]) -> Tensor:

@@ -1,19 +1,17 @@
 """Gathers the evidence for a question about the past."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby, islice
 
-from shallowstream_ros.encoders.shallow import descriptors
-from shallowstream_ros.index.history import History
-from shallowstream_ros.questions.retrieval import Reading, Retriever
+from shallowstream_ros.encoders.shallow import Reading
+from shallowstream_ros.questions.answerer import Answerer
+from shallowstream_ros.questions.retrieval import Retriever
 from shallowstream_ros.questions.selection import diverse, spread
 from shallowstream_ros.questions.wording import Wording
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence
-
-Confirm = Callable[[Evidence, str], Steps[float]]
-"""Gives the full model's logit that a keyframe shows something."""
 
 _POOL = 16
 _POSSIBLE = 0.75  # of the best score: a sighting that is worth the full model's look
@@ -25,37 +23,35 @@ _CERTAIN = 6.0
 class Gatherer:
     """`allowed` and `budget` are as for `Retriever`."""
 
-    def __init__(self, history: History, retriever: Retriever, confirm: Confirm) -> None:
-        self._history = history
+    def __init__(self, store: Store, retriever: Retriever, answerer: Answerer) -> None:
+        self._store = store
         self._retriever = retriever
-        self._confirm = confirm
+        self._answerer = answerer
 
     def gather(
         self, reading: Reading, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
     ) -> Steps[list[Evidence]]:
         """Return up to `count` frames, the one that best answers the question first."""
-        history, retriever = self._history, self._retriever
+        store, retriever = self._store, self._retriever
         if not reading.subject:
-            ids = history.ids() if allowed is None else allowed
+            ids = store.ids() if allowed is None else allowed
             picked = ids[:count] if wording.order == Order.EARLIEST else spread(ids, count)[::-1]
-            return [keyframe.evidence for keyframe in history.store.keyframes(picked)]
-        hits = yield from retriever.rank(reading.probe, allowed, Order.BEST, max(_POOL, 2 * count), budget)
-        if not (evidence := (yield from retriever.describe(hits, None))):
+            return [keyframe.evidence() for keyframe in store.keyframes(picked)]
+        hits = yield from retriever.rank(reading, allowed, Order.BEST, max(_POOL, 2 * count), budget)
+        if not (evidence := (yield from retriever.describe(hits))):
             return []
         if wording.order != Order.BEST:
-            hits = yield from retriever.rank(
-                reading.probe, allowed, wording.order, 4 * _POOL, budget, _POSSIBLE
-            )
-            in_order = yield from retriever.describe(hits, None)
+            hits = yield from retriever.rank(reading, allowed, wording.order, 4 * _POOL, budget, _POSSIBLE)
+            in_order = yield from retriever.describe(hits)
             evidence = yield from self._first_sighting(in_order, evidence[0], reading.subject)
         best = evidence[0]
-        summary = descriptors(history.codes([hit.id for hit in evidence]).unpack())
+        summary = retriever.descriptors([hit.id for hit in evidence])
         chosen = [evidence[place] for place in diverse([hit.score for hit in evidence], summary, count)]
         sides = ((False, wording.wants_earlier), (True, wording.wants_later))
-        beside = [history.store.neighbour(best, later) for later, wanted in sides if wanted]
+        beside = [store.neighbour(best, later) for later, wanted in sides if wanted]
         inside = [key for key in beside if key and (allowed is None or key in allowed)]
         scores = {best.id: best.score, **dict.fromkeys(inside, 0.0), **{hit.id: hit.score for hit in chosen}}
-        return (yield from retriever.describe(list(scores.items())[:count], reading.probe))
+        return (yield from retriever.describe(list(scores.items())[:count], reading))
 
     def _first_sighting(
         self, in_order: list[Evidence], best: Evidence, subject: str
@@ -66,7 +62,7 @@ class Gatherer:
         """
 
         def conviction(hit: Evidence) -> Steps[float]:
-            return self._retriever.seen_logit(hit.score) + (yield from self._confirm(hit, subject))
+            return self._retriever.seen_logit(hit.score) + (yield from self._answerer.verify([hit], subject))
 
         bar = None
         for event, group in islice(groupby(in_order, key=lambda hit: hit.event), _MOST_SIGHTINGS):

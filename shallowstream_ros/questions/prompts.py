@@ -8,6 +8,7 @@ from torch import Tensor
 from shallowstream_ros.model.backbone import Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.keyframe import end_of
 from shallowstream_ros.types import Evidence
 
 NOT_SEEN = "I have not seen that."
@@ -47,16 +48,16 @@ def shows(generator: Generator, frames: Sequence[Embedding], thing: str) -> Step
     return float(yes.logsumexp(0) - no.logsumexp(0))
 
 
-def sighting(evidence: Evidence, now_offset: float) -> str:
-    """Say when and where a frame was seen, from its stamp and pose."""
-    seconds = now_offset - evidence.offset - (evidence.last_seen_ns - evidence.stamp_ns) / 1e9
+def sighting(evidence: Evidence, now_offset: float, has_clock: bool) -> str:
+    """Say when and where a frame was seen, from its stamp and pose. With no clock, say what "ago" means."""
+    seconds = now_offset - end_of(evidence)
     when = "just now"
     for unit, length in (("s", 1), ("min", 60), ("h", 3600), ("days", 86400)):
         if seconds >= 2 * length:
             when = f"{round(seconds / length)} {unit} ago"
-    if pose := evidence.pose:
-        return f"Seen {when}, from x={pose.position[0]:.1f}, y={pose.position[1]:.1f} in {pose.frame_id}."
-    return f"Seen {when}."
+    pose = evidence.pose
+    where = f", from x={pose.position[0]:.1f}, y={pose.position[1]:.1f} in {pose.frame_id}" if pose else ""
+    return f"Seen {when}{where}." + ("" if has_clock else " Times count from the last recorded frame.")
 
 
 def _one_line(text: str) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from shallowstream_ros.index.kernels import Probe
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.types import Evidence, Region
 
 T = TypeVar("T")

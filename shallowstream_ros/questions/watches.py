@@ -1,21 +1,22 @@
 """Standing watches: a shallow score sifts keyframes, the full model judges, and hysteresis alerts."""
 
-import json
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
+from shallowstream_ros.encoders.shallow import Reading
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.index.history import History
-from shallowstream_ros.index.kernels import Probe
-from shallowstream_ros.model.generation import Generator
-from shallowstream_ros.questions.frames import Exhibit, Frames, end_of, wanted
-from shallowstream_ros.questions.prompts import shows
+from shallowstream_ros.ingest.clock import GAP_NS
+from shallowstream_ros.questions.answerer import Answerer
 from shallowstream_ros.questions.retrieval import Retriever, chance
 from shallowstream_ros.questions.wording import split_condition
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.types import Alert, Evidence
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.scopes import wanted
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.watches import load_watches, remove_watch, save_watch
+from shallowstream_ros.types import SECOND, Alert, Evidence
 
 _PROMISING = -0.5  # the `seen` logit from which a keyframe gets a full-depth look
 _STILL_PROMISING = -1.5  # the same, while the condition holds
@@ -37,9 +38,11 @@ class Trigger:
     since: float = 0.0
     confidence: float = 0.0
     evidence: Evidence | None = None
+    last: int = 0  # the keyframe that it observed last
     dismissed: tuple[int, float] = (0, 0.0)  # the event and the promise of the last clear no
 
     def observe(self, confidence: float, evidence: Evidence) -> None:
+        self.last = evidence.id
         holds = confidence >= (_STOPS if self.holds else _STARTS)
         if holds != self.holds:
             self.holds, self.since, self.confidence, self.evidence = (
@@ -59,35 +62,27 @@ class Trigger:
 class _Standing:
     watch: Watch
     alert: Alert
-    probe: Probe | None = None
+    reading: Reading | None = None
     triggers: dict[str, Trigger] = field(default_factory=dict)
 
 
 class Watcher:
     """`pairs` counts keyframe-watch pairs, and `looks` those that reached full depth."""
 
-    def __init__(self, history: History, retriever: Retriever, generator: Generator, frames: Frames) -> None:
-        self.on_alert: Callable[[Alert], None] = lambda alert: None
+    def __init__(
+        self, store: Store, retriever: Retriever, answerer: Answerer, on_alert: Callable[[Alert], None]
+    ) -> None:
         self.pairs = self.looks = 0
-        self._history = history
+        self._store = store
         self._retriever = retriever
-        self._generator = generator
-        self._frames = frames
+        self._answerer = answerer
+        self._on_alert = on_alert
         self._waiting: deque[tuple[int, list[_Standing]]] = deque(maxlen=_BACKLOG)
         self._standing: dict[str, _Standing] = {}
-        store = history.store
-        for name, condition, cameras, duration, active, confidence, key in store.database.rows(
-            "SELECT * FROM watches"
-        ):
-            evidence = next((keyframe.evidence for keyframe in store.keyframes([key])), None)
-            alert = Alert(name, condition, bool(active), confidence, evidence)
-            standing = self._standing[name] = _Standing(
-                Watch(name, condition, json.loads(cameras), duration), alert
-            )
-            if active and evidence:
-                standing.triggers[evidence.camera] = Trigger(
-                    True, True, evidence.offset, confidence, evidence
-                )
+        for watch, alert in load_watches(store):
+            standing = self._standing[watch.name] = _Standing(watch, alert)
+            if alert.active and (seen := alert.evidence):
+                standing.triggers[seen.camera] = Trigger(True, True, seen.offset, alert.confidence, seen)
 
     @property
     def busy(self) -> bool:
@@ -103,49 +98,62 @@ class Watcher:
                 watch, cameras=list(watch.cameras)
             ):
                 new = _Standing(watch, Alert(watch.name, watch.condition))
-                self._save(new.watch, new.alert)
+                save_watch(self._store, new.watch, new.alert)
                 self._retire(old)
                 self._standing[watch.name] = new
-                self._waiting.extend((now.evidence.id, [new]) for now in self._frames.present(watch.cameras))
+                in_view = [last for last in self._store.newest() if wanted(watch.cameras, last.camera)]
+                end_ns = max((last.end_ns for last in in_view), default=0)
+                self._waiting.extend((last.id, [new]) for last in in_view if end_ns - last.end_ns <= GAP_NS)
         elif watch.name:
             if old is None:
                 raise InvalidError(f"name: there is no watch '{watch.name}'")
-            with self._history.store.database.transaction() as sql:
-                sql.execute("DELETE FROM watches WHERE name = ?", (watch.name,))
+            remove_watch(self._store, watch.name)
             self._retire(self._standing.pop(watch.name))
         return [standing.alert for standing in self._standing.values()]
 
-    def note(self, keyframe: Evidence) -> None:
+    def note(self, keyframe: Keyframe) -> None:
         if concerned := [s for s in self._standing.values() if wanted(s.watch.cameras, keyframe.camera)]:
             self._waiting.append((keyframe.id, concerned))
 
     def check_next(self) -> Steps[None]:
         """Judge the oldest waiting keyframe for each of its watches."""
         key, concerned = self._waiting.popleft()
-        for keyframe in self._history.store.keyframes([key]):
-            for standing in concerned:
-                trigger = standing.triggers.setdefault(keyframe.evidence.camera, Trigger())
-                confidence, evidence = yield from self._judge(standing, keyframe.evidence, trigger)
+        try:
+            while concerned and (kept := self._store.keyframes([key])):
+                standing, keyframe = concerned[0], kept[0].evidence()
+                trigger = standing.triggers.setdefault(keyframe.camera, Trigger())
+                self._let_time_pass(standing)
+                confidence, evidence = yield from self._judge(standing, keyframe, trigger)
                 trigger.observe(confidence, evidence)
-                trigger.advance(end_of(evidence), standing.watch.min_duration)
-                self._publish(standing)
+                concerned.pop(0)
+                self._let_time_pass(standing)
+        except GeneratorExit:
+            self._waiting.appendleft((key, concerned))
+            raise
 
     def tick(self) -> None:
         """Let time pass for views that have stayed the same. Call this only with no check under way."""
-        if self._standing and not self._waiting:
-            now = {
-                keyframe.evidence.camera: end_of(keyframe.evidence)
-                for keyframe in self._history.store.newest()
-            }
-            for standing in self._standing.values():
-                for camera, trigger in standing.triggers.items():
-                    trigger.advance(now.get(camera, trigger.since), standing.watch.min_duration)
-                self._publish(standing)
+        for standing in list(self._standing.values()):
+            self._let_time_pass(standing)
 
-    def forget(self, ids: set[int]) -> None:
+    def forget(self, ids: Collection[int]) -> list[Alert]:
+        """Drop all that came from these keyframes, and return the alerts that have lost their evidence."""
+        self._answerer.forget()
+        changed = []
         for standing in self._standing.values():
+            for trigger in standing.triggers.values():
+                if trigger.evidence and trigger.evidence.id in ids:
+                    trigger.evidence = None
             if standing.alert.evidence and standing.alert.evidence.id in ids:
                 standing.alert = replace(standing.alert, evidence=None)
+                changed.append(standing.alert)
+        return changed
+
+    def _let_time_pass(self, standing: _Standing) -> None:
+        for trigger in standing.triggers.values():
+            for keyframe in self._store.keyframes([trigger.last]):
+                trigger.advance(keyframe.end_ns / SECOND, standing.watch.min_duration)
+        self._publish(standing)
 
     def _judge(
         self, standing: _Standing, keyframe: Evidence, trigger: Trigger
@@ -156,26 +164,24 @@ class Watcher:
         present, absent = split_condition(standing.watch.condition)
         score = promise = 0.0
         if present:
-            probe = standing.probe = standing.probe or (yield from self._retriever.read(present)).probe
-            score = float(
-                (yield from self._history.scorer.scan(probe, [keyframe.id], self._history.codes))[0]
-            )
+            standing.reading = standing.reading or (yield from self._retriever.read(present))
+            score = yield from self._retriever.score(standing.reading, keyframe.id)
             promise, (event, earlier) = self._retriever.seen_logit(score), trigger.dismissed
             if promise < (_STILL_PROMISING if trigger.holds else _PROMISING):
                 return 0.0, keyframe
             if keyframe.event == event and abs(promise - earlier) < _MOVE:
                 return 0.0, keyframe
         self.looks += 1
-        if (embedding := (yield from self._frames.embed(Exhibit(keyframe)))) is None:
+        if not (yield from self._answerer.load([keyframe])):
             return 0.0, keyframe
         confidence = 1.0
         if present:
-            verdict = yield from shows(self._generator, [embedding], present)
+            verdict = yield from self._answerer.verify([keyframe], present)
             confidence = chance(verdict + min(promise - _CONVINCING, 0))
         trigger.dismissed = (keyframe.event, promise) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
-            confidence = min(confidence, chance(-(yield from shows(self._generator, [embedding], absent))))
-        described = yield from self._retriever.describe([(keyframe.id, score)], standing.probe)
+            confidence = min(confidence, chance(-(yield from self._answerer.verify([keyframe], absent))))
+        described = yield from self._retriever.describe([(keyframe.id, score)], standing.reading)
         return confidence, described[0] if described else keyframe
 
     def _publish(self, standing: _Standing) -> None:
@@ -190,15 +196,9 @@ class Watcher:
             standing.alert = replace(
                 standing.alert, active=active, confidence=cause.confidence, evidence=cause.evidence
             )
-            self.on_alert(standing.alert)
-            self._save(standing.watch, standing.alert)
+            self._on_alert(standing.alert)
+            save_watch(self._store, standing.watch, standing.alert)
 
     def _retire(self, standing: _Standing | None) -> None:
         if standing and standing.alert.active:
-            self.on_alert(Alert(standing.watch.name, standing.watch.condition))
-
-    def _save(self, watch: Watch, alert: Alert) -> None:
-        row = (watch.name, watch.condition, json.dumps(list(watch.cameras)), watch.min_duration)
-        state = (alert.active, alert.confidence, alert.evidence.id if alert.evidence else 0)
-        with self._history.store.database.transaction() as sql:
-            sql.execute("INSERT OR REPLACE INTO watches VALUES (?, ?, ?, ?, ?, ?, ?)", (*row, *state))
+            self._on_alert(Alert(standing.watch.name, standing.watch.condition))

@@ -30,6 +30,8 @@ class Spinner:
         self.executor = SingleThreadedExecutor(context=self.context)
         self._calls: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._node: Node | None = None
+        self.on_fault: Callable[[Exception], None] = _log
+        """Is told when a callback has raised."""
         self._stopping = False
         self._thread = threading.Thread(target=self._spin, name="ros", daemon=True)
 
@@ -45,6 +47,15 @@ class Spinner:
         # The executor runs its own tasks newest first on some distributions, hence the queue.
         self.executor.create_task(self._run_calls)
         return future
+
+    def send(self, function: Callable[[], object]) -> None:
+        """Like `call`, where no one waits for the result, so a failure goes to `on_fault`."""
+
+        def check(done: "Future[object]") -> None:
+            if isinstance(error := done.exception(), Exception):
+                self.on_fault(error)
+
+        self.call(function).add_done_callback(check)
 
     def close(self) -> None:
         if self._stopping:
@@ -72,6 +83,10 @@ class Spinner:
         while not self._stopping:
             try:
                 self.executor.spin_once()
-            except Exception:
+            except Exception as error:
                 # One failed callback, such as a reply to a caller that has left, must not end the node.
-                get_logger("shallowstream").error(traceback.format_exc())
+                self.on_fault(error)
+
+
+def _log(error: Exception) -> None:
+    get_logger("shallowstream").error("".join(traceback.format_exception(error)))

@@ -1,4 +1,4 @@
-"""The memory folder's SQLite database: its schema and version, its one writer, and its errors."""
+"""The memory folder's SQLite database: its version, its one writer, and its errors."""
 
 import os
 import sqlite3
@@ -9,39 +9,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from shallowstream_ros.errors import StoreError
+from shallowstream_ros.store.reserve import Reserve
+from shallowstream_ros.store.schema import APPLICATION_ID, AS_CURRENT, FORMAT_VERSION, MIGRATIONS
 
 FILE_NAME = "memory.sqlite3"
-FORMAT_VERSION = 1
-_APPLICATION_ID = 0x5353524D
-
-# Each script takes the format from its index to the next version. A released script never changes.
-_MIGRATIONS = [
-    """
-    CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
-    CREATE TABLE profile (data BLOB NOT NULL);
-    CREATE TABLE runs (
-        run INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, epoch INTEGER NOT NULL,
-        offset_ns INTEGER NOT NULL);
-    CREATE TABLE progress (
-        source TEXT, camera TEXT, frames INTEGER NOT NULL, PRIMARY KEY (source, camera)) WITHOUT ROWID;
-    CREATE TABLE keyframes (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, event INTEGER NOT NULL,
-        camera TEXT NOT NULL, frame_id TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
-        rotation INTEGER NOT NULL, stamp_ns INTEGER NOT NULL, last_seen_ns INTEGER NOT NULL,
-        offset_ns INTEGER NOT NULL, pose_frame TEXT, x REAL, y REAL, z REAL,
-        qx REAL, qy REAL, qz REAL, qw REAL,
-        grid_rows INTEGER NOT NULL, grid_columns INTEGER NOT NULL, novelty REAL NOT NULL);
-    CREATE INDEX by_camera ON keyframes (camera, id);
-    CREATE INDEX by_end ON keyframes (offset_ns + (last_seen_ns - stamp_ns));
-    CREATE TABLE keys (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
-    CREATE TABLE images (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
-    CREATE TABLE embeddings (
-        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
-    CREATE TABLE watches (
-        name TEXT PRIMARY KEY, condition TEXT NOT NULL, cameras TEXT NOT NULL, min_duration REAL NOT NULL,
-        active INTEGER NOT NULL, confidence REAL NOT NULL, evidence INTEGER NOT NULL);
-    """
-]
+LOCK_NAME = "writer.lock"
 
 
 class Database:
@@ -50,10 +22,13 @@ class Database:
     def __init__(self, folder: Path, read_only: bool) -> None:
         self.folder = folder
         self.read_only = read_only
+        self.version = 0
+        """The file's own format, which for a reader may be an older one."""
+        self.reserve = Reserve(folder)
         self._path = folder / FILE_NAME
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
-        self._lock = FileLock(folder / "writer.lock", mode=0o600, thread_local=False)
+        self._lock = FileLock(folder / LOCK_NAME, mode=0o600, thread_local=False)
         try:
             with self._explained():
                 if read_only:
@@ -62,7 +37,8 @@ class Database:
                     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                     self._lock.acquire(timeout=0)
                     self._path.touch(mode=0o600)
-                self._migrate(self._connected())
+                    self.reserve.release()  # on a full disk, opening needs it
+                self._connected()
         except StoreError:
             self.close()
             raise
@@ -96,15 +72,28 @@ class Database:
         with self._explained():
             self._connected().executescript("PRAGMA incremental_vacuum")
 
-    def scrub(self) -> None:
-        """Leave no copy of deleted rows in the file or in its write-ahead log."""
-        self.shrink()
-        if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            raise StoreError(
-                f"a reader keeps erased data in the log in {self.folder}; close it and forget again"
-            )
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file and empty it. Returns False if a reader still needs it."""
+        with self._explained():
+            connection = self._connected()
+            connection.execute("PRAGMA busy_timeout = 0")
+            busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            connection.execute("PRAGMA busy_timeout = 5000")
+        return not busy
+
+    def follow_migration(self) -> None:
+        """Let a reader of an older format notice that a writer has brought the file up to date."""
+        if self.version < FORMAT_VERSION and self.rows("PRAGMA user_version")[0][0] != self.version:
+            self._disconnect()
+            self.rows("SELECT 1")
 
     def close(self) -> None:
+        if self._lock.is_locked and self._connection is not None:
+            with suppress(StoreError):
+                size = self.size()
+                self.reserve.release()
+                self._disconnect()
+                self.reserve.hold(size, writing=False)
         self._disconnect()
         self._lock.release()
 
@@ -120,7 +109,9 @@ class Database:
             self._connection.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
                 "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576;"
+                "PRAGMA temp_store = MEMORY;"
             )
+            self._migrate(self._connection)
         return self._connection
 
     def _disconnect(self) -> None:
@@ -134,7 +125,7 @@ class Database:
             "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
             " FROM pragma_user_version, pragma_application_id"
         ).fetchone()
-        if tables and owner != _APPLICATION_ID:
+        if tables and owner != APPLICATION_ID:
             raise StoreError(f"{self._path} is some other program's database")
         if version > FORMAT_VERSION:
             raise StoreError(
@@ -144,12 +135,15 @@ class Database:
         if self.read_only:
             if not tables:
                 raise StoreError(f"there is no memory in {self.folder} yet")
+            connection.executescript(AS_CURRENT.get(version, ""))
+            self.version = version
             return
         if not tables:
             connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
-        for number, script in enumerate(_MIGRATIONS[version:], version + 1):
-            marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {_APPLICATION_ID};"
+        for number, script in enumerate(MIGRATIONS[version:], version + 1):
+            marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID};"
             connection.executescript(f"BEGIN IMMEDIATE; {script} {marks} COMMIT;")
+        self.version = FORMAT_VERSION
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -159,11 +153,18 @@ class Database:
             raise StoreError(
                 f"another process is writing the memory in {self.folder}; stop it first"
             ) from None
+        except StoreError:
+            self._disconnect()
+            raise
         except (sqlite3.Error, OSError) as error:
             self._disconnect()
             cause = error.strerror if isinstance(error, OSError) else str(error)
             if type(error) is sqlite3.DatabaseError:
-                cause = f"it is damaged ({cause}); restore {FILE_NAME} from a copy, or use another folder"
+                # A backup put beside the old log would have that log replayed over it.
+                cause = (
+                    f"it is damaged ({cause}); stop its writer, move the whole folder away, and put your "
+                    f"backup into a new, empty folder of the same name, as {FILE_NAME}"
+                )
             raise StoreError(f"cannot use the memory in {self.folder}: {cause}") from error
 
 

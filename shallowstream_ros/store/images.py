@@ -14,6 +14,10 @@ HOT = (640, 44_000)
 COLD = (512, 19_000)
 
 
+class DamagedImageError(StoreError):
+    """A stored picture does not decode."""
+
+
 def shrink(picture: Picture, longest: int) -> Picture:
     """Scale a picture down, if need be, to fit a square."""
     height, width = picture.shape[:2]
@@ -40,7 +44,10 @@ def encode_jpeg(
 
 
 def decode_jpeg(data: bytes) -> Picture:
-    bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    try:
+        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+    except cv2.error:  # a damaged header can claim an impossible size
+        bgr = None
     if bgr is None:
-        raise StoreError("the memory is damaged: a stored image does not decode")
+        raise DamagedImageError("the memory is damaged: a stored image does not decode")
     return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)

@@ -1,85 +1,82 @@
 """Keyframes in the database. The store is the truth; the index can be rebuilt from it."""
 
 import json
+import logging
 import sqlite3
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from uuid import UUID
 
-from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.requests import Scope
-from shallowstream_ros.settings import names_camera
-from shallowstream_ros.store.database import FORMAT_VERSION, Database
-from shallowstream_ros.types import SECOND, Evidence, MemoryInfo, Pose
+from shallowstream_ros.errors import StoreError
+from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.images import DamagedImageError, decode_jpeg
+from shallowstream_ros.store.index_files import IndexFiles
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.reserve import reserve_for
+from shallowstream_ros.store.schema import END, IN_LIST, keys_table
+from shallowstream_ros.types import SECOND, Evidence, MemoryInfo, Picture
 
-END = "offset_ns + (last_seen_ns - stamp_ns)"  # when a keyframe was last seen, on the memory's timeline
-IN_LIST = "IN (SELECT value FROM json_each(?))"
+_CODECS = {"images": "jpeg", "embeddings": "int8", "keys_shallow": "int4", "keys_glance": "int4"}
+"""The tag with which each table's blobs are written. `codecs.py` and `images.py` have the layouts."""
 
-Blob = Literal["keys", "images", "embeddings"]
-
-
-@dataclass(frozen=True)
-class Keyframe:
-    """A keyframe's row: what callers are told about it, and what only the engine needs."""
-
-    evidence: Evidence
-    grid: tuple[int, int]
-    novelty: float
-    """How far its least familiar part is from its camera's keyframe before, from 0 to about 1."""
+logger = logging.getLogger(__name__)
 
 
 class Store:
-    """Reads and writes keyframes. Each write is one transaction, so a crash leaves all of it or none."""
+    """Reads and writes keyframes. Each write is one transaction, so a crash leaves all of it or none.
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
+    Every list of keyframes is in the order of the timeline, unless the caller gave one.
+    """
+
+    def __init__(self, folder: Path, read_only: bool) -> None:
+        self.database = Database(folder, read_only)
+        self.index_files = IndexFiles(folder)
+        self.damaged: tuple[int, ...] = ()
+        """The keyframes whose pictures have been found not to decode."""
+
+    def __enter__(self) -> "Store":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
 
     def meta(self, name: str, default: Any = None) -> Any:
         rows = self.database.rows("SELECT value FROM meta WHERE name = ?", name)
         return rows[0][0] if rows else default
 
-    def profile(self) -> bytes | None:
-        rows = self.database.rows("SELECT data FROM profile")
+    def model(self, encoder: str) -> str:
+        """Return the name of the model that an encoder's keys were made with, if there is one."""
+        rows = self.database.rows("SELECT model FROM encoders WHERE name = ?", encoder)
+        return rows[0][0] if rows else ""
+
+    def profile(self, encoder: str) -> bytes | None:
+        rows = self.database.rows("SELECT profile FROM encoders WHERE name = ?", encoder)
         return rows[0][0] if rows else None
 
-    def adopt(self, model: str, profile: bytes) -> None:
-        """Tie a new memory to a model, and keep a copy of the profile that its keys are made with."""
+    def adopt(self, encoder: str, model: str, profile: bytes) -> None:
+        """Tie an encoder's keys to a model, and keep a copy of the profile that they are made with."""
         with self.database.transaction() as sql:
-            sql.execute("INSERT OR REPLACE INTO meta VALUES ('model', ?)", (model,))
-            sql.execute("INSERT INTO profile VALUES (?)", (profile,))
+            sql.execute("INSERT INTO encoders VALUES (?, ?, ?)", (encoder, model, profile))
 
-    def open_run(self, source: str, epoch: int, first_stamp_ns: int) -> tuple[int, int]:
-        """Return a run's number and its offset on the timeline. A recording gets its earlier run back."""
-        known = "SELECT run, offset_ns FROM runs WHERE source = ? AND epoch = ? AND source != ''"
-        if rows := self.database.rows(known, source, epoch):
-            return rows[0][0], rows[0][1]
-        offset_ns = 0
-        if ending := self.database.rows(f"SELECT {END}, last_seen_ns FROM keyframes ORDER BY 1 DESC LIMIT 1"):
-            # The timeline follows the clock across a restart, but never goes back with it.
-            offset_ns = ending[0][0] + max(first_stamp_ns - ending[0][1], 1)
-        with self.database.transaction() as sql:
-            cursor = sql.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (source, epoch, offset_ns))
-        return cursor.lastrowid or 0, offset_ns
-
-    def progress(self, source: str) -> dict[str, int]:
+    def progress(self, recording: str) -> dict[str, int]:
         """Return how many of each camera's frames in a recording have been dealt with."""
-        rows = self.database.rows("SELECT camera, frames FROM progress WHERE source = ?", source)
+        rows = self.database.rows("SELECT camera, frames FROM progress WHERE recording = ?", recording)
         return {row["camera"]: row["frames"] for row in rows}
 
-    def add(self, keyframe: Keyframe, blobs: Mapping[Blob, bytes], source: str = "", frames: int = 0) -> int:
-        """Store a keyframe and return its id. An event of 0 starts a new event, named by that id."""
-        seen, pose = keyframe.evidence, keyframe.evidence.pose
-        row = [seen.run, seen.event, seen.camera, seen.frame_id, seen.width, seen.height, seen.rotation]
-        row += [seen.stamp_ns, seen.last_seen_ns, round(seen.offset * SECOND)]
-        row += [pose.frame_id, *pose.position, *pose.orientation] if pose else [None] * 8
-        row += [*keyframe.grid, keyframe.novelty]
+    def add(
+        self, keyframe: Keyframe, blobs: Mapping[str, bytes], recording: str = "", frames: int = 0
+    ) -> int:
+        """Store a keyframe with its blobs, by table, and its recording's progress. Returns its id."""
+        columns = keyframe.columns()
+        insert = f"INSERT INTO keyframes ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
         with self.database.transaction() as sql:
-            new = sql.execute(f"INSERT INTO keyframes VALUES (NULL{', ?' * len(row)})", row).lastrowid or 0
+            new = sql.execute(insert, columns).lastrowid or 0
             sql.execute("UPDATE keyframes SET event = id WHERE id = ? AND event = 0", (new,))
-            for table, data in blobs.items():
-                sql.execute(f"INSERT INTO {table} VALUES (?, ?)", (new, data))
-            if source:
-                sql.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", (source, seen.camera, frames))
+            _put(sql, new, blobs)
+            if recording:
+                progress = (recording, keyframe.camera, frames)
+                sql.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", progress)
         return new
 
     def extend(self, last_seen: Mapping[int, int]) -> None:
@@ -88,144 +85,136 @@ class Store:
             update = "UPDATE keyframes SET last_seen_ns = max(last_seen_ns, ?) WHERE id = ?"
             sql.executemany(update, [(stamp_ns, key) for key, stamp_ns in last_seen.items()])
 
-    def forget(self, scope: Scope, everything: bool, map_frame: str) -> list[int]:
-        """Erase the keyframes in a scope from the database and the disk, and return their ids."""
-        if scope.unlimited and not everything:
-            raise InvalidError("the scope is empty; set `everything` to forget the whole memory")
-        ids = self.select(scope, map_frame)
-        with self.database.transaction() as sql:
-            sql.execute(f"DELETE FROM keyframes WHERE id {IN_LIST}", (json.dumps(ids),))
-            if scope.unlimited:
-                sql.execute("DELETE FROM progress")
-                sql.execute("DELETE FROM runs")
-        self.database.scrub()
-        return ids
-
     def keyframes(self, ids: Sequence[int]) -> list[Keyframe]:
         """Return those of these keyframes that still exist, in the order given."""
-        rows = self.database.rows(f"SELECT * FROM keyframes WHERE id {IN_LIST}", json.dumps(list(ids)))
-        found = {row["id"]: _keyframe(row) for row in rows}
+        source = "(SELECT source FROM runs WHERE runs.run = remembered.run) AS source"
+        rows = self.database.rows(f"SELECT *, {source} FROM remembered WHERE id {IN_LIST}", as_json(ids))
+        found = {row["id"]: Keyframe.from_row(row) for row in rows}
         return [found[key] for key in ids if key in found]
 
-    def blobs(self, table: Blob, ids: Sequence[int]) -> dict[int, bytes]:
-        rows = self.database.rows(f"SELECT id, data FROM {table} WHERE id {IN_LIST}", json.dumps(list(ids)))
+    def blobs(self, table: str, ids: Sequence[int]) -> dict[int, bytes]:
+        rows = self.database.rows(f"SELECT id, data, codec FROM {table} WHERE id {IN_LIST}", as_json(ids))
+        if strange := next((row for row in rows if row["codec"] != _CODECS[table]), None):
+            raise StoreError(
+                f"keyframe {strange['id']} has {table} in the form '{strange['codec']}', which this release "
+                "does not read; upgrade shallowstream_ros"
+            )
         return {row["id"]: row["data"] for row in rows}
+
+    def picture(self, key: int) -> Picture | None:
+        """Return None for a keyframe that has gone, or whose picture is damaged."""
+        try:
+            return decode_jpeg(jpeg) if (jpeg := self.blobs("images", [key]).get(key)) else None
+        except DamagedImageError:
+            if key not in self.damaged:
+                logger.warning("keyframe %d has a damaged picture, and is passed over", key)
+                self.damaged += (key,)
+            return None
+
+    def ids(self, where: str = "1", *values: object) -> list[int]:
+        ordered = f"SELECT id FROM remembered WHERE {where} ORDER BY offset_ns, id"
+        return self._listed(ordered, *values)
+
+    def in_order(self, ids: Iterable[int]) -> list[int]:
+        return self.ids(f"id {IN_LIST}", as_json(ids))
+
+    def keyed(self, encoder: str, among: Iterable[int] | None = None) -> set[int]:
+        """Return the keyframes that have this encoder's keys."""
+        sql = f"SELECT id FROM {keys_table(encoder)} WHERE id NOT IN (SELECT id FROM forgotten)"
+        return set(
+            self._listed(sql) if among is None else self._listed(f"{sql} AND id {IN_LIST}", as_json(among))
+        )
+
+    def events_of(self, ids: Iterable[int]) -> list[tuple[int, int, str]]:
+        """Return the id, event and camera of each of these keyframes, in the order in which they came."""
+        sql = f"SELECT id, event, camera FROM remembered WHERE id {IN_LIST} ORDER BY id"
+        return [(row[0], row[1], row[2]) for row in self.database.rows(sql, as_json(ids))]
+
+    def changes(self, since: int | None) -> tuple[int, list[int] | None]:
+        """Return a mark, and the keyframes that gained or lost keys since an earlier one, or None for any."""
+        self.database.follow_migration()
+        if self.database.version == 1:  # it has no list of changes, so its marks are kept apart from those
+            mark = -1 - self.database.rows("PRAGMA data_version")[0][0]
+            return mark, [] if mark == since else None
+        rows = self.database.rows("SELECT number, id FROM changes WHERE number >= ? ORDER BY 1", since or 0)
+        if since is not None and rows and rows[0][0] == max(since, 1) and since >= 0:
+            return rows[-1][0], [key for number, key in rows if number > since]
+        return self.database.rows("SELECT coalesce(max(number), 0) FROM changes")[0][0], None
 
     def cameras(self) -> list[str]:
         # Hops along the index from one camera to the next, where DISTINCT would read every row.
         rows = self.database.rows(
-            "WITH RECURSIVE hop(name) AS (SELECT min(camera) FROM keyframes UNION ALL"
-            " SELECT (SELECT min(camera) FROM keyframes WHERE camera > name) FROM hop WHERE name IS NOT NULL)"
+            "WITH RECURSIVE hop(name) AS (SELECT min(camera) FROM remembered UNION ALL"
+            " SELECT (SELECT min(camera) FROM remembered WHERE camera > name)"
+            " FROM hop WHERE name IS NOT NULL)"
             " SELECT name FROM hop WHERE name IS NOT NULL"
         )
         return [row[0] for row in rows]
 
     def newest(self) -> list[Keyframe]:
         """Return each camera's last keyframe."""
-        last = "SELECT max(id) FROM keyframes WHERE camera = ?"
-        return self.keyframes([self.database.rows(last, camera)[0][0] for camera in self.cameras()])
+        last = "SELECT id FROM remembered WHERE camera = ? ORDER BY offset_ns DESC, id DESC LIMIT 1"
+        return self.keyframes(
+            [row[0] for camera in self.cameras() for row in self.database.rows(last, camera)]
+        )
 
     def end(self) -> tuple[int, int]:
         """Return the newest indexed moment, as an offset on the timeline and as a stamp."""
-        rows = self.database.rows(f"SELECT {END}, last_seen_ns FROM keyframes ORDER BY 1 DESC LIMIT 1")
+        rows = self.database.rows(f"SELECT {END}, last_seen_ns FROM remembered ORDER BY 1 DESC LIMIT 1")
         return (rows[0][0], rows[0][1]) if rows else (0, 0)
-
-    def events(self) -> list[list[int]]:
-        rows = self.database.rows("SELECT json_group_array(id) FROM keyframes GROUP BY event")
-        return [json.loads(row[0]) for row in rows]
 
     def neighbour(self, of: Evidence, later: bool) -> int | None:
         """Return the same camera's keyframe about two seconds on, or back: far enough to differ."""
         side, order = (">", "ASC") if later else ("<", "DESC")
         rows = self.database.rows(
-            f"SELECT id, stamp_ns FROM keyframes WHERE camera = ? AND run = ? AND id {side} ?"
-            f" ORDER BY id {order} LIMIT 16",
+            f"SELECT id, offset_ns / 1e9 FROM remembered WHERE camera = ? AND run = ?"
+            f" AND offset_ns {side} (SELECT offset_ns FROM keyframes WHERE id = ?)"
+            f" ORDER BY offset_ns {order} LIMIT 16",
             *(of.camera, of.run, of.id),
         )
-        far = [key for key, stamp_ns in rows if abs(stamp_ns - of.stamp_ns) >= 1.9 * SECOND]
+        far = [key for key, offset in rows if abs(offset - of.offset) >= 1.9]
         return far[0] if far else rows[-1][0] if rows else None
 
-    def select(self, scope: Scope, map_frame: str) -> list[int]:
-        """Return the ids in a scope, oldest first."""
-        tests: list[tuple[Any, ...]] = [("1",)]
-        if scope.cameras:
-            named = [c for c in self.cameras() if any(names_camera(name, c) for name in scope.cameras)]
-            tests.append((f"camera {IN_LIST}", json.dumps(named)))
-        if scope.ids:
-            tests.append((f"id {IN_LIST}", json.dumps([int(key) for key in scope.ids])))
-        if scope.start_ns:
-            tests.append(("last_seen_ns >= ?", scope.start_ns))
-        if scope.end_ns:
-            tests.append(("stamp_ns <= ?", scope.end_ns))
-        if scope.last_seconds:
-            tests.append((f"{END} >= ?", self.end()[0] - round(scope.last_seconds * SECOND)))
-        if scope.radius:
-            tests += self._place_tests(scope, map_frame)
-        where = " AND ".join(test[0] for test in tests)
-        values = [value for test in tests for value in test[1:]]
-        found = self.database.rows(f"SELECT json_group_array(id) FROM keyframes WHERE {where}", *values)
-        return sorted(json.loads(found[0][0]))
-
-    def places(self, limit: int, map_frame: str) -> list[Evidence]:
-        """Return keyframes, spread over the memory, whose poses still mean something."""
-        valid = "pose_frame = ? OR (pose_frame IS NOT NULL AND run = (SELECT max(run) FROM runs))"
-        found = self.database.rows(
-            f"SELECT json_group_array(id) FROM keyframes WHERE {valid}", map_frame.lstrip("/")
-        )
-        ids = sorted(json.loads(found[0][0]))
-        return [keyframe.evidence for keyframe in self.keyframes(ids[:: len(ids) // (limit + 1) + 1][:limit])]
+    def size(self) -> int:
+        """Return the bytes that the folder takes once its writer has closed it."""
+        contents = self.database.size()
+        return contents + reserve_for(contents) + self.index_files.size()
 
     def info(self) -> MemoryInfo:
         keyframes, events, runs, hot = self.database.rows(
-            "SELECT count(*), count(DISTINCT event), count(DISTINCT run), (SELECT count(*) FROM embeddings)"
-            " FROM keyframes"
+            "SELECT count(*), count(DISTINCT event), count(DISTINCT run),"
+            " (SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM forgotten)) FROM remembered"
         )[0]
         end_offset_ns, end_stamp_ns = self.end()
+        identity = self.meta("uuid")
         return MemoryInfo(
-            model=self.meta("model", ""),
-            format_version=FORMAT_VERSION,
+            model=self.model("shallow"),
+            format_version=self.database.version,
             keyframes=keyframes,
             events=events,
             cameras=tuple(self.cameras()),
             runs=runs,
             duration=end_offset_ns / SECOND,
             indexed_until_ns=end_stamp_ns,
-            size_bytes=self.database.size(),
+            size_bytes=self.size(),
             cold_keyframes=keyframes - hot,
             thinned_keyframes=self.meta("thinned", 0),
+            uuid=str(UUID(identity, version=4)) if identity else "",
         )
 
-    def _place_tests(self, scope: Scope, map_frame: str) -> list[tuple[Any, ...]]:
-        newest = "SELECT pose_frame FROM keyframes WHERE pose_frame IS NOT NULL ORDER BY id DESC LIMIT 1"
-        frame = scope.near_frame.lstrip("/") or next((row[0] for row in self.database.rows(newest)), "")
-        x, y, z = scope.near
-        distance = "(x - ?) * (x - ?) + (y - ?) * (y - ?) + (z - ?) * (z - ?) <= ?"
-        tests: list[tuple[Any, ...]] = [
-            ("pose_frame = ?", frame),
-            (distance, x, x, y, y, z, z, scope.radius**2),
-        ]
-        if frame != map_frame.lstrip("/"):
-            # Odometry starts from a new origin in each run.
-            tests.append(("run = (SELECT max(run) FROM runs)",))
-        return tests
+    def _listed(self, select: str, *values: object) -> list[int]:
+        """One JSON array is several times faster than as many rows."""
+        listed: list[int] = json.loads(
+            self.database.rows(f"SELECT json_group_array(id) FROM ({select})", *values)[0][0]
+        )
+        return listed
 
 
-def _keyframe(row: sqlite3.Row) -> Keyframe:
-    pose = None
-    if row["pose_frame"] is not None:
-        turn = (row["qx"], row["qy"], row["qz"], row["qw"])
-        pose = Pose(row["pose_frame"], (row["x"], row["y"], row["z"]), turn)
-    plain = (
-        "id",
-        "run",
-        "event",
-        "camera",
-        "frame_id",
-        "width",
-        "height",
-        "rotation",
-        "stamp_ns",
-        "last_seen_ns",
-    )
-    evidence = Evidence(**{name: row[name] for name in plain}, offset=row["offset_ns"] / SECOND, pose=pose)
-    return Keyframe(evidence, (row["grid_rows"], row["grid_columns"]), row["novelty"])
+def as_json(ids: Iterable[int]) -> str:
+    """Return the value for an `IN_LIST`."""
+    return json.dumps([int(key) for key in ids])
+
+
+def _put(sql: sqlite3.Connection, key: int, blobs: Mapping[str, bytes]) -> None:
+    for table, data in blobs.items():
+        sql.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", (key, data, _CODECS[table]))

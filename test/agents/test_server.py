@@ -5,7 +5,6 @@ import json
 import subprocess
 import sys
 import threading
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,16 +16,16 @@ from agents.calls import command, connect
 
 from shallowstream_ros.agents.backends import Folder
 from shallowstream_ros.agents.server import Server
+from shallowstream_ros.engine import engine
 from shallowstream_ros.engine.memory import VisualMemory
-from shallowstream_ros.errors import ModelError
+from shallowstream_ros.questions.answerer import LocalAnswerer
 from shallowstream_ros.requests import Query
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.database import Database
-from shallowstream_ros.types import SECOND, Frame, Pose, SearchResult, Timing
+from shallowstream_ros.types import SECOND, Frame, Pose
 
 START_NS = 1_700_000_000_123_456_789
 PICTURES = np.random.default_rng(0).integers(0, 256, (20, 4, 6, 3), np.uint8).repeat(16, 1).repeat(16, 2)
-NOTHING = SearchResult(False, 0.0, 0, (), Timing())
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +42,7 @@ def memory(tiny_model, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def agent(memory):
-    with connect(command(memory.intake.settings.memory_dir, "--threads", 1, "--max-tokens", 8)) as agent:
+    with connect(command(memory.shared.settings.memory_dir, "--threads", 1, "--max-tokens", 8)) as agent:
         yield agent
 
 
@@ -129,44 +128,38 @@ def test_a_refusal_is_one_line(agent, tool, arguments, cause):
     assert text.startswith(cause) and "\n" not in text
 
 
-def test_the_handshake_does_not_wait_for_the_model_and_one_thread_serves_all():
-    loaded, threads = threading.Event(), set()
-
-    def search(_):
-        threads.add(threading.get_ident())
-        return NOTHING
-
-    opened = Mock(search=search)
-    with connect(Server(Folder(lambda: loaded.wait(60) and opened))) as agent:
-        calls = [agent.start("search") for _ in range(8)]
+def test_the_handshake_does_not_wait_for_the_model_and_no_call_is_told_busy(memory, monkeypatch):
+    loaded, load = threading.Event(), engine.load_models
+    monkeypatch.setattr(engine, "load_models", lambda *arguments: loaded.wait(60) and load(*arguments))
+    with connect(Server(Folder(memory.shared.settings))) as agent:
+        calls = [agent.start("search") for _ in range(20)]
         assert len(agent.portal.call(agent.client.list_tools).tools) == 3
         assert not any(call.done() for call in calls)
         loaded.set()
         assert not any(call.result(60).is_error for call in calls)
-    assert (len(threads), opened.close.call_count) == (1, 1)
 
 
-def test_a_failed_load_is_a_refusal_and_is_tried_again():
-    attempts = [ModelError("no model"), ModelError("no model"), Mock(search=lambda _: NOTHING)]
-    with connect(Server(Folder(Mock(side_effect=attempts)))) as agent:
-        assert agent.refusal("search") == "no model"
-        assert agent.call("search")[0]["found"] is False
+def test_a_failed_load_is_a_refusal_and_is_tried_again(memory, tiny_model, tmp_path):
+    with connect(Server(Folder(memory.shared.settings.replace(model=str(tmp_path / "model"))))) as agent:
+        assert "is not a folder" in agent.refusal("search")
+        (tmp_path / "model").symlink_to(tiny_model)
+        assert len(ids(agent.call("search")[0])) == 4
 
 
-def test_a_cancelled_question_frees_the_memory():
+def test_a_cancelled_question_frees_the_memory(memory, monkeypatch):
     began = threading.Event()
 
-    def ask(_, on_text):
+    def endless(*_):
         began.set()
-        for _ in range(100_000):
-            on_text("and")
-            threading.Event().wait(0.002)
+        while True:
+            yield
 
-    with connect(Server(Folder(lambda: Mock(ask=ask, search=lambda _: NOTHING)))) as agent:
-        question = agent.start("ask", question="Go on.")
+    monkeypatch.setattr(LocalAnswerer, "generate", endless)
+    with connect(Server(Folder(memory.shared.settings))) as agent:
+        question = agent.start("ask", question="Go on.", retrieval="never")
         assert began.wait(60)
         question.cancel()
-        assert agent.call("search")[0]["evidence"] == []
+        assert agent.call("ask", question="Which?", choices=["this"])[0]["text"] == "this"
 
 
 def run(*arguments, prelude="", lines=()):
@@ -180,8 +173,9 @@ def run(*arguments, prelude="", lines=()):
 def test_only_the_protocol_reaches_standard_output(tmp_path):
     Database(tmp_path, read_only=False).close()
     noisy = (
-        "import os, shallowstream_ros.cli.options as options\n"
-        "options.open_to_read = lambda *_: print('from Python') or os.write(1, b'from C') and None"
+        "import os, shallowstream_ros.engine.live as live\n"
+        "live.LiveMemory._pick = lambda _: print('from Python') or os.write(1, b'from C')\n"
+        "live.LiveMemory._work = lambda _: None"
     )
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
     done = run(

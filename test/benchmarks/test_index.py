@@ -8,8 +8,8 @@ from index.scenes import random_probe, scene, unit
 
 from shallowstream_ros.benchmarks.index import bench_index
 from shallowstream_ros.benchmarks.index.data import choose_planted, synthetic_events
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.index.kernels import Probe
 
 
 @pytest.fixture

@@ -157,3 +157,9 @@ def test_bench_drift_and_watches_count_what_they_saw(run, source, questions, tin
     assert (drift["keyframes"], drift["worst_error"] < drift["step_between_keyframes"] / 10) == (12, True)
     watching = run("bench", "watches", source, questions, "--model", tiny_model, "--json")
     assert [each["episodes"] for each in watching["watches"].values()] == [1, 1, 0]
+
+
+def test_bench_uses_no_random_weights_unasked(run, monkeypatch):
+    monkeypatch.setattr("shallowstream_ros.engine.models.DEFAULT_MODEL", "/no/such/model")
+    monkeypatch.setattr("shallowstream_ros.benchmarks.speed._STILL_SECONDS", 1)
+    assert "'/no/such/model' is not a folder" in run("bench", "--device", "cuda", status=1)

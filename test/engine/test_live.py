@@ -3,6 +3,7 @@
 import resource
 import shutil
 import signal
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 
 import anyio
@@ -11,9 +12,13 @@ import torch
 from footage import at, changing
 
 from shallowstream_ros import Query, Retrieval, Scope, Search, Settings
-from shallowstream_ros.engine.live import Scheduler
-from shallowstream_ros.errors import BusyError, ModelError, NotReadyError, TimedOutError
+from shallowstream_ros.engine.live import LiveMemory
+from shallowstream_ros.errors import BusyError, CancelledError, ModelError, NotReadyError, TimedOutError
+from shallowstream_ros.ingest.indexer import BatchSize
+from shallowstream_ros.ingest.picking import Picking
 from shallowstream_ros.model.siglip import SiglipTower
+from shallowstream_ros.questions.answerer import LocalAnswerer
+from shallowstream_ros.steps import result_of
 
 pytestmark = pytest.mark.anyio
 
@@ -28,26 +33,26 @@ def anyio_backend():
 @asynccontextmanager
 async def running(model, ready=True, **settings):
     values = {"model": str(model), "device": "cpu", "max_tokens": 4, "queue_length": 256, **settings}
-    scheduler = Scheduler(Settings(**values))
+    live = LiveMemory(Settings(**values))
     async with anyio.create_task_group() as group:
-        group.start_soon(scheduler.run)
+        group.start_soon(live.run)
         if ready:
-            await until(scheduler, lambda health: health.state == "ready")
-        yield scheduler
+            await until(live, lambda health: health.state == "ready")
+        yield live
         group.cancel_scope.cancel()
 
 
-async def until(scheduler, condition):
+async def until(live, condition):
     with anyio.fail_after(60):
-        while not condition(health := scheduler.health()):
+        while not condition(health := live.health()):
             await anyio.sleep(0.01)
     return health
 
 
-async def index(scheduler, frames):
+async def index(live, frames):
     for frame in frames:
-        scheduler.offer(frame)
-    return await until(scheduler, lambda health: not any(camera.queued for camera in health.cameras.values()))
+        live.offer(frame)
+    return await until(live, lambda health: not any(camera.queued for camera in health.cameras.values()))
 
 
 @pytest.fixture
@@ -65,111 +70,183 @@ def slow_tower(monkeypatch):
 
 async def test_a_question_does_not_wait_behind_the_frame_queue(tiny_model, slow_tower):
     stuck, stall = slow_tower
-    async with running(tiny_model) as scheduler:
-        await index(scheduler, changing(2))
+    async with running(tiny_model) as live:
+        await index(live, changing(2))
         stall()
         for frame in changing(5, first=2):
-            scheduler.offer(frame)
-        assert (await scheduler.ask(Query("What was it?", scope=Scope(ids=[1])))).evidence[0].id == 1
-        assert len((await scheduler.search(Search("mug"))).evidence) == 2
-        assert scheduler.health().cameras["/front"].queued == 5
+            live.offer(frame)
+        assert (await live.ask(Query("What was it?", scope=Scope(ids=[1])))).evidence[0].id == 1
+        assert len((await live.search(Search("mug"))).evidence) == 2
+        assert live.health().cameras["/front"].queued == 5
         stuck.clear()
-        assert (await index(scheduler, [])).cameras["/front"].indexed == 7
+        assert (await index(live, [])).cameras["/front"].indexed == 7
 
 
 async def test_a_flood_gets_busy_and_indexing_keeps_its_share(tiny_model):
     async def keep_asking():
         while True:
-            await scheduler.ask(LONG)
+            await live.ask(LONG)
 
-    async with running(tiny_model, max_requests=3) as scheduler, anyio.create_task_group() as flood:
-        await index(scheduler, changing(1))
+    async with running(tiny_model, max_requests=3) as live, anyio.create_task_group() as flood:
+        await index(live, changing(1))
         for _ in range(3):
             flood.start_soon(keep_asking)
         await anyio.wait_all_tasks_blocked()
         with pytest.raises(BusyError, match="3 requests"):
-            await scheduler.ask(LONG)
-        assert (await index(scheduler, changing(3, first=1))).cameras["/front"].indexed == 4
+            await live.ask(LONG)
+        assert (await index(live, changing(3, first=1))).cameras["/front"].indexed == 4
         flood.cancel_scope.cancel()
 
 
 async def test_a_timed_out_question_frees_the_model(tiny_model, slow_tower):
-    async with running(tiny_model) as scheduler:
-        await index(scheduler, [at(0, 0), at(0.5, 1)])
+    async with running(tiny_model) as live:
+        await index(live, [at(0, 0), at(0.5, 1)])
         slow_tower[1]()
         with pytest.raises(TimedOutError, match=r"0\.05 s"):
-            await scheduler.ask(Query("Now?", retrieval=Retrieval.NEVER, timeout=0.05))
-        assert (await scheduler.ask(Query("Then?", scope=Scope(ids=[1])))).text
+            await live.ask(Query("Now?", retrieval=Retrieval.NEVER, timeout=0.05))
+        assert (await live.ask(Query("Then?", scope=Scope(ids=[1])))).text
 
 
 async def test_forgetting_takes_the_waiting_frames_too(tiny_model, slow_tower):
     stuck, stall = slow_tower
-    async with running(tiny_model) as scheduler:
-        await index(scheduler, changing(1))
+    async with running(tiny_model) as live:
+        await index(live, changing(1))
         stall()
         for frame in changing(3, first=1):
-            scheduler.offer(frame)
-        await until(scheduler, lambda _: scheduler._intake.waiting() == 2 and not scheduler._intake.arrived())
+            live.offer(frame)
+        await until(live, lambda _: len(live.shared.intake.waiting()) == 2)
         await anyio.sleep(0.1)
-        assert await scheduler.forget(Scope(), everything=True) == 1
+        assert await live.forget(Scope(), everything=True) == 1
         stuck.clear()
-        health = await index(scheduler, [])
+        health = await index(live, [])
         assert (health.cameras["/front"].dropped, health.cameras["/front"].indexed) == (3, 1)
 
 
 async def test_out_of_memory_is_reported_and_loses_nothing(tiny_model, monkeypatch):
-    async with running(tiny_model) as scheduler:
-        await index(scheduler, changing(1))
+    async with running(tiny_model) as live:
+        await index(live, changing(1))
         with monkeypatch.context() as patch:
             patch.setattr(SiglipTower, "encode", lambda *_: torch.empty(2**60, dtype=torch.uint8))
-            scheduler.offer(at(1, 1))
-            assert "ran out of memory" in (await until(scheduler, lambda health: health.fault)).fault
+            live.offer(at(1, 1))
+            assert "ran out of memory" in (await until(live, lambda health: health.fault)).fault
             with pytest.raises(ModelError, match="ran out of memory"):
-                await scheduler.ask(Query("Now?", retrieval=Retrieval.NEVER))
-        assert (await index(scheduler, [])).cameras["/front"].indexed == 2
+                await live.ask(Query("Now?", retrieval=Retrieval.NEVER))
+        assert (await index(live, [])).cameras["/front"].indexed == 2
 
 
 async def test_a_full_disk_is_reported_and_loses_nothing(tiny_model, tmp_path):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-    async with running(tiny_model, memory_dir=str(tmp_path)) as scheduler:
-        await index(scheduler, changing(2))
+    async with running(tiny_model, memory_dir=str(tmp_path)) as live:
+        await index(live, changing(2))
         resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, limits[1]))  # the kernel now refuses the writes
         try:
             for frame in changing(6, first=2):
-                scheduler.offer(frame)
-            health = await until(scheduler, lambda health: health.fault)
-            found = await scheduler.search(Search("mug"))
+                live.offer(frame)
+            health = await until(live, lambda health: health.fault)
+            found = await live.search(Search("mug"))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
             signal.signal(signal.SIGXFSZ, handler)
         assert f"cannot use the memory in {tmp_path}" in health.fault
         assert len(found.evidence) >= 2
-        await index(scheduler, [])
-        await until(scheduler, lambda health: not health.fault and health.memory.keyframes == 8)
+        await index(live, [])
+        await until(live, lambda health: not health.fault and health.memory.keyframes == 8)
 
 
 async def test_a_folder_that_vanishes_and_returns_loses_nothing(tiny_model, tmp_path):
     folder = tmp_path / "memory"
-    async with running(tiny_model, memory_dir=str(folder)) as scheduler:
-        await index(scheduler, changing(2))
+    async with running(tiny_model, memory_dir=str(folder)) as live:
+        await index(live, changing(2))
         folder.rename(tmp_path / "away")
-        scheduler.offer(at(2, 2))
-        await until(scheduler, lambda health: "cannot use the memory" in health.fault)
+        live.offer(at(2, 2))
+        await until(live, lambda health: "cannot use the memory" in health.fault)
         (tmp_path / "away").rename(folder)
-        await until(scheduler, lambda health: not health.fault and health.memory.keyframes == 3)
+        await until(live, lambda health: not health.fault and health.memory.keyframes == 3)
 
 
 async def test_a_damaged_database_is_left_alone_until_it_is_restored(tiny_model, tmp_path):
     database = tmp_path / "memory" / "memory.sqlite3"
-    async with running(tiny_model, memory_dir=str(database.parent)) as scheduler:
-        await index(scheduler, changing(2))
+    async with running(tiny_model, memory_dir=str(database.parent)) as live:
+        await index(live, changing(2))
     shutil.copy(database, tmp_path / "backup")
     database.write_bytes(b"rubbish" * 1000)
-    async with running(tiny_model, ready=False, memory_dir=str(database.parent)) as scheduler:
-        await until(scheduler, lambda health: health.state == "failed")
+    async with running(tiny_model, ready=False, memory_dir=str(database.parent)) as live:
+        await until(live, lambda health: health.state == "failed")
         with pytest.raises(NotReadyError, match="it is damaged"):
-            await scheduler.search(Search("mug"))
+            await live.search(Search("mug"))
         assert database.read_bytes() == b"rubbish" * 1000
         shutil.copy(tmp_path / "backup", database)
-        assert (await until(scheduler, lambda health: health.state == "ready")).memory.keyframes == 2
+        assert (await until(live, lambda health: health.state == "ready")).memory.keyframes == 2
+
+
+async def test_a_question_about_frames_that_are_forgotten_meanwhile_is_cancelled(tiny_model, monkeypatch):
+    generate, stuck, stages, outcomes = LocalAnswerer.generate, [True], [], []
+
+    def stalling(*arguments):
+        while stuck:
+            yield
+        yield from generate(*arguments)
+
+    async def ask():
+        with pytest.raises(CancelledError, match="were forgotten"):
+            await live.ask(Query("What was it?", scope=Scope(ids=[1])), lambda stage, _: stages.append(stage))
+        outcomes.append("cancelled")
+
+    monkeypatch.setattr(LocalAnswerer, "generate", stalling)
+    async with running(tiny_model) as live, anyio.create_task_group() as group:
+        await index(live, changing(3))
+        group.start_soon(ask)
+        await until(live, lambda _: "looking" in stages)
+        await live.forget(Scope(ids=[2]))
+        assert (await live.search(Search())).evidence and not outcomes
+        await live.forget(Scope(ids=[1]))
+    assert outcomes and "answering" not in stages
+
+
+async def test_a_step_that_waits_for_io_holds_nothing_up(tiny_model, monkeypatch):
+    reply, answers = Future(), []
+
+    def remote(answerer, frames, question, max_tokens, on_text):
+        on_text((yield from result_of(reply)))
+
+    async def ask():
+        answers.append(await live.ask(LONG))
+
+    monkeypatch.setattr(LocalAnswerer, "generate", remote)
+    async with running(tiny_model) as live, anyio.create_task_group() as group:
+        await index(live, changing(1))
+        group.start_soon(ask)
+        await anyio.wait_all_tasks_blocked()
+        assert (await index(live, changing(3, first=1))).cameras["/front"].indexed == 4
+        reply.set_result("a mug")
+    assert answers[0].text == "a mug"
+
+
+async def test_a_pose_that_cannot_be_looked_up_is_reported_and_costs_no_frame(tiny_model):
+    def half_imported():
+        raise AttributeError("partially initialized module 'torch' has no attribute 'Tensor'")
+
+    async with running(tiny_model) as live:
+        health = await index(live, [at(n, n, pose=half_imported) for n in range(3)])
+        assert health.fault.startswith("looking up a pose failed: AttributeError: partially")
+        assert health.cameras["/front"].indexed == 3
+
+
+async def test_a_fault_on_the_picking_thread_shows_and_work_goes_on(tiny_model, monkeypatch):
+    async with running(tiny_model) as live:
+        with monkeypatch.context() as patch:
+            patch.setattr(Picking, "step", lambda *_: 1 / 0)
+            await until(live, lambda health: "picking keyframes failed: ZeroDivisionError" in health.fault)
+        assert (await index(live, changing(2))).cameras["/front"].indexed == 2
+
+
+def test_a_batch_is_halved_only_for_lack_of_memory_and_grows_back():
+    batch = BatchSize(8)
+    batch.failed(RuntimeError("CUDA error: an illegal memory access was encountered"), 8)
+    assert batch.now == 8
+    batch.failed(RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB"), 8)
+    assert batch.now == 4
+    for _ in range(100):
+        batch.fitted()
+    assert batch.now == 8

@@ -1,5 +1,7 @@
 """VisualMemory's logic, on a small random model."""
 
+from dataclasses import replace
+
 import pytest
 from checkpoints import save_smolvlm
 from footage import START, at, changing, offsets, open_memory
@@ -128,7 +130,7 @@ def test_what_is_forgotten_leaves_the_search_and_the_disk(memory, tmp_path):
         return any(data[-300:-100] in path.read_bytes() for path in (tmp_path / "memory").iterdir())
 
     memory.index(changing(5))
-    secrets = [memory.history.store.blobs(table, [3])[3] for table in ("images", "keys", "embeddings")]
+    secrets = [memory.engine.store.blobs(table, [3])[3] for table in ("images", "keys_shallow", "embeddings")]
     assert any(map(on_disk, secrets))
     with pytest.raises(InvalidError, match="everything"):
         memory.forget()
@@ -160,9 +162,9 @@ def test_a_time_out_leaves_the_memory_usable(memory):
 def test_a_budgeted_search_still_finds_the_latest_and_earliest_good_match(tiny_model):
     with open_memory(tiny_model, search_budget=4) as memory:
         memory.index(at(n, n % 2) for n in range(60))
-        memory.intake.settings = memory.intake.settings.replace(search_budget=0)
+        memory.shared.settings = memory.shared.settings.replace(search_budget=0)
         wanted = [offsets(memory.search(Search("mug", order=order, max_results=2))) for order in Order]
-        memory.intake.settings = memory.intake.settings.replace(search_budget=4)
+        memory.shared.settings = memory.shared.settings.replace(search_budget=4)
         assert (
             offsets(memory.search(Search("mug", order=Order.LATEST, max_results=2))) == wanted[Order.LATEST]
         )
@@ -171,3 +173,21 @@ def test_a_budgeted_search_still_finds_the_latest_and_earliest_good_match(tiny_m
             == wanted[Order.EARLIEST]
         )
         assert wanted[Order.LATEST][0] >= 58 and wanted[Order.EARLIEST][0] <= 1
+
+
+def test_found_follows_the_score_and_the_text_follows_found(tiny_model, tmp_path):
+    """The profile's threshold is put between the best frame's score and the worst one's."""
+    with open_memory(tiny_model) as memory:
+        memory.index(changing(6))
+        best, *_, worst = memory.search("a red mug").evidence
+        profile = replace(
+            memory.engine.models.profile, seen_score=(best.score + worst.score) / 2, seen_spread=1e-5
+        )
+    (tmp_path / "profile").write_bytes(profile.to_bytes())
+    with open_memory(tiny_model, profile=str(tmp_path / "profile")) as memory:
+        memory.index(changing(6))
+        for frame, found in ((best, True), (worst, False)):
+            scope = Scope(start_ns=frame.stamp_ns, end_ns=frame.stamp_ns)
+            assert memory.search(Search("a red mug", scope)).found == found
+            answer = memory.ask(Query("a red mug", scope=scope))
+            assert (answer.found, answer.text != "I have not seen that.") == (found, found)

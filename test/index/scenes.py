@@ -2,7 +2,7 @@
 
 import torch
 
-from shallowstream_ros.index.kernels import Probe
+from shallowstream_ros.encoders.base import Probe
 
 CPU = torch.device("cpu")
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 from index.scenes import CPU, random_probe, scene, unit
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.index import Index
-from shallowstream_ros.index.kernels import Probe, score_in_torch
+from shallowstream_ros.index.kernels import score_in_torch
 from shallowstream_ros.index.tree import Tree
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.codecs import decode_keys, encode_keys

@@ -7,8 +7,9 @@ import pytest
 import torch
 from index.scenes import CPU, random_probe, unit
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index import kernels, products
-from shallowstream_ros.index.kernels import Probe, late_interaction, score_in_torch, warm_up
+from shallowstream_ros.index.kernels import late_interaction, score_in_torch, warm_up
 from shallowstream_ros.store.codecs import decode_keys, encode_keys
 
 TRITON_KERNEL = "shallowstream_ros.index.triton_kernel"

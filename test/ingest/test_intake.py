@@ -3,31 +3,46 @@ import numpy as np
 from footage import START, at, photo, picture
 
 from shallowstream_ros import Pose, Settings
+from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.ingest.intake import Intake
 from shallowstream_ros.types import SECOND
 
 
+class Way:
+    """An intake, with its picking done on the test's own thread."""
+
+    def __init__(self, **settings):
+        self.shared = Shared(Settings(**{"queue_length": 256, **settings}), live=True)
+        self.health, self.picking = self.shared.intake.health, self.shared.picking
+
+    def offer(self, frame):
+        self.shared.intake.offer(frame, self.shared.settings.rotation_of(frame.camera))
+
+    def gate(self, last=False):
+        self.picking.step(self.shared.settings, last)
+        self.picking.look_up_poses()
+
+
 def gated(frames, **settings):
-    intake = Intake(Settings(**{"queue_length": 256, **settings}))
+    intake = Way(**settings)
     for frame in frames:
         intake.offer(frame)
         intake.gate()
-    intake.release(everything=True)
+    intake.gate(last=True)
     return intake
 
 
-def keyframes(intake):
-    views = []
+def keyframes(way):
+    views, intake = [], way.shared.intake
     while taken := intake.take(1):
         taken[0].id = len(views) + 1
-        intake.settle(taken[0])
+        intake.give_back(taken[0])
         views += taken
     return views
 
 
 def times(views):
-    return [round((view.arrival.frame.stamp_ns - START) / SECOND, 2) for view in views]
+    return [round((view.frame.stamp_ns - START) / SECOND, 2) for view in views]
 
 
 def counts(intake, camera="/front"):
@@ -93,7 +108,7 @@ def test_overload_drops_the_oldest_and_keeps_a_view_that_stays():
 
 
 def test_a_starved_gate_counts_what_its_inbox_loses():
-    intake = Intake(Settings())
+    intake = Way()
     for n in range(100):
         intake.offer(at(n, n))
     assert counts(intake) == (0, 68, 0, 0, 32)
@@ -111,12 +126,13 @@ def test_a_bad_frame_is_counted_and_reported_once(caplog):
 
 def test_a_camera_that_returns_starts_afresh_with_the_same_view():
     views = keyframes(gated([at(0, 1), at(1, 1), at(60, 1)]))
-    assert [(view.fresh, (view.last_seen_ns - START) // SECOND) for view in views] == [(True, 1), (True, 60)]
+    assert times(views) == [0, 60] and views[0].last_seen_ns == START + SECOND
+    assert views[0].moment.stretch is not views[1].moment.stretch
 
 
 def test_cameras_take_turns():
     intake = gated([*(at(n, n, "/busy") for n in range(6)), at(0, 0, "/calm"), at(1, 1, "/calm")])
-    assert [view.arrival.frame.camera for view in keyframes(intake)[:4]] == ["/busy", "/calm"] * 2
+    assert [view.frame.camera for view in keyframes(intake)[:4]] == ["/busy", "/calm"] * 2
 
 
 def test_rotation_turns_only_the_named_camera_clockwise():
@@ -128,20 +144,35 @@ def test_rotation_turns_only_the_named_camera_clockwise():
 
 
 def test_a_keyframe_that_waits_keeps_a_pose_that_comes_late_and_then_expires():
-    intake, known = Intake(Settings()), {}
+    intake, known = Way(), {}
     for second in range(60):
         intake.offer(at(second, 0, pose=lambda second=second: known.get(second)))
         intake.gate()
         known.clear()
         known[second] = Pose("map", (float(second), 0.0, 0.0))
-    assert keyframes(intake)[0].describe(1, 0).pose == Pose("map", (0.0, 0.0, 0.0))
+    assert keyframes(intake)[0].pose == Pose("map", (0.0, 0.0, 0.0))
 
 
 def test_a_frame_that_the_model_cannot_take_is_rejected_and_is_no_reference():
-    intake = Intake(Settings())
-    intake.prepare = lambda picture: picture.reshape(7)
+    intake = Way()
+    intake.picking.prepare = lambda picture: picture.reshape(7)
     for second in range(2):
         intake.offer(at(second, 0))
         intake.gate()
-        intake.prepare = None
+        intake.picking.prepare = None
     assert counts(intake) == (0, 0, 1, 0, 1)
+
+
+def test_forgetting_reaches_the_inbox_the_held_frame_and_the_queue():
+    way, blurred = Way(), cv2.blur(photo("motorcycle"), (25, 25))
+    for frame in (at(0, photo("astronaut")), at(1, blurred)):
+        way.offer(frame)
+        way.gate()
+    way.offer(at(1.2, 7))
+    assert counts(way) == (0, 0, 0, 0, 3)
+    way.shared.intake.forget(lambda _: True)
+    way.gate(last=True)
+    assert counts(way) == (0, 3, 0, 0, 0)
+    way.offer(at(2, photo("astronaut")))  # what is still in view is new again
+    way.gate()
+    assert times(keyframes(way)) == [2]

@@ -29,15 +29,17 @@ def test_memory_survives_a_restart(family, folder, reference, settings, request,
         before = memory.ask(query)
 
     with VisualMemory(settings) as memory:
-        prefill, prompts = memory.generator.prefill, []
+        prefill, prompts = memory.engine.answerer.generator.prefill, []
 
         def record(frames, text, **options):
             logits = yield from prefill(frames, text, **options)
             prompts.append((text, logits))
             return logits
 
-        monkeypatch.setattr(memory.generator, "prefill", record)
-        monkeypatch.setattr(memory.backbone, "encode", lambda *_: pytest.fail("the tower ran again"))
+        monkeypatch.setattr(memory.engine.answerer.generator, "prefill", record)
+        monkeypatch.setattr(
+            memory.engine.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
+        )
         after = memory.ask(query)
         assert memory.info().keyframes == 3
 
@@ -52,7 +54,7 @@ def test_memory_survives_a_restart(family, folder, reference, settings, request,
 @pytest.mark.parametrize(("name", "depth"), [("qwen3_vl", 5), ("llava_onevision", 4)])
 def test_published_settings_serve_without_a_profile(folders, settings, name, depth):
     with VisualMemory(settings.replace(model=str(folders[name]))) as memory:
-        profile = memory.profile
+        profile = memory.engine.models.profile
     assert (profile.depth, profile.context_frames, profile.scorer, profile.gate) == (
         depth,
         128,
@@ -68,6 +70,9 @@ def test_calibration_replaces_the_published_settings(folders, settings, tmp_path
     path.write_bytes(made.profile.to_bytes())
     with VisualMemory(settings.replace(model=str(folder), profile=str(path))) as memory:
         memory.index(FRAMES)
-        assert (memory.profile.scorer, memory.profile.context_frames) == ("centred", 0)
+        assert (memory.engine.models.profile.scorer, memory.engine.models.profile.context_frames) == (
+            "centred",
+            0,
+        )
         found = memory.search("a cup").evidence
     assert sorted(evidence.stamp_ns for evidence in found) == [frame.stamp_ns for frame in FRAMES]

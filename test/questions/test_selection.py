@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from shallowstream_ros import Evidence, Region
-from shallowstream_ros.index.kernels import Probe
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.questions.selection import diverse, matching_region, spread
 
 A, B, C = torch.eye(3)

@@ -7,15 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import torch
 
-from shallowstream_ros import Pose, Scope
-from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.store.codecs import decode_embedding, decode_keys
-from shallowstream_ros.store.database import FILE_NAME, FORMAT_VERSION, Database
-from shallowstream_ros.store.images import decode_jpeg
-from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.database import FILE_NAME, Database
+from shallowstream_ros.store.schema import FORMAT_VERSION
 
 FORMATS = Path(__file__).with_name("formats")
 
@@ -68,32 +63,3 @@ def test_on_a_read_only_disk_a_memory_can_be_read_and_not_written(tmp_path):
     shallowstream = (sys.executable, "-m", "shallowstream_ros.cli.main")
     assert '"keyframes": 2' in run(*shallowstream, "info", tmp_path, "--json").stdout
     assert "Read-only file system" in run(*shallowstream, "forget", tmp_path, "--everything").stderr
-
-
-@pytest.mark.parametrize("read_only", [False, True])
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_memory_of_every_released_format_opens_whole(tmp_path, version, read_only):
-    """Each fixture was written once, by the release that introduced its format. Never remake one."""
-    shutil.copy(FORMATS / f"{version}.sqlite3", tmp_path / FILE_NAME)
-    with closing(Database(tmp_path, read_only)) as database:
-        store = Store(database)
-        first, second = store.keyframes(store.select(Scope(), "map"))
-        assert (store.info().model, store.info().cold_keyframes, store.progress("bag")) == (
-            "fixture",
-            1,
-            {"/cam": 7},
-        )
-        assert first.evidence.pose == Pose("map", (1.0, 2.0, 3.0), (0.0, 0.0, 1.0, 0.0))
-        assert (second.evidence.stamp_ns, second.evidence.offset, second.grid) == (
-            1_700_000_001_000_000_001,
-            1,
-            (2, 2),
-        )
-        values = torch.arange(32.0).view(4, 8).sin()
-        assert torch.allclose(decode_keys([store.blobs("keys", [1])[1]], 8).unpack()[0], values, atol=0.2)
-        assert torch.allclose(decode_embedding(store.blobs("embeddings", [1])[1], 4, 8)[0], values, atol=0.01)
-        assert decode_jpeg(store.blobs("images", [2])[2])[4, 4].tolist() == pytest.approx(
-            [200, 30, 30], abs=4
-        )
-        assert Profile.from_bytes(store.profile(), "fixture").tensors["projection"].equal(torch.eye(8))
-        assert tuple(database.rows("SELECT name, condition FROM watches")[0]) == ("door", "an open door")

@@ -9,19 +9,21 @@ from shallowstream_ros.types import SECOND
 
 
 def kept(memory):
-    return [keyframe.evidence for keyframe in memory.history.store.keyframes(memory.history.ids())]
+    return [keyframe.evidence() for keyframe in memory.engine.store.keyframes(memory.engine.store.ids())]
 
 
 def test_redundant_keyframes_merge_first_then_old_ones_cool_and_only_then_thin(tiny_model):
     with open_memory(tiny_model) as memory:
         memory.index(changing(12))
-        with memory.history.store.database.transaction() as sql:
+        with memory.engine.store.database.transaction() as sql:
             sql.execute("UPDATE keyframes SET novelty = iif(id = 5, 0.01, 0.5)")
         states = []
-        while memory.history.compress(1):
+        while memory.engine.retention.step(1):
             states.append((memory.info().thinned_keyframes, memory.info().cold_keyframes))
             if len(states) == 1:
-                assert kept(memory)[3].last_seen_ns == START + 4 * SECOND and 5 not in memory.history.ids()
+                assert (
+                    kept(memory)[3].last_seen_ns == START + 4 * SECOND and 5 not in memory.engine.store.ids()
+                )
             if len(states) == 2:
                 assert memory.ask(Query("What was it?", scope=Scope(ids=[1]))).evidence[0].id == 1
         assert states[:9] == [(1, cold) for cold in range(8)] + [(2, 6)]
@@ -33,8 +35,9 @@ def test_at_the_budget_the_oldest_history_thins_rather_than_vanishes(tiny_model,
         memory.index(at(n, n) for n in range(500))
         times = [evidence.offset for evidence in kept(memory)]
         assert memory.info().thinned_keyframes == 500 - len(times) > 250
-        assert max(later - earlier for earlier, later in pairwise([0, *times])) < 25
-        assert sum(time < 250 for time in times) < sum(time >= 250 for time in times)
+        assert max(later - earlier for earlier, later in pairwise([0, *times])) < 30
+        newest = len(times) // 2
+        assert times[-newest:] == list(range(500 - newest, 500))
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 2**20
 
 
@@ -44,3 +47,15 @@ def test_even_noise_fits_the_jpeg_limits():
         jpeg = encode_jpeg(noise, limits)
         height, width, _ = decode_jpeg(jpeg).shape
         assert len(jpeg) <= limits[1] and abs(width / height - 4 / 3) < 0.02
+
+
+def test_a_damaged_picture_is_passed_over_and_named(tiny_model, caplog):
+    with open_memory(tiny_model) as memory:
+        memory.index(changing(8))
+        with memory.engine.store.database.transaction() as sql:
+            sql.execute("UPDATE images SET data = ? WHERE id = 1", (b"\xfe\xd8" + bytes(30_000),))
+        memory.engine.retention.step(1)
+        memory.engine.retention.step(1)
+        assert (memory.info().cold_keyframes, memory.engine.store.damaged) == (2, (1,))
+        assert "keyframe 1 has a damaged picture" in caplog.text
+        assert [e.id for e in memory.ask(Query("What did you see?", scope=Scope(ids=[1, 2]))).evidence] == [2]

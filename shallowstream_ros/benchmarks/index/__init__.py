@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,11 +17,12 @@ import torch
 from torch import Tensor
 
 from shallowstream_ros.benchmarks.index.baselines import FaissSearch, FlatScan
-from shallowstream_ros.benchmarks.index.data import Hits, KeyFile, choose_planted, synthetic_events
+from shallowstream_ros.benchmarks.index.data import ENCODER, KeyFile, choose_planted, synthetic_events
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.index.index import Index
-from shallowstream_ros.index.kernels import Probe
+from shallowstream_ros.index.history import History, Hits
 from shallowstream_ros.steps import finish
+from shallowstream_ros.store.store import Store
 
 T = TypeVar("T")
 
@@ -51,17 +52,22 @@ class AtSize:
     faiss_mib: float | None
     upkeep_ms_per_keyframe: float
     upkeep_call_p99_ms: float
+    reader_over_writer: float  # a read-only search's time, over the writer's
+    rebuild_s: float  # to build the index from the store
+    open_s: float  # to open the memory read-only and finish a first search, with no model
 
 
 @dataclass(frozen=True)
 class IndexBench:
-    """The first five figures are for the largest size."""
+    """The first seven figures are for the largest size."""
 
     speedup_over_flat: float
     planted_recall: float | None
     growth_10x: float | None  # of search time, for ten times the keyframes; None with one size
     upkeep_share: float  # of the time that indexing takes
     resident_mib: float  # the process's growth while the index was built and searched
+    reader_over_writer: float
+    open_over_rebuild: float
     budget: int
     questions: int
     planted_frames: int
@@ -107,6 +113,8 @@ def bench_index(
         upkeep_share=large.upkeep_ms_per_keyframe
         / (large.upkeep_ms_per_keyframe + 1e3 * seconds_per_keyframe),
         resident_mib=resident_mib,
+        reader_over_writer=large.reader_over_writer,
+        open_over_rebuild=large.open_s / large.rebuild_s,
         budget=budget,
         questions=len(probes),
         planted_frames=len(planted),
@@ -127,19 +135,30 @@ def _measure(
     process = psutil.Process()
     with tempfile.TemporaryDirectory() as folder, closing(KeyFile(Path(folder), others.shape[2])) as file:
         progress(f"{size} keyframes: making keys")
-        events, targets = [], set()
+        targets = set()
         for frames, is_planted in synthetic_events(planted, others, size):
-            events.append(file.append(frames))
+            ids = file.append(frames)
             if is_planted:
-                targets.add(events[-1][0])
-        file.flush()
+                targets.add(ids[0])
 
         progress(f"{size} keyframes: grafting")
-        resident = process.memory_info().rss
-        index = Index(file.load, file.width, torch.device("cpu"))
-        calls = list(_upkeep_ms(index, events))
-        found, search_ms = _timed(lambda probe: finish(index.search(probe, _RESULTS, budget)), probes)
+        resident, start = process.memory_info().rss, time.perf_counter()
+        writer = _history(file.store, file.width)
+        calls = list(_upkeep_ms(writer))
+        rebuild_s = time.perf_counter() - start
+        found, search_ms = _timed(partial(_search, writer, budget), probes)
         resident = max(0, process.memory_info().rss - resident)
+
+        progress(f"{size} keyframes: a reader")
+        start = time.perf_counter()
+        with Store(file.folder, read_only=True) as store:
+            reader = _history(store, file.width)
+            _search(reader, budget, probes[0])
+            open_s = time.perf_counter() - start
+            # In turns, so that a change in the machine's speed falls on both alike.
+            turns = [
+                [_timed(partial(_search, h, budget), probes)[1] for h in (reader, writer)] for _ in range(3)
+            ]
 
         progress(f"{size} keyframes: flat scan")
         leaders, flat_ms = _timed(partial(FlatScan(file).search, count=4 * _RESULTS), probes)
@@ -163,28 +182,38 @@ def _measure(
         faiss_mib=faiss_mib,
         upkeep_ms_per_keyframe=sum(calls) / size,
         upkeep_call_p99_ms=float(np.quantile(calls, 0.99)),
+        reader_over_writer=median(read / written for read, written in turns),
+        rebuild_s=rebuild_s,
+        open_s=open_s,
     )
     return figures, resident / 2**20
 
 
-def _upkeep_ms(index: Index, events: list[range]) -> Iterator[float]:
-    """Feed the index as the engine does, and time each call."""
-    for event in events:
+def _history(store: Store, width: int) -> History:
+    return History(store, ENCODER, width, indexed=True, device=torch.device("cpu"))
+
+
+def _search(history: History, budget: int, probe: Probe) -> Hits:
+    """Search as the engine does, first following the store."""
+    history.catch_up()
+    return finish(history.search(probe, _RESULTS, budget, None))
+
+
+def _upkeep_ms(history: History) -> Iterator[float]:
+    """Build the index and save it, as the engine's loop does, and time each call."""
+    while history.busy:
         start = time.perf_counter()
-        index.add(event)
-        index.close_event(event)
-        while index.upkeep():
-            yield (time.perf_counter() - start) * 1e3
-            start = time.perf_counter()
+        history.upkeep()
+        yield (time.perf_counter() - start) * 1e3
 
 
 def _timed(search: Callable[[Probe], T], probes: list[Probe]) -> tuple[list[T], float]:
     """Ask each question once, after one warm-up, and return the results and the median milliseconds."""
-    search(Probe(-probes[0].vectors, probes[0].weights))
+    search(replace(probes[0], vectors=-probes[0].vectors))
     results, times = [], []
     for probe in probes:
         start = time.perf_counter()
-        results.append(search(Probe(probe.vectors, probe.weights)))
+        results.append(search(replace(probe)))
         times.append((time.perf_counter() - start) * 1e3)
     return results, median(times)
 

@@ -5,8 +5,10 @@ from importlib import import_module
 import numpy as np
 import torch
 
-from shallowstream_ros.benchmarks.index.data import Hits, KeyFile
-from shallowstream_ros.index.kernels import Probe, pool_matches
+from shallowstream_ros.benchmarks.index.data import KeyFile
+from shallowstream_ros.encoders.base import Probe
+from shallowstream_ros.index.history import Hits
+from shallowstream_ros.index.kernels import pool_matches
 from shallowstream_ros.index.products import product, quantise
 from shallowstream_ros.index.walk import best_of
 
@@ -30,7 +32,7 @@ class FlatScan:
             matches = product(vectors, values).reshape(len(vectors), *scales.shape)
             matches *= scales
             scores.append(pool_matches(matches, weights))
-        leaders: list[int] = best_of(np.concatenate(scores), count).tolist()
+        leaders: list[int] = (best_of(np.concatenate(scores), count) + 1).tolist()
         return leaders
 
 
@@ -41,7 +43,7 @@ class FaissSearch:
         faiss, tools = import_module("faiss"), import_module("faiss.contrib.ivf_tools")
         faiss.omp_set_num_threads(torch.get_num_threads())
         self._file = file
-        self._tokens = file.load([0]).scales.shape[1]
+        self._tokens = file.load([1]).scales.shape[1]
         keys = file.size * self._tokens
         lists = max(1, min(_MOST_LISTS, keys // (10 * _TRAINING_KEYS)))
         self.name = f"IVF{lists},SQ4"
@@ -50,7 +52,7 @@ class FaissSearch:
         self._index.parallel_mode = 1  # threads share each token's lists, since a question has few tokens
         stride = max(1, keys // (lists * _TRAINING_KEYS))
         step = min(8, stride)  # some keys of many frames, not all keys of a few
-        frames = range(0, file.size, stride // step)
+        frames = range(1, file.size + 1, stride // step)
         sample = [file.load([id]).unpack()[0, at % step :: step].clone() for at, id in enumerate(frames)]
         self._index.train(torch.cat(sample).numpy())
         centroids, scales = quantise(self._index.quantizer.reconstruct_n(0, lists))
@@ -67,4 +69,4 @@ class FaissSearch:
             matches, keys = matches[keys >= 0], keys[keys >= 0]
             if len(keys):
                 np.add.at(votes, keys // self._tokens, weight * (matches - matches[-1]))
-        return self._file.rescore(probe, best_of(votes, max(budget, count)).tolist(), count)
+        return self._file.rescore(probe, (best_of(votes, max(budget, count)) + 1).tolist(), count)

@@ -1,7 +1,5 @@
-"""Days of synthetic keys with the statistics of real ones, and the file that holds them."""
+"""Days of synthetic keys with the statistics of real ones, and the memory that holds them."""
 
-import json
-import sqlite3
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -10,11 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.index.kernels import Probe, late_interaction, pool_matches
+from shallowstream_ros.index.history import Hits
+from shallowstream_ros.index.kernels import late_interaction, pool_matches
 from shallowstream_ros.store.codecs import Codes, decode_keys, encode_keys
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.schema import keys_table
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import SECOND
 
-Hits = list[tuple[int, float]]
+ENCODER = "shallow"
 
 _TWINS = 0.5  # the cosine of two frames' centred mean keys, above which they show the same scene
 _EVENT_FRAMES = (2, 16)
@@ -88,33 +92,29 @@ def synthetic_events(planted: Tensor, others: Tensor, size: int) -> Iterator[tup
 
 
 class KeyFile:
-    """The store's table of keys, read as the store reads it. Ids count from 0."""
+    """A real memory that holds only keys. Ids count from 1."""
 
     def __init__(self, folder: Path, width: int) -> None:
+        self.folder = folder
         self.width = width
         self.size = 0
-        self._database = sqlite3.connect(folder / "keys.sqlite3")
-        self._database.execute("CREATE TABLE keys (id INTEGER PRIMARY KEY, data BLOB NOT NULL)")
+        self.store = Store(folder, read_only=False)
 
     def append(self, frames: Tensor) -> range:
-        ids = range(self.size, self.size + len(frames))
-        rows = zip(ids, map(encode_keys, frames), strict=True)
-        self._database.executemany("INSERT INTO keys VALUES (?, ?)", rows)
-        self.size = ids.stop
+        ids = range(self.size + 1, self.size + 1 + len(frames))
+        for key, keys in zip(ids, frames, strict=True):
+            row = Keyframe(1, "camera", "", 1, 1, 0, key * SECOND, key * SECOND, key * SECOND, event=ids[0])
+            self.store.add(row, {keys_table(ENCODER): encode_keys(keys)})
+        self.size += len(frames)
         return ids
 
-    def flush(self) -> None:
-        self._database.commit()
-        self._database.execute("PRAGMA journal_mode = WAL")
-
     def load(self, ids: Sequence[int]) -> Codes:
-        query = "SELECT id, data FROM keys WHERE id IN (SELECT value FROM json_each(?))"
-        stored = dict(self._database.execute(query, [json.dumps(list(ids))]))
-        return decode_keys([stored[id] for id in ids], self.width)
+        stored = self.store.blobs(keys_table(ENCODER), ids)
+        return decode_keys([stored[key] for key in ids], self.width)
 
     def parts(self, frames: int) -> Iterator[Codes]:
-        for start in range(0, self.size, frames):
-            yield self.load(range(start, min(start + frames, self.size)))
+        for start in range(1, self.size + 1, frames):
+            yield self.load(range(start, min(start + frames, self.size + 1)))
 
     def rescore(self, probe: Probe, ids: list[int], count: int) -> Hits:
         """Return the best of these keyframes by their exact scores."""
@@ -122,4 +122,4 @@ class KeyFile:
         return sorted(zip(ids, scores, strict=True), key=lambda hit: -hit[1])[:count]
 
     def close(self) -> None:
-        self._database.close()
+        self.store.database.close()

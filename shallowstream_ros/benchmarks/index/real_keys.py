@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from torch import Tensor
 
+from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.errors import InputError, ModelError
 from shallowstream_ros.evaluation.footage import packaged_views
-from shallowstream_ros.index.kernels import Probe
 from shallowstream_ros.inputs.photographs import photographs
 from shallowstream_ros.questions.selection import spread
 from shallowstream_ros.settings import Settings
@@ -26,11 +26,11 @@ def real_keys(
         frames = [Frame("camera", round(offset * SECOND), view) for offset, view in packaged_views()]
     questions = questions or [phrasing.format(name) for name in photographs() for phrasing in _PHRASINGS]
     with VisualMemory(settings) as memory:
-        if not memory.history.scorer.indexed:
+        if not memory.engine.models.shallow.indexed:
             raise ModelError("this model's profile scores by vote, which uses no index; calibrate it first")
         report = memory.index(frames)
         if not report.frames_indexed:
             raise InputError("the source has no usable frame")
-        keys = memory.history.codes(spread(memory.history.ids(), _MOST_FRAMES)).unpack()
-        probes = [finish(memory.retriever.read(question)).probe for question in questions]
+        keys = memory.engine.history.codes(spread(memory.engine.store.ids(), _MOST_FRAMES)).unpack()
+        probes = [finish(memory.engine.retriever.read(question)).probe for question in questions]
     return keys, probes, report.seconds / report.frames_indexed

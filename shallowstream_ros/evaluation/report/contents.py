@@ -1,6 +1,5 @@
 """Gathers what a report shows, from a memory folder or from an evaluation and its run folder."""
 
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,10 +7,11 @@ from shallowstream_ros.errors import StoreError
 from shallowstream_ros.evaluation.journal import run_folder
 from shallowstream_ros.evaluation.report.pictures import LARGE, SMALL, Box, Thumbnail, outline, thumbnail
 from shallowstream_ros.evaluation.report.results import Hit, Result, read_results
-from shallowstream_ros.evaluation.report.survey import Survey, keyframe_in, survey
+from shallowstream_ros.evaluation.report.survey import Survey, survey
 from shallowstream_ros.evaluation.scores import Scores, score
-from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.overview import keyframe_in
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import SECOND
 
 MAX_PICTURES = 1500
 _MAX_LARGE = 500
@@ -49,8 +49,8 @@ class Report:
 def read_report(path: Path, map_frame: str = "map") -> Report:
     report = Report(path.resolve().name, map_frame.lstrip("/"))
     if path.is_dir():
-        with closing(Database(path, read_only=True)) as database:
-            report.survey = survey(Store(database))
+        with Store(path, read_only=True) as store:
+            report.survey = survey(store)
         return report
 
     results, rows = read_results(path)
@@ -66,10 +66,10 @@ def read_report(path: Path, map_frame: str = "map") -> Report:
         )
     else:
         try:
-            with closing(Database(folder / "memory", read_only=True)) as database:
-                report.survey = survey(Store(database))
+            with Store(folder / "memory", read_only=True) as store:
+                report.survey = survey(store)
                 for card in illustrated:
-                    card.wanted = _wanted(card.result, Store(database))
+                    card.wanted = _wanted(card.result, store)
         except StoreError as error:
             report.notes.append(f"There are no events: {error}.")
     return report
@@ -103,5 +103,5 @@ def _wanted(result: Result, store: Store) -> tuple[float, Thumbnail] | None:
     for start, end in result.spans if _looked_elsewhere(result) else ():
         frame = keyframe_in(store, start, end)
         if frame and (picture := thumbnail(store.blobs("images", [frame.id]).get(frame.id), SMALL)):
-            return frame.offset, picture
+            return frame.offset_ns / SECOND, picture
     return None

@@ -3,8 +3,6 @@
 import base64
 from dataclasses import dataclass
 
-import cv2
-
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.evaluation.report.results import Hit
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
@@ -37,7 +35,7 @@ def thumbnail(jpeg: bytes | None, limits: tuple[int, int]) -> Thumbnail | None:
         return None
     try:
         picture = decode_jpeg(jpeg)
-    except (StoreError, cv2.error):
+    except StoreError:
         return None
     data = base64.b64encode(encode_jpeg(picture, limits)).decode()
     return Thumbnail(f"data:image/jpeg;base64,{data}", picture.shape[1], picture.shape[0])

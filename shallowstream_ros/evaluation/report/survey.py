@@ -6,8 +6,9 @@ from itertools import groupby
 from typing import TypeVar
 
 from shallowstream_ros.evaluation.report.pictures import SMALL, Thumbnail, thumbnail
-from shallowstream_ros.store.store import END, Store
-from shallowstream_ros.types import SECOND, Evidence, MemoryInfo
+from shallowstream_ros.store import overview
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import MemoryInfo
 
 T = TypeVar("T")
 
@@ -51,42 +52,20 @@ class Survey:
 
 def survey(store: Store) -> Survey:
     info = store.info()
-    rows = store.database.rows(
-        f"SELECT event, camera, min(offset_ns) / 1e9 AS start, max({END}) / 1e9 AS stop, count(*) AS count"
-        " FROM keyframes GROUP BY event ORDER BY start, event"
-    )
-    # SQLite takes a bare column from the row that holds the maximum.
-    best = store.database.rows("SELECT event, id, max(novelty) FROM keyframes GROUP BY event")
-    covers = {event: key for event, key, _ in best}
+    spans = overview.events(store)
     events = []
-    for event, camera, start, end, count in evenly(rows, MAX_EVENTS):
-        key = covers.get(event, 0)
-        picture = thumbnail(store.blobs("images", [key]).get(key), SMALL)
-        events.append(Event(event, camera, start, end, count, picture))
+    for key, camera, start, end, count, cover in evenly(spans, MAX_EVENTS):
+        picture = thumbnail(store.blobs("images", [cover]).get(cover), SMALL)
+        events.append(Event(key, camera, start, end, count, picture))
 
     lanes: dict[str, list[tuple[float, float, int]]] = {camera: [] for camera in info.cameras[:_MAX_LANES]}
     step = info.duration / _BARS or 1.0
     for camera, lane in lanes.items():
-        own = (row for row in rows if row["camera"] == camera)
-        for _, group in groupby(own, lambda row: row["start"] // step):
+        own = (span for span in spans if span.camera == camera)
+        for _, group in groupby(own, lambda span: span.start // step):
             close = list(group)
-            lane.append((close[0]["start"], max(row["stop"] for row in close), close[0]["event"]))
-
-    posed = store.database.rows(
-        "SELECT pose_frame, run, offset_ns / 1e9, x, y FROM keyframes"
-        " WHERE pose_frame IS NOT NULL AND abs(x) + abs(y) < 1e12 ORDER BY offset_ns"
-    )
-    return Survey(info, events, lanes, [Place(*row) for row in evenly(posed, _MAX_POINTS)])
-
-
-def keyframe_in(store: Store, start: float, end: float) -> Evidence | None:
-    """Return the keyframe nearest the middle of a span of offsets, of those whose view lasted into it."""
-    start_ns, end_ns = float(start * SECOND), float(end * SECOND)
-    rows = store.database.rows(
-        f"SELECT id FROM keyframes WHERE {END} >= ? AND offset_ns <= ? ORDER BY abs(offset_ns - ?) LIMIT 1",
-        *(start_ns, end_ns, (start_ns + end_ns) / 2),
-    )
-    return next((keyframe.evidence for keyframe in store.keyframes([row[0] for row in rows])), None)
+            lane.append((close[0].start, max(span.end for span in close), close[0].id))
+    return Survey(info, events, lanes, [Place(*row) for row in evenly(overview.path(store), _MAX_POINTS)])
 
 
 def evenly(items: Sequence[T], most: int) -> list[T]:

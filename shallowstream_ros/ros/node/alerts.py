@@ -36,6 +36,13 @@ class Alerts:
             self._track(alert.name).publish(to_ros.alert(alert))
             self._active ^= {alert.name}
 
+    def replace(self, alerts: Iterable[Alert]) -> None:
+        """Overwrite what late subscribers would get, when its evidence has been forgotten."""
+        for alert in alerts:
+            if alert.name in self._publishers:
+                self._publishers[alert.name].publish(to_ros.alert(alert))
+        self.tidy(linger=0)
+
     def follow(self, watches: Iterable[Alert]) -> None:
         """Take the engine's list: announce stored watches that are active, and let removed ones go."""
         current = {watch.name: watch for watch in watches}
@@ -48,9 +55,9 @@ class Alerts:
             if not known:
                 self.publish(watch)
 
-    def tidy(self) -> None:
+    def tidy(self, linger: float = _LINGER) -> None:
         for name, removed in list(self._removed.items()):
-            if time.monotonic() - removed > _LINGER:
+            if time.monotonic() - removed >= linger:
                 del self._removed[name]
                 self._active.discard(name)
                 self._node.destroy_publisher(self._publishers.pop(name))

@@ -9,15 +9,9 @@ from anyio.from_thread import BlockingPortal
 from rclpy.executors import Executor
 from rclpy.task import Future as RosFuture
 
-from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.errors import CancelledError
 
 T = TypeVar("T")
-
-
-class CancelledError(ShallowStreamError):
-    """A request was cancelled by its caller, or because the node was stopped."""
-
-    status = "CANCELLED"
 
 
 class Bridge:

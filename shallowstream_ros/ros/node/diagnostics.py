@@ -6,7 +6,8 @@ from dataclasses import asdict
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.node import Node
 
-from shallowstream_ros.engine.health import CameraHealth, Health
+from shallowstream_ros.engine.health import Health
+from shallowstream_ros.ingest.camera import CameraHealth
 from shallowstream_ros.inputs.records import IMAGE_TYPES
 from shallowstream_ros.ros.node.subscriptions import Subscriptions
 from shallowstream_ros.ros.topics import Follower, topics_of
@@ -44,7 +45,8 @@ class Diagnostics:
             statuses.append(self._memory(settings, health))
         if health is not None and inputs is not None:
             statuses += [self._camera(settings, health, inputs, name) for name in inputs.cameras]
-            statuses.append(self._pose(settings, inputs))
+            if health.state != "loading":  # SciPy, which poses need, fails beside a half-imported torch
+                statuses.append(self._pose(settings, inputs))
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
@@ -77,7 +79,10 @@ class Diagnostics:
         assert memory is not None
         size_mb = memory.size_bytes / MIB
         thinning = self._rose("thinned", memory.thinned_keyframes)
-        if thinning or (memory.thinned_keyframes and size_mb > 0.8 * settings.max_size_mb):
+        if health.damaged:
+            ids = ", ".join(map(str, health.damaged[-8:]))
+            verdict = WARN, f"keyframes with damaged pictures are passed over ({ids}): check the disk"
+        elif thinning or (memory.thinned_keyframes and size_mb > 0.8 * settings.max_size_mb):
             verdict = WARN, "at its size budget, so old history is thinning: raise max_size_mb to keep more"
         else:
             verdict = (
@@ -190,6 +195,8 @@ def _pace(settings: Settings, health: Health, camera: CameraHealth, delay: float
     if delay > settings.lag_budget:
         return WARN, "frames are older than lag_budget on arrival: check the network and the camera's clock"
     if dropping or delay + camera.lag > settings.lag_budget:
+        if health.fault:
+            return WARN, f"indexing is held up: {health.fault}"
         sign = "keyframes are dropped" if dropping else "the lag is past lag_budget"
         return WARN, f"indexing falls behind ({sign}): lower max_rate, set preset to fast, or use a GPU"
     return OK, "indexing"

@@ -1,5 +1,6 @@
 """The managed node: what each lifecycle transition does, and its timers."""
 
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -12,10 +13,12 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
+from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.requests import Watch
 from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.ros.node.bridge import Bridge
+from shallowstream_ros.ros.node.clock import times_ns
 from shallowstream_ros.ros.node.diagnostics import Diagnostics
 from shallowstream_ros.ros.node.host import EngineHost
 from shallowstream_ros.ros.node.markers import MAX_PLACES, Markers
@@ -38,6 +41,7 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
     def __init__(self, spinner: Spinner, bridge: Bridge, engine: EngineHost) -> None:
         super().__init__("shallowstream", context=spinner.context)
         self._spinner = spinner
+        spinner.on_fault = self._on_fault
         self._bridge = bridge
         self._engine = engine
         self._inputs: Subscriptions | None = None
@@ -63,13 +67,15 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         self._watches_announced = False
-        self._engine.start(self._config.settings, self._on_alert)
+        memory = LiveMemory(self._named(self._config.settings), partial(times_ns, self))
+        memory.shared.on_alert, memory.shared.on_forget = self._on_alert, self._on_forget
+        self._engine.start(memory)
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        scheduler = self._engine.require()
-        self._inputs = Subscriptions(self, self._config.settings, scheduler.offer)
-        scheduler.resume()
+        memory = self._engine.require()
+        self._inputs = Subscriptions(self, self._config.settings, memory.offer)
+        memory.resume()
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -117,33 +123,44 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         self._inputs = None
 
     def _on_settings(self, settings: Settings) -> None:
-        if self._engine.scheduler is not None:
-            self._engine.scheduler.update(settings)
+        if self._engine.memory is not None:
+            self._engine.memory.update(self._named(settings))
+
+    def _named(self, settings: Settings) -> Settings:
+        return settings.replace(source=settings.source or self.get_namespace().strip("/"))
 
     def _on_alert(self, alert: Alert) -> None:
-        """This alone is called from the model's thread."""
-        self._spinner.call(partial(self._alerts.publish, alert))
+        """This and the next alone are called from the model's thread."""
+        self._spinner.send(partial(self._alerts.publish, alert))
+
+    def _on_forget(self, alerts: list[Alert]) -> None:
+        self._spinner.send(partial(self._alerts.replace, alerts))
+        self._spinner.send(self._markers.clear)
+
+    def _on_fault(self, error: Exception) -> None:
+        if self._engine.memory is not None:
+            self._engine.memory.shared.faults.note("a ROS callback", error)
+        else:
+            self.get_logger().error("".join(traceback.format_exception(error)))
 
     def _poll_graph(self) -> None:
         if self._inputs is not None:
             self._inputs.poll()
 
     def _report(self) -> None:
-        scheduler = self._engine.scheduler
-        self._diagnostics.publish(
-            self._config.settings, scheduler.health() if scheduler else None, self._inputs
-        )
+        memory = self._engine.memory
+        self._diagnostics.publish(self._config.settings, memory.health() if memory else None, self._inputs)
         self._alerts.tidy()
 
     async def _refresh(self) -> None:
         """Announce the stored watches once the memory is open, and redraw its places when it has changed."""
-        scheduler = self._engine.scheduler
-        if scheduler is None or (health := scheduler.health()).state != "ready":
+        memory = self._engine.memory
+        if memory is None or (health := memory.health()).state != "ready":
             return
         with suppress(ShallowStreamError):  # Busy, or being cleaned up: the next call tries again.
             if not self._watches_announced:
                 await self._requests.update_watches(Watch())
                 self._watches_announced = True
             if self._markers.due(health.memory):
-                places = await self._bridge.wait(self._bridge.start(partial(scheduler.places, MAX_PLACES)))
+                places = await self._bridge.wait(self._bridge.start(partial(memory.posed, MAX_PLACES)))
                 self._markers.show_places(places, health.memory)

@@ -40,7 +40,7 @@ async def serve(args: Sequence[str], stop: socket.socket) -> None:
     node = ShallowStreamNode(spinner, bridge, engine)
     async with portal:
         spinner.start(node)
-        spinner.call(node.autostart)
+        spinner.send(node.autostart)
         with running:
             await anyio.wait_readable(stop)
         status = int(running.cancel_called)

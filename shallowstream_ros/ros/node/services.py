@@ -12,11 +12,11 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
 from shallowstream_ros import action, msg, srv
-from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.errors import CancelledError, ShallowStreamError
 from shallowstream_ros.requests import MAX_TOKENS, Watch
 from shallowstream_ros.ros import from_ros, to_ros
 from shallowstream_ros.ros.node.alerts import Alerts
-from shallowstream_ros.ros.node.bridge import Bridge, CancelledError
+from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.host import EngineHost
 from shallowstream_ros.ros.node.markers import Markers
 from shallowstream_ros.types import Alert, Answer
@@ -112,11 +112,12 @@ class Services:
 
     async def _forget(self, request: srv.Forget.Request, reply: srv.Forget.Response) -> None:
         scope = from_ros.scope(request.scope)
-        reply.removed = int(
-            await self._run(partial(self._engine.require().forget, scope, request.everything))
-        )
-        if reply.removed:
-            self._markers.clear()
+        try:
+            reply.removed = int(
+                await self._run(partial(self._engine.require().forget, scope, request.everything))
+            )
+        finally:
+            self._markers.clear()  # an answer that ended just before may have been drawn since
 
     async def _watch(self, request: srv.Watch.Request, reply: srv.Watch.Response) -> None:
         reply.watches = [to_ros.alert(item) for item in await self.update_watches(from_ros.watch(request))]

@@ -1,6 +1,5 @@
 """Camera, pose and tf topics in; frames out."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,6 +18,7 @@ from shallowstream_ros.inputs.records import (
     image_record,
     transform_records,
 )
+from shallowstream_ros.ros.node.clock import times_ns
 from shallowstream_ros.ros.topics import Follower
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND, Frame, Pose
@@ -78,8 +78,7 @@ class Subscriptions:
         return self._poses.lookup(self._stamp_ns)
 
     def _now_ns(self) -> int:
-        # Simulated time is zero until /clock speaks.
-        return int(self._node.get_clock().now().nanoseconds) or time.time_ns()
+        return times_ns(self._node)[0]
 
     def _on_image(self, stream: CameraStream, message: Any, type_name: str) -> None:
         record, now_ns = image_record(message, type_name), self._now_ns()

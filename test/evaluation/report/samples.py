@@ -1,7 +1,6 @@
 """Memories and evaluations with known contents, made without a model."""
 
 import json
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from shallowstream_ros.evaluation.journal import run_folder
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.replay import put
-from shallowstream_ros.store.database import Database
 from shallowstream_ros.store.images import encode_jpeg
-from shallowstream_ros.store.store import Keyframe, Store
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import SECOND, Answer, Evidence, Pose, Region, SearchResult, Timing
 
 MARKUP = "</title></script><img src=x onerror=\"window.ran=1\"> & {{ 7 * 7 }} 'ü' 猫"
@@ -36,12 +35,11 @@ def frame(number, rotation=0, camera="/front", pose_frame="map", run=1):
 
 def write_memory(folder, frames):
     """Each two keyframes make an event."""
-    with closing(Database(folder, read_only=False)) as database:
-        for evidence in frames:
-            event = 0 if evidence.id % 2 else evidence.id - 1
-            Store(database).add(
-                Keyframe(replace(evidence, event=event), (2, 2), 0.5), {"images": evidence.image}
-            )
+    with Store(folder, read_only=False) as store:
+        for e in frames:
+            fields = (e.run, e.camera, e.frame_id, e.width, e.height, e.rotation, e.stamp_ns, e.last_seen_ns)
+            keyframe = Keyframe(*fields, round(e.offset * SECOND), e.pose, event=0 if e.id % 2 else e.id - 1)
+            store.add(keyframe, {"images": e.image})
     return folder
 
 

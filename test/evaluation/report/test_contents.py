@@ -103,7 +103,7 @@ def test_the_page_of_100_000_keyframes_is_small(tmp_path):
             " '', 224, 168, 0, i * 1e9, i * 1e9, i * 1e9, 'map', i % 977, i % 313,"
             " 0, 0, 0, 0, 1, 2, 2, i % 50 = 7 FROM n"
         )
-        sql.execute("INSERT INTO images SELECT id, ? FROM keyframes WHERE novelty", (noise,))
+        sql.execute("INSERT INTO images SELECT id, ?, 'jpeg' FROM keyframes WHERE novelty", (noise,))
     report = read_report(tmp_path)
     page = render(report)
     assert (report.survey.events[0].start, report.survey.events[-1].end) == (0, 99_999)

@@ -3,7 +3,8 @@ from footage import picture
 
 from shallowstream_ros import Settings
 from shallowstream_ros.encoders.profile import Profile
-from shallowstream_ros.encoders.shallow import VoteScorer, fit_vote
+from shallowstream_ros.encoders.scorers import VoteScorer, fit_vote
+from shallowstream_ros.index.flat import scan
 from shallowstream_ros.model.loading import load_backbone
 from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.steps import finish
@@ -19,8 +20,11 @@ def test_votes_match_attention_worked_out_in_one_piece(tiny_model):
     scorer = VoteScorer(Profile("", "", 3, 0, "vote", "logit", tensors=fit_vote(decoder, frames)), decoder)
     stored = [encode_keys(scorer.keys(states)) for states in frames]
     scores = finish(
-        scorer.scan(
-            scorer.probe(question), range(40), lambda ids: decode_keys([stored[i] for i in ids], scorer.width)
+        scan(
+            scorer.probe(question),
+            range(40),
+            lambda ids: decode_keys([stored[i] for i in ids], scorer.width),
+            torch.device("cpu"),
         )
     )
 

@@ -1,0 +1,101 @@
+"""Whatever looks at frames and writes words about them."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from shallowstream_ros.model.backbone import Backbone, Embedding
+from shallowstream_ros.model.generation import Generator
+from shallowstream_ros.questions import prompts
+from shallowstream_ros.questions.frames import Frames
+from shallowstream_ros.requests import MAX_EVIDENCE
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.codecs import decode_embedding
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import Evidence
+
+
+class Answerer(Protocol):
+    """Frames are given in order of time. A step may wait for I/O, and then holds nothing else up."""
+
+    def load(self, frames: Sequence[Evidence]) -> Steps[list[Evidence]]:
+        """Get frames ready, and return those that can still be looked at."""
+
+    def generate(
+        self, frames: Sequence[Evidence], question: str, max_tokens: int, on_text: Callable[[str], None]
+    ) -> Steps[None]:
+        """Answer in words, passing on each piece."""
+
+    def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
+        """Return the index of the best choice."""
+
+    def verify(self, frames: Sequence[Evidence], thing: str) -> Steps[float]:
+        """Return the logit that the frames show something."""
+
+    def forget(self) -> None:
+        """Keep nothing of the frames seen so far."""
+
+
+class LocalAnswerer:
+    """The indexing model at full depth. It runs the tower only on a frame with no stored embedding."""
+
+    def __init__(self, backbone: Backbone, store: Store, frames: Frames) -> None:
+        self.generator = Generator(backbone)
+        self._backbone = backbone
+        self._store = store
+        self._frames = frames
+        self._computed: OrderedDict[Hashable, Embedding] = OrderedDict()
+
+    def load(self, frames: Sequence[Evidence]) -> Steps[list[Evidence]]:
+        loaded = []
+        for frame in frames:
+            if (yield from self._embed(frame)):
+                loaded.append(frame)
+        return loaded
+
+    def generate(
+        self, frames: Sequence[Evidence], question: str, max_tokens: int, on_text: Callable[[str], None]
+    ) -> Steps[None]:
+        shown = yield from self._embeddings(frames)
+        logits = yield from self.generator.prefill(shown, prompts.open_prompt(question), room=max_tokens)
+        yield from self.generator.decode(logits, max_tokens, on_text)
+
+    def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
+        shown = yield from self._embeddings(frames)
+        return int((yield from prompts.choose(self.generator, shown, question, choices)).argmax())
+
+    def verify(self, frames: Sequence[Evidence], thing: str) -> Steps[float]:
+        shown = yield from self._embeddings(frames)
+        return (yield from prompts.shows(self.generator, shown, thing)) if shown else -math.inf
+
+    def forget(self) -> None:
+        self._computed.clear()
+        self.generator.clear()
+
+    def _embeddings(self, frames: Sequence[Evidence]) -> Steps[list[Embedding]]:
+        embeddings = []
+        for frame in frames:
+            if embedding := (yield from self._embed(frame)):
+                embeddings.append(embedding)
+        return embeddings
+
+    def _embed(self, frame: Evidence) -> Steps[Embedding | None]:
+        backbone, name = self._backbone, (frame.id, frame.run, frame.camera, frame.stamp_ns)
+        if frame.id:
+            if not (kept := self._store.keyframes([frame.id])):
+                return None
+            if stored := self._store.blobs("embeddings", [frame.id]).get(frame.id):
+                tokens = decode_embedding(stored, math.prod(kept[0].grid), backbone.decoder.width)
+                return Embedding(tokens, kept[0].grid, frame.id)
+        if name not in self._computed:
+            if (picture := self._frames.picture(frame)) is None:
+                return None
+            encoded = yield from backbone.encode(
+                [backbone.prepare(picture)], [] if frame.id else [frame.camera]
+            )
+            self._computed[name] = replace(encoded[0], name=name)
+            if len(self._computed) > MAX_EVIDENCE:
+                self._computed.popitem(last=False)
+        return self._computed[name]

@@ -1,0 +1,45 @@
+"""Serves a search: the quick ranking of frames, which the full model does not confirm."""
+
+from shallowstream_ros.errors import EmptyError
+from shallowstream_ros.questions.frames import Frames
+from shallowstream_ros.questions.retrieval import Retriever, chance
+from shallowstream_ros.questions.selection import spread
+from shallowstream_ros.questions.stopwatch import Stopwatch
+from shallowstream_ros.requests import Order, Search
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import SearchResult
+
+DEFAULT_RESULTS = 8
+_UNCONFIRMED = 1.0  # a search has no second opinion, so its bar is this much higher
+
+
+class Searching:
+    def __init__(self, store: Store, retriever: Retriever, frames: Frames) -> None:
+        self._store = store
+        self._retriever = retriever
+        self._frames = frames
+
+    def search(
+        self, search: Search, allowed: list[int] | None, budget: int, watch: Stopwatch
+    ) -> Steps[SearchResult]:
+        store, retriever, count = self._store, self._retriever, search.max_results or DEFAULT_RESULTS
+        if not store.cameras():
+            raise EmptyError("the memory is empty: no frame has been indexed yet")
+        if search.text.strip():
+            reading = yield from retriever.read(search.text)
+            watch.lap("gate_ms")
+            hits = yield from retriever.rank(reading, allowed, search.order, count, budget)
+            evidence = yield from retriever.describe(hits, reading)
+            seen = max(
+                (chance(retriever.seen_logit(hit.score) - _UNCONFIRMED) for hit in evidence), default=0.0
+            )
+        else:
+            ids = store.ids() if allowed is None else allowed
+            by_order = {Order.BEST: spread(ids, count), Order.LATEST: ids[::-1], Order.EARLIEST: ids}
+            evidence = [keyframe.evidence() for keyframe in store.keyframes(by_order[search.order][:count])]
+            seen = float(bool(evidence))
+        watch.lap("search_ms")
+        shown = self._frames.with_images(evidence) if search.include_images else tuple(evidence)
+        watch.total("total_ms")
+        return SearchResult(seen >= 0.5, seen, store.end()[1], shown, watch.timing)

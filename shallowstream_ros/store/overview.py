@@ -1,0 +1,46 @@
+"""The whole memory in outline: its events and the robot's path. Times are seconds on the timeline."""
+
+from typing import NamedTuple
+
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.schema import END
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import SECOND
+
+
+class EventSpan(NamedTuple):
+    id: int
+    camera: str
+    start: float
+    end: float
+    keyframes: int
+    cover: int  # the keyframe that brought most that was new
+
+
+def events(store: Store) -> list[EventSpan]:
+    # SQLite takes a bare column from the row that holds the maximum.
+    rows = store.database.rows(
+        f"SELECT event, camera, min(offset_ns) / 1e9, max({END}) / 1e9, count(*), cover FROM remembered"
+        " JOIN (SELECT event, id AS cover, max(novelty) FROM remembered GROUP BY event) USING (event)"
+        " GROUP BY event ORDER BY 3, 1"
+    )
+    return [EventSpan(*row) for row in rows]
+
+
+def path(store: Store) -> list[tuple[str, int, float, float, float]]:
+    """Return each pose's coordinate frame, run, time, x and y."""
+    rows = store.database.rows(
+        "SELECT pose_frame, run, offset_ns / 1e9, x, y FROM remembered"
+        " WHERE pose_frame IS NOT NULL AND abs(x) + abs(y) < 1e12 ORDER BY offset_ns"
+    )
+    return [tuple(row) for row in rows]
+
+
+def keyframe_in(store: Store, start: float, end: float) -> Keyframe | None:
+    """Return the keyframe nearest the middle of a span, of those whose view lasted into it."""
+    start_ns, end_ns = float(start * SECOND), float(end * SECOND)
+    rows = store.database.rows(
+        f"SELECT id FROM remembered WHERE {END} >= ? AND offset_ns <= ? ORDER BY abs(offset_ns - ?) LIMIT 1",
+        *(start_ns, end_ns, (start_ns + end_ns) / 2),
+    )
+    return next(iter(store.keyframes([row[0] for row in rows])), None)

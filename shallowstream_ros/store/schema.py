@@ -1,0 +1,123 @@
+"""The tables of each format, and the way from one format to the next."""
+
+APPLICATION_ID = 0x5353524D
+END = "offset_ns + (last_seen_ns - stamp_ns)"
+"""When a keyframe's view was last seen, on the timeline."""
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+
+_FORMAT_1 = """
+    CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
+    CREATE TABLE profile (data BLOB NOT NULL);
+    CREATE TABLE runs (
+        run INTEGER PRIMARY KEY AUTOINCREMENT, source TEXT NOT NULL, epoch INTEGER NOT NULL,
+        offset_ns INTEGER NOT NULL);
+    CREATE TABLE progress (
+        source TEXT, camera TEXT, frames INTEGER NOT NULL, PRIMARY KEY (source, camera)) WITHOUT ROWID;
+    CREATE TABLE keyframes (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, run INTEGER NOT NULL, event INTEGER NOT NULL,
+        camera TEXT NOT NULL, frame_id TEXT NOT NULL, width INTEGER NOT NULL, height INTEGER NOT NULL,
+        rotation INTEGER NOT NULL, stamp_ns INTEGER NOT NULL, last_seen_ns INTEGER NOT NULL,
+        offset_ns INTEGER NOT NULL, pose_frame TEXT, x REAL, y REAL, z REAL,
+        qx REAL, qy REAL, qz REAL, qw REAL,
+        grid_rows INTEGER NOT NULL, grid_columns INTEGER NOT NULL, novelty REAL NOT NULL);
+    CREATE INDEX by_camera ON keyframes (camera, id);
+    CREATE INDEX by_end ON keyframes (offset_ns + (last_seen_ns - stamp_ns));
+    CREATE TABLE keys (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
+    CREATE TABLE images (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
+    CREATE TABLE embeddings (
+        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL);
+    CREATE TABLE watches (
+        name TEXT PRIMARY KEY, condition TEXT NOT NULL, cameras TEXT NOT NULL, min_duration REAL NOT NULL,
+        active INTEGER NOT NULL, confidence REAL NOT NULL, evidence INTEGER NOT NULL);
+"""
+
+# Format 1 had no wall clock for a run, but a run's keyframes show it where their stamps are from 2001 on.
+_WALL_OF_FORMAT_1 = """(
+    SELECT stamp_ns - keyframes.offset_ns + old.offset_ns FROM main.keyframes
+    WHERE keyframes.run = old.run AND stamp_ns >= 1e18 ORDER BY id DESC LIMIT 1)"""
+
+
+def keys_table(encoder: str) -> str:
+    return f"keys_{encoder}"
+
+
+def _blob_table(name: str) -> str:
+    return f"""
+    CREATE TABLE {name} (
+        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, data BLOB NOT NULL,
+        codec TEXT NOT NULL);
+    """
+
+
+def _followed(table: str) -> str:
+    """Let an index list a table of keys without reading the keys, and follow its changes."""
+    return f"""
+    CREATE INDEX {table}_ids ON {table} (id);
+    CREATE TRIGGER {table}_added AFTER INSERT ON {table} BEGIN INSERT INTO changes (id) VALUES (new.id); END;
+    CREATE TRIGGER {table}_gone AFTER DELETE ON {table} BEGIN INSERT INTO changes (id) VALUES (old.id); END;
+    """
+
+
+# No picture, key or embedding is rewritten, so this takes little time and little disk.
+_FORMAT_2 = f"""
+    INSERT INTO meta VALUES ('uuid', lower(hex(randomblob(16))));
+
+    CREATE TABLE encoders (name TEXT PRIMARY KEY, model TEXT NOT NULL, profile BLOB NOT NULL);
+    INSERT INTO encoders SELECT 'shallow', value, data FROM meta, profile WHERE name = 'model';
+    DELETE FROM meta WHERE name = 'model';
+    DROP TABLE profile;
+
+    ALTER TABLE runs RENAME COLUMN source TO recording;
+    ALTER TABLE progress RENAME COLUMN source TO recording;
+    ALTER TABLE runs ADD COLUMN source TEXT NOT NULL DEFAULT '';
+    ALTER TABLE runs ADD COLUMN wall_ns INTEGER;
+    UPDATE runs AS old SET source = recording, wall_ns = {_WALL_OF_FORMAT_1};
+
+    DROP INDEX by_camera;
+    CREATE INDEX by_camera ON keyframes (camera, offset_ns);
+    CREATE INDEX by_time ON keyframes (offset_ns);
+
+    CREATE TABLE changes (number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL);
+    CREATE TRIGGER changes_kept AFTER INSERT ON changes
+        BEGIN DELETE FROM changes WHERE number <= new.number - 1024; END;
+    CREATE TABLE forgotten (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE);
+    CREATE TRIGGER forgotten_added AFTER INSERT ON forgotten
+        BEGIN INSERT INTO changes (id) VALUES (new.id); END;
+    CREATE VIEW remembered AS SELECT * FROM keyframes WHERE id NOT IN (SELECT id FROM forgotten);
+
+    ALTER TABLE keys RENAME TO keys_shallow;
+    ALTER TABLE keys_shallow ADD COLUMN codec TEXT NOT NULL DEFAULT 'int4';
+    ALTER TABLE images ADD COLUMN codec TEXT NOT NULL DEFAULT 'jpeg';
+    ALTER TABLE embeddings ADD COLUMN codec TEXT NOT NULL DEFAULT 'int8';
+    CREATE INDEX embeddings_ids ON embeddings (id);
+    {_followed("keys_shallow")}
+    {_blob_table("keys_glance")}
+    {_followed("keys_glance")}
+    {_blob_table("depths")}
+    {_blob_table("geometries")}
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+"""Each script takes the format from its index to the next version. A released script never changes."""
+FORMAT_VERSION = len(MIGRATIONS)
+
+_NO_BLOBS = "SELECT 0 AS id, x'' AS data, '' AS codec WHERE 0"
+
+AS_CURRENT = {
+    1: f"""
+    CREATE TEMP VIEW encoders AS
+        SELECT 'shallow' AS name, value AS model, data AS profile
+        FROM meta, profile WHERE meta.name = 'model';
+    CREATE TEMP VIEW runs AS
+        SELECT run, source AS recording, epoch, offset_ns, source, {_WALL_OF_FORMAT_1} AS wall_ns
+        FROM main.runs AS old;
+    CREATE TEMP VIEW progress AS SELECT source AS recording, camera, frames FROM main.progress;
+    CREATE TEMP VIEW forgotten AS SELECT 0 AS id WHERE 0;
+    CREATE TEMP VIEW remembered AS SELECT * FROM keyframes;
+    CREATE TEMP VIEW keys_shallow AS SELECT id, data, 'int4' AS codec FROM keys;
+    CREATE TEMP VIEW keys_glance AS {_NO_BLOBS};
+    CREATE TEMP VIEW images AS SELECT id, data, 'jpeg' AS codec FROM main.images;
+    CREATE TEMP VIEW embeddings AS SELECT id, data, 'int8' AS codec FROM main.embeddings;
+    """
+}
+"""Views, held by the connection alone, through which a reader sees an older format as the current one."""

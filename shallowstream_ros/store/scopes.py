@@ -1,0 +1,82 @@
+"""Which keyframes a scope takes in."""
+
+import json
+import math
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.requests import Scope
+from shallowstream_ros.settings import names_camera
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.schema import END, IN_LIST
+from shallowstream_ros.store.store import Store, as_json
+from shallowstream_ros.types import SECOND
+
+# Odometry starts from a new origin in each run, so its poses mean something only in the latest.
+_LATEST_RUN = "run = (SELECT run FROM remembered ORDER BY offset_ns DESC LIMIT 1)"
+
+
+def select(store: Store, scope: Scope, map_frame: str, newest_ns: int | None = None) -> list[int]:
+    """Return the ids in a scope, oldest first. `last_seconds` counts from `newest_ns`, or the store's end."""
+    tests: list[tuple[Any, ...]] = [("1",)]
+    if scope.cameras:
+        named = [camera for camera in store.cameras() if wanted(scope.cameras, camera)]
+        tests.append((f"camera {IN_LIST}", json.dumps(named)))
+    if scope.ids:
+        tests.append((f"id {IN_LIST}", as_json(scope.ids)))
+    if scope.start_ns:
+        tests.append(("last_seen_ns >= ?", scope.start_ns))
+    if scope.end_ns:
+        tests.append(("stamp_ns <= ?", scope.end_ns))
+    if scope.last_seconds:
+        newest_ns = store.end()[0] if newest_ns is None else newest_ns
+        tests.append((f"{END} >= ?", newest_ns - round(scope.last_seconds * SECOND)))
+    if scope.radius:
+        tests += _place_tests(store, scope, map_frame)
+    return store.ids(
+        " AND ".join(test[0] for test in tests), *(value for test in tests for value in test[1:])
+    )
+
+
+def covers(scope: Scope, frame: Keyframe, newest_ns: int) -> bool:
+    """Apply `select`'s tests to a frame that is not stored."""
+    if scope.ids or not wanted(scope.cameras, frame.camera):
+        return False
+    if frame.last_seen_ns < scope.start_ns or frame.stamp_ns > (scope.end_ns or math.inf):
+        return False
+    if scope.last_seconds and newest_ns - frame.end_ns > scope.last_seconds * SECOND:
+        return False
+    if not scope.radius:
+        return True
+    if frame.pose is None or scope.near_frame.lstrip("/") not in ("", frame.pose.frame_id):
+        return False
+    return math.dist(frame.pose.position, scope.near) <= scope.radius
+
+
+def wanted(names: Sequence[str], camera: str) -> bool:
+    """Tell whether a user's list of cameras takes this one in. An empty list takes in all."""
+    return not names or any(names_camera(name, camera) for name in names)
+
+
+def check_cameras(scope: Scope, known: Collection[str]) -> None:
+    """Refuse a misspelt camera, which would otherwise just match nothing."""
+    for name in scope.cameras:
+        if known and not any(names_camera(name, camera) for camera in known):
+            listed = ", ".join(sorted(set(known)))
+            raise InvalidError(f"scope.cameras names '{name}', but the cameras are {listed}")
+
+
+def posed(store: Store, limit: int, map_frame: str) -> list[Keyframe]:
+    """Return keyframes, spread over the memory, whose poses still mean something."""
+    ids = store.ids(f"pose_frame = ? OR (pose_frame IS NOT NULL AND {_LATEST_RUN})", map_frame.lstrip("/"))
+    return store.keyframes(ids[:: len(ids) // (limit + 1) + 1][:limit])
+
+
+def _place_tests(store: Store, scope: Scope, map_frame: str) -> list[tuple[Any, ...]]:
+    newest = "SELECT pose_frame FROM remembered WHERE pose_frame IS NOT NULL ORDER BY offset_ns DESC LIMIT 1"
+    frame = scope.near_frame.lstrip("/") or next((row[0] for row in store.database.rows(newest)), "")
+    x, y, z = scope.near
+    distance = "(x - ?) * (x - ?) + (y - ?) * (y - ?) + (z - ?) * (z - ?) <= ?"
+    tests: list[tuple[Any, ...]] = [("pose_frame = ?", frame), (distance, x, x, y, y, z, z, scope.radius**2)]
+    return tests if frame == map_frame.lstrip("/") else [*tests, (_LATEST_RUN,)]

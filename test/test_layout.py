@@ -1,0 +1,80 @@
+"""The order of the packages, and the import paths that releases have promised."""
+
+import ast
+import re
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import shallowstream_ros
+
+ROOT = Path(__file__).parents[1] / "shallowstream_ros"
+ORDER = [
+    *("inputs", "model", "encoders", "store", "index", "ingest", "questions", "engine"),
+    *("ros", "agents", "evaluation", "benchmarks", "cli"),
+]
+SOURCES = {path.relative_to(ROOT): ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.rglob("*.py")}
+
+
+def imports(tree):
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def level(package):
+    return ORDER.index(package) if package in ORDER else -1
+
+
+def test_a_package_imports_only_from_those_before_it():
+    assert {path.parts[0] for path in SOURCES if len(path.parts) > 1} == set(ORDER)
+    assert not [
+        (str(path), name)
+        for path, tree in SOURCES.items()
+        for name in imports(tree)
+        if name.startswith("shallowstream_ros.") and level(name.split(".")[1]) > level(path.parts[0])
+    ]
+
+
+def test_the_node_does_not_import_its_tools():
+    in_node = [
+        name for path, tree in SOURCES.items() if path.parts[:2] == ("ros", "node") for name in imports(tree)
+    ]
+    assert in_node and not [name for name in in_node if ".ros.tools" in name]
+
+
+def test_only_ros_imports_rclpy():
+    users = {
+        path.parts[0] for path, tree in SOURCES.items() if any(n.startswith("rclpy") for n in imports(tree))
+    }
+    assert users == {"ros"}
+
+
+def test_only_the_store_holds_the_memorys_sql():
+    statement = re.compile(r"\b(SELECT|INSERT|UPDATE|DELETE|PRAGMA) ")
+    holders = {
+        path.parts[0] if path.parts[0] == "store" else str(path)
+        for path, tree in SOURCES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str) and statement.search(node.value)
+    }
+    assert holders == {"store", "inputs/bags/sqlite_file.py"}  # the second reads rosbag2's databases
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("", "VisualMemory open_source Settings Order Query Retrieval Scope Search Watch ShallowStreamError"),
+        ("", "Alert Answer Evidence Frame IndexReport MemoryInfo Pose Region SearchResult Timing"),
+        (".errors", "InvalidError NotReadyError EmptyError BusyError TimedOutError"),
+        (".errors", "InputError FrameError ModelError StoreError ShallowStreamError"),
+        (".requests", "Order Query Retrieval Scope Search Watch"),
+        (".inputs.source", "open_source"),
+    ],
+)
+def test_released_import_paths_work(module, names):
+    found = import_module(f"{shallowstream_ros.__name__}{module}")
+    assert [getattr(found, name).__name__ for name in names.split()] == names.split()
