@@ -6,6 +6,10 @@
     # HuggingFaceTB/SmolVLM2-500M-Video-Instruct.
     model: ""
 
+    # The SigLIP 2 model that makes keyframes searchable, as a name or a folder, or none. Empty means the
+    # memory's own, or google/siglip2-base-patch16-224.
+    glance_model: ""
+
     # A profile made by `shallowstream calibrate`. Empty finds the model's own.
     profile: ""
 
@@ -14,6 +18,14 @@
 
     # CPU threads for the model. 0 means one for each core. From 0 to 256.
     threads: 0
+
+    # The share of the cores past which the node's shallow prefill waits. Questions and glances never wait for
+    # it. From 0 to 1.
+    cpu_share: 0.5
+
+    # Which keyframes get the shallow prefill: all, lazy (those that a question needs), or auto (all on a GPU;
+    # on a CPU each distinct view, and the rest in the node's spare time).
+    prefill: "auto"
 
     # Turn off the tower's and the decoder's approximations.
     exact: false

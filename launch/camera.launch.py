@@ -16,12 +16,16 @@ PARAMETERS = {
     "pose_topic": "An Odometry, PoseStamped or PoseWithCovarianceStamped topic, in place of /tf.",
     "memory_dir": "The memory's folder. The default is under ~/.ros/shallowstream.",
     "model": "A Hugging Face model name or a folder.",
+    "glance_model": "The SigLIP 2 model, as a name or a folder, or none.",
+    "prefill": "auto, all or lazy.",
+    "threads": "CPU threads for the models. 0 means one for each core.",
+    "cpu_share": "The share of the cores past which the shallow prefill waits.",
     "device": "auto, cpu, cuda or cuda:N.",
     "max_rate": "The most keyframes a second from one camera.",
     "autostart": "false leaves the transitions to a lifecycle manager.",
     "use_sim_time": "true follows /clock.",
 }
-NOT_TEXT = {"max_rate", "autostart", "use_sim_time"}
+NOT_TEXT = {"threads", "cpu_share", "max_rate", "autostart", "use_sim_time"}
 
 
 def generate_launch_description():

@@ -10,6 +10,8 @@ from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.requests import MAX_EVIDENCE, MAX_TIMEOUT, MAX_TOKENS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+DEFAULT_GLANCE_MODEL = "google/siglip2-base-patch16-224"
+NO_GLANCE = "none"
 
 LIVE = "live"
 """Marks, in a field's metadata, a setting that can change while the node runs."""
@@ -34,11 +36,28 @@ class Settings(BaseModel):
         description="A Hugging Face model name or a folder. "
         f"Empty means the memory's own, or {DEFAULT_MODEL}.",
     )
+    glance_model: str = Field(
+        "",
+        description="The SigLIP 2 model that makes keyframes searchable, as a name or a folder, or none. "
+        f"Empty means the memory's own, or {DEFAULT_GLANCE_MODEL}.",
+    )
     profile: str = Field(
         "", description="A profile made by `shallowstream calibrate`. Empty finds the model's own."
     )
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
     threads: int = Field(0, ge=0, le=256, description="CPU threads for the model. 0 means one for each core.")
+    cpu_share: Annotated[float, LIVE] = Field(
+        0.5,
+        ge=0.0,
+        le=1.0,
+        description="The share of the cores past which the node's shallow prefill waits. "
+        "Questions and glances never wait for it.",
+    )
+    prefill: Annotated[Literal["auto", "all", "lazy"], LIVE] = Field(
+        "auto",
+        description="Which keyframes get the shallow prefill: all, lazy (those that a question needs), "
+        "or auto (all on a GPU; on a CPU each distinct view, and the rest in the node's spare time).",
+    )
     exact: bool = Field(False, description="Turn off the tower's and the decoder's approximations.")
     preset: Literal["default", "fast"] = Field(
         "default", description="default, or fast, which indexes sooner and answers less well."

@@ -162,3 +162,8 @@ class MemoryInfo:
     """Keyframes that the size budget has merged or removed so far."""
     uuid: str = ""
     """Tells this memory from any other. Empty for format 1, until a writer has opened it."""
+    glance_model: str = ""
+    backlog: int = 0
+    """Keyframes that are searchable, and have not had their shallow prefill yet."""
+    searchable_ms: float = 0.0
+    """How long a keyframe lately took from its arrival until it was searchable: the median."""

@@ -26,7 +26,7 @@ def real_model():
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
-    """A folder with a small random checkpoint and its profile. Its scores pass for seen, so that it answers."""
+    """A folder with a small random checkpoint and its profile. Scores pass for seen, so it answers."""
     from dataclasses import replace
 
     from checkpoints import save_smolvlm
@@ -41,4 +41,25 @@ def tiny_model(tmp_path_factory):
     backbone = load_backbone(folder, Settings(device="cpu", exact=True))
     profile = calibrate(backbone, "tiny", fingerprint(folder), packaged_views()[::5]).profile
     (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-1.0, seen_spread=0.01).to_bytes())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_glance(tmp_path_factory):
+    """A folder with a small random SigLIP and its profile. Scores pass for seen, as the tiny model's do."""
+    from dataclasses import replace
+
+    from footage import picture
+
+    from shallowstream_ros.benchmarks.random_weights import save_random_siglip
+    from shallowstream_ros.encoders.glance import fit_glance
+    from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, fingerprint
+    from shallowstream_ros.model.loading import load_glance
+    from shallowstream_ros.settings import Settings
+
+    layers = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    folder = save_random_siglip(tmp_path_factory.mktemp("glance"), layers, 96)
+    model = load_glance(folder, Settings(device="cpu", exact=True))
+    profile = fit_glance(model, "tiny", fingerprint(folder), [picture(n) for n in range(30)], ["mug", "van"])
+    (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-2.0, seen_spread=0.01).to_bytes())
     return folder

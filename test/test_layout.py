@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -78,3 +80,17 @@ def test_only_the_store_holds_the_memorys_sql():
 def test_released_import_paths_work(module, names):
     found = import_module(f"{shallowstream_ros.__name__}{module}")
     assert [getattr(found, name).__name__ for name in names.split()] == names.split()
+
+
+@pytest.mark.parametrize("module", ["engine.memory", "cli.main"])
+def test_threads_are_told_to_sleep_before_torch_is_imported(module):
+    script = f"""if True:
+        import os, sys
+        os.environ.pop("OMP_WAIT_POLICY", None)
+        def check(event, arguments):
+            if event == "import" and arguments[0] in ("torch", "cv2"):
+                os._exit(os.environ.get("OMP_WAIT_POLICY") != "PASSIVE")
+        sys.addaudithook(check)
+        import shallowstream_ros.{module}, torch
+    """
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0

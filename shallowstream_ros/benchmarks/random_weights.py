@@ -71,35 +71,57 @@ def save_random_smolvlm(
     return folder
 
 
-def save_tokenizer(folder: Path, special: Sequence[str], end: str, template: str) -> dict[str, int]:
+def save_random_siglip(folder: Path, layers: dict[str, Any] = _VISION, image_size: int = 224) -> Path:
+    """Save a SigLIP 2, by default of the default glance model's shapes but for its word table."""
+    save_tokenizer(folder, ["<pad>"], "<pad>", "", pad="<pad>")
+    shared = {name: value for name, value in layers.items() if name not in ("image_size", "patch_size")}
+    configure: Any = transformers.SiglipConfig
+    config = configure(
+        text_config={**shared, "vocab_size": _BYTES + 4, "bos_token_id": None, "eos_token_id": None},
+        vision_config={**shared, "image_size": image_size, "patch_size": 16},
+    )
+    with torch.random.fork_rng(devices=[]):
+        model = transformers.SiglipModel(config)
+        _randomise(model, 0)
+    model.save_pretrained(folder)
+    save_json(folder / "preprocessor_config.json", resample=2, **NORMALISATION)
+    return folder
+
+
+def save_tokenizer(
+    folder: Path, special: Sequence[str], end: str, template: str, pad: str = "<|endoftext|>"
+) -> dict[str, int]:
     """Save a tokenizer and its chat template, and return the ids of its special tokens."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     core = Tokenizer(models.BPE({letter: index for index, letter in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
     core.add_special_tokens([*_CHAT_TOKENS, *special])
-    tokenizer = transformers.PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token=end, pad_token="<|endoftext|>"
-    )
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token=end, pad_token=pad)
     tokenizer.save_pretrained(folder)
     save_json(folder / "chat_template.json", chat_template=template)
     return dict(tokenizer.get_added_vocab())
 
 
 def save_model(folder: Path, config: Any, seed: int, end: int, spoken: int) -> None:
-    """Give every weight a value of its own, large enough that each layer changes the output."""
     with torch.random.fork_rng(devices=[]), torch.no_grad():
         model = transformers.AutoModelForImageTextToText.from_config(config)
-        torch.manual_seed(seed)
-        for name, weight in model.named_parameters():
-            if weight.ndim == 1:
-                weight.normal_(1.0 if name.endswith("weight") else 0.0, 0.1)
-            else:
-                weight.normal_(0.0, weight[0].numel() ** -0.5)
+        _randomise(model, seed)
         # Replies keep to the first `spoken` tokens, so that no control token cuts them short.
         model.lm_head.weight[spoken:] *= 0.1
     model.generation_config = transformers.GenerationConfig(eos_token_id=end, pad_token_id=_BYTES)
     model.save_pretrained(folder)
+
+
+@torch.no_grad()
+def _randomise(model: torch.nn.Module, seed: int) -> None:
+    """Give every weight a value of its own, large enough that each layer changes the output."""
+    torch.manual_seed(seed)
+    for name, weight in model.named_parameters():
+        if weight.ndim == 1:
+            weight.normal_(1.0 if name.endswith("weight") else 0.0, 0.1)
+        else:
+            weight.normal_(0.0, weight[0].numel() ** -0.5)
 
 
 def save_json(path: Path, **values: Any) -> None:

@@ -37,7 +37,7 @@ _QUESTIONS = (
 )
 _STILL_SECONDS = 120
 _CLIP = 10.0  # seconds of video in the end-to-end measure
-_STAGES = ("change_gate", "prepare", "tower", "shallow_prefill", "store")
+_STAGES = ("change_gate", "prepare", "glance", "tower", "shallow_prefill", "store")
 
 logger = logging.getLogger(__name__)
 
@@ -71,6 +71,8 @@ class Speed:
     threads: int
     precision: str
     indexing: dict[str, Indexing]
+    lazy_indexing: dict[str, Indexing]
+    """The same with `prefill: lazy`; empty without a glance model."""
     methods: dict[str, Method]
     index_ratio: float
     first_token_ratio: float
@@ -96,14 +98,16 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         tower_ms = clock.typical(lambda _: finish(memory.engine.models.backbone.encode(pixels)), range(3))
         index_ms = {REFERENCE: clock.typical(full.prefill, track(pictures, REFERENCE))}
 
-        indexing = {}
-        for name, frames in track([(STILL, lambda: still), *reversed(list(footage.items()))], "indexing"):
-            memory.forget(everything=True)
-            indexing[name] = _index(memory, name, frames, index_ms[REFERENCE])
-        indexing = dict(reversed(indexing.items()))
+        sources, lazy_indexing = {**footage, STILL: lambda: still}, {}
+        if memory.engine.models.glance:
+            memory.shared.settings = settings.replace(prefill="lazy")
+            lazy_indexing = _index_each(memory, sources, index_ms[REFERENCE], track)
+            memory.shared.settings = settings
+        indexing = _index_each(memory, sources, index_ms[REFERENCE], track)
         index_ms[PRODUCT] = next(iter(indexing.values())).cost_ms
 
-        _ask(memory, _QUESTIONS[0])  # compiles the kernels
+        for query in _QUESTIONS:  # compiles the kernels, and prefills any evidence that still waited
+            _ask(memory, query)
         answers = [_ask(memory, query) for query in _QUESTIONS]
         ask_ms = {PRODUCT: mean(answer.timing.first_token_ms for answer in answers)}
         cases = [
@@ -130,8 +134,8 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         ask_ms[name] = clock.average(
             lambda case: full.generate([], "\n".join([*captions, case[0]]), 1), cases
         )
-        if siglip := _siglip(compute):
-            name = "SigLIP indexing"
+        if siglip := _siglip(settings):
+            name = "SigLIP 2 alone"
             index_ms[name] = clock.typical(siglip.picture, pictures)
             ask_ms[name] = (
                 clock.typical(siglip.text, [query.question for query in _QUESTIONS]) + ask_ms[REFERENCE]
@@ -150,7 +154,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         whole_ms[PRODUCT] = _end_to_end(memory, first)
         peak = _matrix_rate(compute, clock)
         return Speed(
-            *(str(compute.device), torch.get_num_threads(), compute.precision, indexing),
+            *(str(compute.device), torch.get_num_threads(), compute.precision, indexing, lazy_indexing),
             methods={name: Method(index_ms[name], ask_ms[name], whole_ms[name]) for name in index_ms},
             index_ratio=index_ms[REFERENCE] / index_ms[PRODUCT],
             first_token_ratio=ask_ms[REFERENCE] / ask_ms[PRODUCT],
@@ -191,6 +195,17 @@ def _sample(footage: Footage, count: int, settings: Settings) -> list[Picture]:
     return (pictures * count)[:count]
 
 
+def _index_each(
+    memory: VisualMemory, sources: Mapping[str, Footage], reference_ms: float, track: Track
+) -> dict[str, Indexing]:
+    """The first source is indexed last, and stays in the memory."""
+    results = {}
+    for name, frames in track(list(sources.items())[::-1], "indexing"):
+        memory.forget(everything=True)
+        results[name] = _index(memory, name, frames, reference_ms)
+    return dict(reversed(results.items()))
+
+
 def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: float) -> Indexing:
     seconds = len({(frame.camera, int(offset)) for offset, frame in with_offsets(footage())})
     totals = memory.shared.metrics.seconds
@@ -204,6 +219,8 @@ def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: floa
 def _ask(memory: VisualMemory, query: Query) -> Answer:
     """Answer from history, reusing nothing from the question before."""
     memory.engine.answerer.forget()
+    if glance := memory.engine.models.glance:
+        glance.forget()
     return memory.ask(replace(query, retrieval=Retrieval.ALWAYS, include_images=True))
 
 
@@ -240,9 +257,9 @@ def _matrix_rate(compute: Compute, clock: _Clock) -> float:
     return 2 * side**3 / clock.typical(layer, inputs) / 1e6
 
 
-def _siglip(compute: Compute) -> Siglip | None:
+def _siglip(settings: Settings) -> Siglip | None:
     try:
-        return Siglip(compute.device)
+        return Siglip(settings)
     except ModelError as error:
         logger.warning("leaving SigLIP out: %s", error)
         return None

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from shallowstream_ros.cli.options import MODEL, needing_ros, settings_options, topic_option
 from shallowstream_ros.cli.output import json_option, print_json, print_table, track
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.settings import Settings
+from shallowstream_ros.settings import NO_GLANCE, Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.benchmarks.speed import Speed
@@ -37,9 +37,9 @@ def command() -> None:
 @click.option(
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot as PNG, SVG or PDF."
 )
-@click.option("--random-weights", is_flag=True, help="Use the default model's shapes, and download nothing.")
+@click.option("--random-weights", is_flag=True, help="Use the default models' shapes, and download nothing.")
 @topic_option
-@settings_options(*MODEL, "preset", "context_frames", "max_rate", "max_evidence")
+@settings_options(*MODEL, "prefill", "preset", "context_frames", "max_rate", "max_evidence")
 @json_option
 def speed(
     sources: tuple[Path, ...],
@@ -158,16 +158,20 @@ def watches(
 
 @command.command()
 @click.option("--seconds", type=float, default=1200.0, help="Default: 20 minutes.")
-@settings_options(*MODEL, "preset", "max_size_mb")
+@click.option("--cameras", type=click.IntRange(1, 16), default=4, help="Default: 4.")
+@settings_options(*MODEL, "prefill", "cpu_share", "preset", "max_rate", "max_size_mb")
 @json_option
-def soak(seconds: float, settings: Settings, as_json: bool) -> None:
-    """Load a node of its own, on loopback, with four 720p cameras and a question every 10 s."""
+def soak(seconds: float, cameras: int, settings: Settings, as_json: bool) -> None:
+    """Load a node of its own, on loopback, with moving 720p cameras and a question every 10 s."""
     with needing_ros("the soak"):
         from shallowstream_ros.ros.tools.soak import soak as run_soak
 
     with tqdm(total=round(seconds), unit="s", leave=False, disable=None) as bar:
         result = run_soak(
-            seconds, settings.model_dump(exclude_unset=True), lambda now: bar.update(int(now) - bar.n)
+            seconds,
+            settings.model_dump(exclude_unset=True),
+            lambda now: bar.update(int(now) - bar.n),
+            cameras,
         )
     _print(result, as_json)
 
@@ -175,7 +179,7 @@ def soak(seconds: float, settings: Settings, as_json: bool) -> None:
 @contextmanager
 def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     """Yield the settings, with random weights if they are asked for."""
-    from shallowstream_ros.benchmarks.random_weights import save_random_smolvlm
+    from shallowstream_ros.benchmarks.random_weights import save_random_siglip, save_random_smolvlm
     from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, fingerprint
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views
@@ -184,14 +188,15 @@ def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     if not random:
         yield settings
         return
-    click.echo("Running on random weights of the default model's shapes.", err=True)
+    click.echo("Running on random weights of the default models' shapes.", err=True)
     with tempfile.TemporaryDirectory() as name:
         folder = save_random_smolvlm(Path(name))
         made = calibrate(
             load_backbone(folder, settings), "random", fingerprint(folder), packaged_views()[::5], (), track
         )
         (folder / BESIDE_WEIGHTS).write_bytes(made.profile.to_bytes())
-        yield settings.replace(model=name, profile="")
+        glance = NO_GLANCE if settings.glance_model == NO_GLANCE else save_random_siglip(folder / "glance")
+        yield settings.replace(model=name, glance_model=str(glance), profile="")
 
 
 def _print(result: object, as_json: bool) -> None:
@@ -219,7 +224,8 @@ def _print_speed(result: "Speed") -> None:
     )
     stages = next(iter(result.indexing.values())).stages_ms
     table: list[Any] = [("ms for a second of video", "seconds", "keyframes", "ratio", "all", *stages)]
-    for name, run in result.indexing.items():
+    lazy = {f"{name}, lazy": run for name, run in result.lazy_indexing.items()}
+    for name, run in {**result.indexing, **lazy}.items():
         costs = (f"{ms:.1f}" for ms in (run.cost_ms, *run.stages_ms.values()))
         table.append((name, run.video_seconds, run.keyframes, f"{run.ratio:.1f}x", *costs))
     print_table(table)

@@ -16,7 +16,7 @@ import click
 from shallowstream_ros.cli.output import json_option, print_json
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.faults import first_line
-from shallowstream_ros.settings import DEFAULT_MODEL, Settings
+from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, NO_GLANCE, Settings
 
 _LIBRARIES = ("torch", "transformers", "safetensors", "numpy", "cv2", "av", "PIL", "anyio", "rosbags", "mcap")
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
@@ -37,15 +37,17 @@ class Check:
 @click.command()
 @click.option("--topic", "topics", multiple=True, help="A camera topic. Without any, all that are published.")
 @click.option("--model", default=DEFAULT_MODEL, show_default=True, help="A Hugging Face name or a folder.")
+@click.option("--glance-model", default=DEFAULT_GLANCE_MODEL, show_default=True, help="Likewise, or none.")
 @click.option("--profile", default="", help="A profile made by `shallowstream calibrate`.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 @click.option("--memory", default="", help="The memory's folder. The default is that of the launch files.")
-@click.option("--download", is_flag=True, help="Download the model if it is not on this machine.")
+@click.option("--download", is_flag=True, help="Download the models that are not on this machine.")
 @click.option("--seconds", default=3, type=click.IntRange(1, 600), help="How long to listen to the cameras.")
 @json_option
 def command(
     topics: tuple[str, ...],
     model: str,
+    glance_model: str,
     profile: str,
     device: str,
     memory: str,
@@ -61,6 +63,7 @@ def command(
         ("device", _device(settings)),
         ("power", _power()),
         ("model", _model(settings, download)),
+        ("glance model", _glance_model(glance_model or DEFAULT_GLANCE_MODEL, download)),
         ("disk", _disk(settings)),
         ("ros", _ros(topics, seconds)),
     ]:
@@ -155,6 +158,20 @@ def _model(settings: Settings, download: bool) -> Iterator[Check]:
         yield Check("profile", "ok", f"made for {profile.model}" if profile else "its published settings")
     except ShallowStreamError as error:
         yield Check("profile", "fail", str(error))
+
+
+def _glance_model(name: str, download: bool) -> Iterator[Check]:
+    from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint
+
+    if name.lower() == NO_GLANCE:
+        yield Check("glance model", "ok", "none")
+    elif not download and _needs_download(name):
+        mend = (
+            "run `shallowstream doctor --download` while there is a network; without it, indexing is slower"
+        )
+        yield Check("glance model", "warn", f"{name} is not on this machine yet", mend)
+    else:
+        yield Check("glance model", "ok", f"{name} in {find_checkpoint(name, GLANCE_FAMILIES)}")
 
 
 def _needs_download(name: str) -> bool:

@@ -22,9 +22,12 @@ def command(memory_dir: Path, as_json: bool) -> None:
     print_table(
         [
             ("model", info.model),
+            ("glance model", info.glance_model or None),
             ("uuid", info.uuid or None),
             ("cameras", ", ".join(info.cameras)),
             ("keyframes", info.keyframes),
+            ("backlog", f"{info.backlog} wait for their shallow prefill"),
+            ("searchable after", f"{info.searchable_ms:.0f} ms" if info.searchable_ms else None),
             ("events", info.events),
             ("runs", info.runs),
             ("duration", f"{info.duration:.1f} s"),

@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
-MODEL = ("model", "profile", "device", "threads", "exact")
-READING = ("model", "device", "threads", "exact", "search_budget", "map_frame")
+MODEL = ("model", "glance_model", "profile", "device", "threads", "exact")
+READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame")
 INDEXING = (
+    "prefill",
     "preset",
     "context_frames",
     "max_rate",

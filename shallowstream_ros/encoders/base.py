@@ -20,6 +20,10 @@ class Probe:
     weights: Tensor  # [question tokens], positive and summing to 1
     voting_layers: int = 0
     """If not 0, the vectors are so many layers' attention heads, and score by the published vote."""
+    best: int = 4
+    """Each vector's score in a frame is the mean of so many of its best matches."""
+    bias: float = 0.0
+    """What was taken out of every key would have added this to every score."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Encoded:
 
     keys: Tensor  # fp32 [tokens, width] on the CPU
     embedding: Embedding | None = None
+    summary: Tensor | None = None  # a unit vector for the whole picture
+    patches: Tensor | None = None  # [patches, width]: finer than the keys, and in the same space
 
 
 class Encoder(Protocol):
@@ -43,7 +49,7 @@ class Encoder(Protocol):
         """Resize a picture for `encode`. Any thread may call this."""
 
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[list[Encoded]]:
-        """With `cameras`, one for each frame and all different, work on their last frames may be reused."""
+        """With `cameras`, one for each frame, work on their last frames may be reused."""
 
     def probe(self, text: str) -> Steps[Probe]:
         """Return what to match against keys to find this."""
@@ -55,3 +61,8 @@ class Encoder(Protocol):
 def descriptors(keys: Tensor) -> Tensor:
     """Sum up [..., tokens, width] in one unit vector a frame, to tell how alike two frames are."""
     return normalize(keys.sum(-2), dim=-1)
+
+
+def same_scene(cosine: float, unrelated: float) -> bool:
+    """Tell whether two frames' descriptors are more like those of one view than those of unrelated ones."""
+    return cosine >= (1 + unrelated) / 2

@@ -30,7 +30,7 @@ class Profile:
     fingerprint: str
     depth: int
     context_frames: int
-    scorer: Literal["centred", "vote"]
+    scorer: Literal["centred", "vote", "glance"]
     gate: Literal["probe", "logit"]
     gate_threshold: float = 0.0
     seen_score: float = -1.0
@@ -80,6 +80,16 @@ def user_profile_path(model_fingerprint: str) -> Path:
     return home / "shallowstream" / "profiles" / f"{model_fingerprint}.safetensors"
 
 
+def find_glance_profile(folder: Path) -> Profile | None:
+    found = _first_place(folder, fingerprint(folder))
+    return Profile.from_bytes(found.read_bytes(), str(found)) if found else None
+
+
+def _first_place(folder: Path, identity: str) -> Path | None:
+    places = [folder / BESIDE_WEIGHTS, user_profile_path(identity), _SHIPPED / f"{identity}.safetensors"]
+    return next(filter(Path.exists, places), None)
+
+
 def find_profile(model: str, path: str = "") -> Profile | None:
     """Return the profile at `path`, or else beside the weights, or the user's own, or a shipped one.
 
@@ -87,8 +97,7 @@ def find_profile(model: str, path: str = "") -> Profile | None:
     """
     folder = find_checkpoint(model)
     identity = fingerprint(folder)
-    places = [folder / BESIDE_WEIGHTS, user_profile_path(identity), _SHIPPED / f"{identity}.safetensors"]
-    found = Path(path).expanduser() if path else next(filter(Path.exists, places), None)
+    found = Path(path).expanduser() if path else _first_place(folder, identity)
     if found is None:
         if family_of(folder).published is None:
             command = f"shallowstream calibrate {shlex.quote(model)}"

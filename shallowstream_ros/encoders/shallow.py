@@ -36,6 +36,7 @@ class ShallowEncoder:
         self._layers = Shallow(backbone, profile.depth, context_frames)
         self._scorer = make_scorer(profile, backbone.decoder)
         self._metrics = metrics
+        self.profile = profile
         self.width = self._scorer.width
         self.indexed = profile.scorer == "centred"
         self.unrelated = profile.unrelated

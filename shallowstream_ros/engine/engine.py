@@ -1,5 +1,6 @@
 """The parts of a memory, put together, and the work that the loop runs on them."""
 
+import logging
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
@@ -8,9 +9,11 @@ from pathlib import Path
 from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.loop import Lane, Loop
 from shallowstream_ros.engine.models import load_models
+from shallowstream_ros.engine.share import CpuShare
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import CancelledError, InvalidError, StoreError
 from shallowstream_ros.index.history import History
+from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.indexer import Indexer
 from shallowstream_ros.ingest.picking import pose_of
@@ -20,6 +23,7 @@ from shallowstream_ros.questions.asking import Asking, Context, Progress
 from shallowstream_ros.questions.frames import Frames
 from shallowstream_ros.questions.gate import Gate
 from shallowstream_ros.questions.retrieval import Retriever
+from shallowstream_ros.questions.scoring import Scoring
 from shallowstream_ros.questions.searching import Searching
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.questions.watches import Watcher
@@ -31,17 +35,19 @@ from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.retention import Retention
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.temporary import remove_abandoned, temporary_folder
-from shallowstream_ros.types import SECOND, Alert, Answer, Evidence, SearchResult
+from shallowstream_ros.types import SECOND, Alert, Answer, Evidence, Picture, SearchResult
 
 _GPU_BATCH = 8
 _CHORES = 0.25  # seconds between two rounds
+
+logger = logging.getLogger(__name__)
 
 
 class Engine:
     """One thread uses it at a time. Each request is work for `loop`, which also runs the lanes."""
 
     def __init__(self, shared: Shared, read_only: bool) -> None:
-        settings, intake, faults = shared.settings, shared.intake, shared.faults
+        settings = shared.settings
         if read_only and not settings.memory_dir:
             raise InvalidError("memory_dir is needed to open a memory read-only")
         remove_abandoned()
@@ -55,35 +61,60 @@ class Engine:
                     finish(self._forgetting.erase(patience=0))
             self.models = models = load_models(store, settings, shared.metrics)
             heap.trim()
-            encoder, device = models.shallow, models.compute.device
-            self.history = History(store, encoder.name, encoder.width, encoder.indexed, device)
-            self.timeline = Timeline(store, intake)
-            batch = _GPU_BATCH if device.type == "cuda" else 1
-            self.indexer = Indexer(encoder, store, intake, self.timeline, shared.metrics, faults, batch)
-            self.frames = frames = Frames(store, intake, self.timeline, faults)
-            self.retriever = retriever = Retriever(store, self.history, encoder, models.profile)
-            self.answerer = LocalAnswerer(models.backbone, store, frames)
-            self._searching = Searching(store, retriever, frames)
-            self._asking = Asking(
-                store, Gate(models.profile, models.backbone), retriever, self.answerer, frames
-            )
-            self.watcher = Watcher(
-                store, retriever, LocalAnswerer(models.backbone, store, frames), lambda a: shared.on_alert(a)
-            )
-            self.info = store.info()
-            """As of a moment ago, for any thread to read."""
-            self._chores_at = self._info_at = 0.0
-            self._indexing = Lane("indexing", 4, self._may_index, self._index)
-            self._watching = Lane(
-                "checking the watches", 1, lambda: self.watcher.busy, self.watcher.check_next
-            )
-            upkeep = Lane("keeping up the index", 1, self._may_keep_up, self._upkeep)
-            chores = Lane("tidying the memory", 1, lambda: time.monotonic() >= self._chores_at, self._chores)
-            self.loop = Loop([self._indexing, self._watching, upkeep, chores], faults, intake.to_index)
+            self._assemble()
+            self.loop = self._make_loop()
             if self._writes:
                 store.database.reserve.hold(store.database.size())
-            shared.picking.prepare = encoder.prepare
+            shared.picking.prepare = models.encoders[0].prepare
             self._resources = stack.pop_all()
+
+    def _assemble(self) -> None:
+        shared, store, models = self._shared, self.store, self.models
+        device, glance, shallow = models.compute.device, models.glance, models.shallow
+        batch = _GPU_BATCH if device.type == "cuda" else 1
+        self._backfill = Backfill(store, glance, batch, self._catch_up) if glance else None
+        # The shallow keys need a tree of their own only while some keyframe has no glance.
+        searched = self._backfill is None or bool(self._backfill.waiting)
+        keys = History(store, shallow.name, shallow.width, shallow.indexed and searched, device)
+        glances = (glance, History(store, glance.name, glance.width, True, device)) if glance else None
+        self.histories = [glances[1], keys] if glances else [keys]
+        if self._writes and not searched:
+            store.index_files.erase(shallow.name)
+        self.timeline = Timeline(store, shared.intake)
+        self.indexer = Indexer(
+            models.encoders[0], store, shared.intake, self.timeline, shared.metrics, shared.faults, batch
+        )
+        self.backlog = backlog = Backlog(store, shallow, batch, self._catch_up)
+        self.frames = frames = Frames(store, shared.intake, self.timeline, shared.faults)
+        self.scoring = scoring = Scoring(store, (shallow, keys), glances)
+        retriever, gate = Retriever(store, scoring), Gate(models.profile, models.backbone)
+        self.answerer, watching = (LocalAnswerer(models.backbone, store, frames, backlog) for _ in range(2))
+        self._searching = Searching(store, scoring, retriever, frames)
+        self._asking = Asking(store, gate, scoring, retriever, self.answerer, frames)
+        self.watcher = Watcher(store, scoring, retriever, watching, lambda alert: shared.on_alert(alert))
+        self.info = store.info()
+        """As of a moment ago, for any thread to read."""
+        self.warning = models.warning
+        if not glance and (unseen := self.info.keyframes - len(keys)):
+            lacking = f"{unseen} keyframes have only a glance, and are not searched without its model"
+            logger.warning("%s", lacking)
+            self.warning = "; ".join(filter(None, [lacking, self.warning]))
+
+    def _make_loop(self) -> Loop:
+        shared = self._shared
+        self._chores_at = self._info_at = 0.0
+        self._indexing = Lane("indexing", 4, self._may_index, self._index)
+        self._watching = Lane("checking the watches", 1, lambda: self.watcher.busy, self.watcher.check_next)
+        lanes = [
+            self._indexing,
+            self._watching,
+            Lane("keeping up the index", 1, self._may_keep_up, self._upkeep),
+            Lane("tidying the memory", 1, lambda: time.monotonic() >= self._chores_at, self._chores),
+            Lane("the shallow prefill", 1, self._may_prefill, self._prefill, spare=True),
+            Lane("adding glances", 1, self._may_backfill, self._glance_at_old, spare=True),
+        ]
+        share = CpuShare(lambda: shared.settings.cpu_share if shared.live else 1.0)
+        return Loop(lanes, shared.faults, shared.intake.to_index, share)
 
     def close(self) -> None:
         self._shared.picking.prepare = None
@@ -91,8 +122,15 @@ class Engine:
             self.loop.abandon_lanes()
             if self._writes:
                 self.timeline.update()
-                if self._shared.settings.memory_dir:
-                    self.history.save()
+                self._note_pace()
+                for history in self.histories if self._shared.settings.memory_dir else ():
+                    history.save()
+
+    def _note_pace(self) -> None:
+        """Write down how soon keyframes have been searchable, for `info`."""
+        recent = self._shared.metrics.percentiles().get("searchable")
+        if recent and abs(recent.p50 - self.store.meta("searchable_ms", 0.0)) > recent.p50 / 10:
+            self.store.note_searchable(round(recent.p50, 1))
 
     def search(self, search: Search, watch: Stopwatch) -> Steps[SearchResult]:
         allowed, budget = self._start(search.scope, watch), self._shared.settings.search_budget
@@ -132,8 +170,12 @@ class Engine:
             self.loop.questions[0].fail(
                 CancelledError("the frames that it was answering from were forgotten")
             )
-        for part in (self.models.shallow, self.answerer, self.history):
-            part.forget()
+        for encoder in self.models.encoders:
+            encoder.forget()
+        for history in self.histories:
+            history.forget()
+        self.answerer.forget()
+        self.backlog.forget()
         self.indexer.forget(ids)
         if scope.unlimited:
             timeline.forget_runs()
@@ -160,7 +202,7 @@ class Engine:
         watch.lap("queue_ms")
         with suppress(StoreError):  # a full disk must not stop answers
             self.timeline.update()
-        self.history.catch_up()
+        self._catch_up()
         if scope.unlimited:
             return None
         scopes.check_cameras(scope, [*self.store.cameras(), *self._shared.intake.health()])
@@ -172,35 +214,75 @@ class Engine:
             self._indexing.retry_at and self.loop.forgetting
         ):  # the disk may be full, and erasing needs its reserve
             return False
-        # Where frames can wait, the watches see every keyframe.
-        return not shared.paused and bool(shared.intake.waiting()) and (shared.live or not self.watcher.busy)
+        if shared.paused or not shared.intake.waiting():
+            return False
+        # Where frames can wait, each keyframe is dealt with in full before the next.
+        return shared.live or not (self.watcher.busy or self._may_prefill())
+
+    def _catch_up(self) -> None:
+        for history in self.histories:
+            history.catch_up()
+
+    def _may_write(self) -> bool:
+        return self._writes and not (self._shared.paused or self.loop.forgetting)
+
+    def _distinct_only(self) -> bool:
+        """With no glance model, a keyframe that waits for its prefill cannot be found at all."""
+        on_cpu = self.models.compute.device.type == "cpu"
+        return (
+            self._shared.settings.prefill == "auto"
+            and on_cpu
+            and not self._shared.live
+            and bool(self.models.glance)
+        )
+
+    def _may_prefill(self) -> bool:
+        lazy = self._shared.settings.prefill == "lazy" and self.models.glance
+        return not lazy and self._may_write() and self.backlog.due(self._distinct_only())
+
+    def _prefill(self) -> Steps[None]:
+        yield from self.backlog.prefill_next(self._distinct_only(), in_order=not self._shared.live)
+        yield from self._keep_to_budget()
+
+    def _may_backfill(self) -> bool:
+        return bool(self._backfill and self._backfill.waiting) and self._may_write()
+
+    def _glance_at_old(self) -> Steps[None]:
+        if self._backfill:
+            yield from self._backfill.glance_next()
+            yield from self._keep_to_budget()
 
     def _index(self) -> Steps[None]:
         yield from self.indexer.index_next(self._shared.settings.source, not self._shared.live, self._indexed)
         yield from self._keep_to_budget()
 
-    def _indexed(self, keyframe: Keyframe) -> None:
-        self.history.catch_up()
+    def _indexed(self, keyframe: Keyframe, picture: Picture) -> None:
+        self._catch_up()
+        if self.models.glance:
+            self.backlog.note(keyframe.id, picture)
         self.watcher.note(keyframe)
 
     def _keep_to_budget(self) -> Steps[None]:
         while not self.loop.forgetting and self.retention.step(
             round(self._shared.settings.max_size_mb * 2**20)
         ):
-            self.history.catch_up()
+            self._catch_up()
             yield None
 
     def _may_keep_up(self) -> bool:
-        return self.history.busy and not self.loop.forgetting
+        return any(history.busy for history in self.histories) and not self.loop.forgetting
 
     def _upkeep(self) -> Steps[None]:
         yield None
-        self.history.upkeep()
+        for history in self.histories:
+            if history.busy:
+                history.upkeep()
 
     def _chores(self) -> Steps[None]:
-        self.history.catch_up()
+        self._catch_up()
         if self._writes and not self.loop.forgetting:
             self.timeline.update()
+            self._note_pace()
             if self._watching.steps is None:
                 self.watcher.tick()
             if self._shared.live:  # its budget may have been lowered

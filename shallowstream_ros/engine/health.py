@@ -15,6 +15,8 @@ class Health:
     state: Literal["loading", "ready", "failed"]
     fault: str
     """What is wrong with the model, the store or a thread; empty once the cause has gone."""
+    warning: str
+    """What it is doing without."""
     device: str
     cameras: dict[str, CameraHealth]
     stages: dict[str, Percentiles]

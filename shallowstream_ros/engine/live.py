@@ -95,6 +95,7 @@ class LiveMemory:
         return Health(
             state="ready" if engine else state,
             fault=shared.faults.current(),
+            warning=engine.warning if engine else "",
             device=str(engine.models.compute.device) if engine else "",
             cameras=shared.intake.health(),
             stages=shared.metrics.percentiles(),

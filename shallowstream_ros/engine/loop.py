@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from shallowstream_ros.engine.share import CpuShare
 from shallowstream_ros.faults import Faults, explain
 from shallowstream_ros.steps import Steps
 
@@ -38,6 +39,8 @@ class Lane:
     weight: float
     ready: Callable[[], bool]
     start: Callable[[], Steps[None]]
+    spare: bool = False
+    """It runs only while nothing else wants to, and within the share of the cores."""
     steps: Steps[None] | None = None
     awaited: Future[Any] | None = None
     used: float = 0.0
@@ -50,13 +53,14 @@ class Loop:
     When requests keep coming, the lanes get a quarter of the time. Any thread may queue a job and set `wake`.
     """
 
-    def __init__(self, lanes: Sequence[Lane], faults: Faults, wake: threading.Event) -> None:
+    def __init__(self, lanes: Sequence[Lane], faults: Faults, wake: threading.Event, share: CpuShare) -> None:
         self.quick: deque[Job] = deque()
         self.forgetting: deque[Job] = deque()
         self.questions: deque[Job] = deque()
         self.wake = wake
         self._lanes = lanes
         self._faults = faults
+        self._share = share
         self._owed = -_HEAD_START  # seconds of requests that background work has had no share of
 
     def jobs(self) -> list[Job]:
@@ -89,6 +93,9 @@ class Loop:
             (queue for queue in queues if queue and (queue[0].future.done() or _awake(queue[0]))), None
         )
         lanes = [] if jobs and self._owed <= 0 else [lane for lane in self._lanes if self._due(lane, strict)]
+        lanes = [lane for lane in lanes if not lane.spare] or (
+            lanes if not jobs and self._share.has_room() else []
+        )
         if lanes:
             lane = min(lanes, key=lambda lane: lane.used)
             self._advance(lane, strict)
@@ -98,7 +105,9 @@ class Loop:
             lane.used += spent / lane.weight
             self._owed = max(self._owed - 3 * spent, -_HEAD_START)
         elif jobs:
+            cpu = time.process_time()
             self._serve(jobs)
+            self._share.excuse(time.process_time() - cpu)
             self._owed = min(self._owed + time.monotonic() - start, 0.5)
         else:
             self._owed = -_HEAD_START

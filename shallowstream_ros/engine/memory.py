@@ -50,7 +50,8 @@ class VisualMemory:
         intake, loop, start = self.shared.intake, self.engine.loop, time.perf_counter()
         if source:
             intake.begin(source, self.engine.store.progress(source))
-            self.engine.models.shallow.forget()
+            for encoder in self.engine.models.encoders:
+                encoder.forget()
         before, stop = intake.health(), threading.Event()
         with ThreadPoolExecutor(1, "picking") as pool:
             reading = pool.submit(self.shared.picking.read, frames, self.shared.settings, stop)

@@ -1,23 +1,32 @@
 """Loads the models that a memory was made with."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from shallowstream_ros.encoders.profile import Profile, find_profile, fingerprint
+from shallowstream_ros.encoders.base import Encoder
+from shallowstream_ros.encoders.glance import GlanceEncoder, fit_glance
+from shallowstream_ros.encoders.profile import Profile, find_glance_profile, find_profile, fingerprint
+from shallowstream_ros.encoders.samples import packaged_things
 from shallowstream_ros.encoders.scorers import fit_vote
 from shallowstream_ros.encoders.shallow import ShallowEncoder
+from shallowstream_ros.engine import heap
 from shallowstream_ros.errors import ModelError
+from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.compute import Compute
-from shallowstream_ros.model.loading import find_checkpoint, load_backbone
+from shallowstream_ros.model.glance import GlanceModel
+from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_backbone, load_glance
 from shallowstream_ros.model.prefill import Shallow
-from shallowstream_ros.settings import DEFAULT_MODEL, Settings
+from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, NO_GLANCE, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.store import Store
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -27,6 +36,14 @@ class Models:
     backbone: Backbone
     profile: Profile
     shallow: ShallowEncoder
+    glance: GlanceEncoder | None
+    warning: str
+    """Why there is no glance, where one was wanted."""
+
+    @property
+    def encoders(self) -> list[Encoder]:
+        """The first is the one that makes a new keyframe searchable."""
+        return [self.glance, self.shallow] if self.glance else [self.shallow]
 
     @property
     def compute(self) -> Compute:
@@ -36,7 +53,49 @@ class Models:
 def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
     backbone, profile = _load_backbone(store, settings)
     window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
-    return Models(backbone, profile, ShallowEncoder(backbone, profile, window, metrics))
+    heap.trim()
+    glance, warning = None, ""
+    name = settings.glance_model or store.model(GlanceEncoder.name) or DEFAULT_GLANCE_MODEL
+    # A reader cannot add glances, so it needs the model only for a memory that has some.
+    if name.lower() != NO_GLANCE and (store.model(GlanceEncoder.name) or not store.database.read_only):
+        try:
+            folder = find_checkpoint(name, GLANCE_FAMILIES)
+        except ModelError as error:
+            if settings.glance_model not in ("", DEFAULT_GLANCE_MODEL):
+                raise
+            warning = (
+                f"running without a glance model, which is slower and finds less; download {name} with "
+                f"`shallowstream doctor --download`, or set glance_model to a folder or to none ({error})"
+            )
+            logger.warning("%s", warning)
+        else:
+            glance = GlanceEncoder(*_load_glance(store, settings, name, folder), metrics)
+    return Models(backbone, profile, ShallowEncoder(backbone, profile, window, metrics), glance, warning)
+
+
+def _load_glance(store: Store, settings: Settings, name: str, folder: Path) -> tuple[GlanceModel, Profile]:
+    where, identity = store.database.folder, fingerprint(folder)
+    if stored := store.profile(GlanceEncoder.name):
+        kept, owner = (
+            Profile.from_bytes(stored, f"the glance's profile in {where}"),
+            store.model(GlanceEncoder.name),
+        )
+        if kept.fingerprint != identity:
+            raise ModelError(
+                f"the glances in {where} were made with '{owner}', and cannot be used with '{name}'"
+            )
+        return load_glance(folder, settings), kept
+    model = load_glance(folder, settings)
+    if (profile := find_glance_profile(folder)) is None:
+        pictures = [view for photograph in photographs().values() for view in views(photograph)]
+        profile = fit_glance(model, name, identity, pictures, packaged_things())
+    store.adopt(GlanceEncoder.name, _lasting(name, folder), profile.to_bytes())
+    return model, profile
+
+
+def _lasting(name: str, folder: Path) -> str:
+    """Return a name that still finds a model from another working directory."""
+    return str(folder.resolve()) if Path(name).expanduser().is_dir() else name
 
 
 def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
@@ -61,9 +120,7 @@ def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]
     profile = profile or _published_profile(backbone, name, fingerprint(folder))
     data = profile.to_bytes()
     if not store.database.read_only:
-        store.adopt(
-            ShallowEncoder.name, str(folder.resolve()) if Path(name).expanduser().is_dir() else name, data
-        )
+        store.adopt(ShallowEncoder.name, _lasting(name, folder), data)
     return backbone, Profile.from_bytes(data, name)
 
 

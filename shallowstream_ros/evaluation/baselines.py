@@ -2,58 +2,41 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-from shallowstream_ros.errors import ModelError
 from shallowstream_ros.evaluation.footage import each_second
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.replay import RANKED, asked_at
-from shallowstream_ros.faults import first_line
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
+from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
 from shallowstream_ros.questions.prompts import choose
 from shallowstream_ros.questions.selection import spread
-from shallowstream_ros.settings import Settings
+from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_GLANCE, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
 from shallowstream_ros.types import Frame, Picture
 
-SIGLIP = "google/siglip-base-patch16-224"
-
 
 class Siglip:
-    """A separate retrieval model: one vector for a picture, and one for a text."""
+    """SigLIP 2 alone, on the product's own layers and in its precision: one vector a picture, one a text."""
 
-    def __init__(self, device: torch.device) -> None:
-        from transformers import AutoModel, AutoTokenizer
-
-        try:
-            self._model: Any = AutoModel.from_pretrained(SIGLIP, use_safetensors=True).to(device)
-            self._tokenizer: Any = AutoTokenizer.from_pretrained(SIGLIP)
-        except (OSError, ImportError, ValueError) as error:
-            raise ModelError(
-                f"cannot load {SIGLIP}, which needs the `bench` extra: {first_line(error)}"
-            ) from error
-        self._model.requires_grad_(False)
+    def __init__(self, settings: Settings) -> None:
+        name = (
+            DEFAULT_GLANCE_MODEL
+            if settings.glance_model.lower() in ("", NO_GLANCE)
+            else settings.glance_model
+        )
+        self._model = load_glance(find_checkpoint(name, GLANCE_FAMILIES), settings)
 
     def picture(self, picture: Picture) -> Tensor:
-        pixels = torch.from_numpy(picture).to(self._model.device).permute(2, 0, 1)[None].float()
-        side = self._model.config.vision_config.image_size
-        pixels = torch.nn.functional.interpolate(pixels, (side, side), mode="bicubic", antialias=True)
-        output = self._model.vision_model(pixel_values=pixels.clamp(0, 255) / 127.5 - 1)
-        return normalize(output.pooler_output[0], dim=0).cpu()
+        return finish(self._model.summarise([self._model.prepare(picture)]))[0]
 
     def text(self, text: str) -> Tensor:
-        tokens = self._tokenizer(
-            [text], padding="max_length", max_length=64, truncation=True, return_tensors="pt"
-        )
-        output = self._model.text_model(input_ids=tokens["input_ids"].to(self._model.device))
-        return normalize(output.pooler_output[0], dim=0).cpu()
+        return finish(self._model.read([text]))[0]
 
 
 class Baselines:
@@ -62,6 +45,7 @@ class Baselines:
     def __init__(self, backbone: Backbone, frames: Iterable[Frame], settings: Settings) -> None:
         self._backbone = backbone
         self._generator = Generator(backbone)
+        self._settings = settings
         self._evidence = settings.max_evidence
         self._offsets: list[float] = []
         self._jpegs: list[bytes] = []
@@ -91,7 +75,7 @@ class Baselines:
             return spread(visible, RANKED), RANKED
         if method == "siglip" and visible:
             if self._siglip is None:
-                siglip = Siglip(self._backbone.decoder.compute.device)
+                siglip = Siglip(self._settings)
                 self._siglip = (
                     siglip,
                     torch.stack([siglip.picture(decode_jpeg(jpeg)) for jpeg in self._jpegs]),

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from typing import Any
 
 import torch
@@ -12,6 +11,7 @@ from torch import Tensor
 from shallowstream_ros.encoders.base import descriptors
 from shallowstream_ros.encoders.fitting import Example, fit_centred, ridge
 from shallowstream_ros.encoders.profile import Profile
+from shallowstream_ros.encoders.samples import packaged_questions
 from shallowstream_ros.encoders.scorers import fit_vote, make_scorer
 from shallowstream_ros.encoders.shallow import as_typed
 from shallowstream_ros.errors import InputError
@@ -88,17 +88,6 @@ def calibrate(
         if max(hits) >= hits[0] + _CLEAR_WIN:
             profile = options[hits.index(max(hits))]
     return _fit_gate(backbone, _fit_levels(backbone, profile, frames, examples), examples, track)
-
-
-def packaged_questions() -> list[tuple[str, bool]]:
-    """Return each question with its bracketed words, and whether it needs history."""
-    questions, history = [], False
-    for line in (files(__package__) / "questions.txt").read_text(encoding="utf-8").splitlines():
-        if line.startswith("=="):
-            history = "history" in line
-        elif line and not line.startswith("#"):
-            questions.append((line, history))
-    return questions
 
 
 def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> Example:

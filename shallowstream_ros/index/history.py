@@ -36,6 +36,7 @@ class History:
         self._open: dict[str, tuple[int, list[int]]] = {}  # each camera's last event, and its ungrafted ids
         self._unsaved = 0  # keyframes that have come or gone since the copy was saved
         self._has_copy = False
+        self._without: tuple[object, set[int]] = (None, set())
         if indexed:
             if tree := load_tree(store, encoder):
                 self._index.tree, self._has_copy = tree, True
@@ -48,6 +49,13 @@ class History:
 
     def __contains__(self, key: int) -> bool:
         return key in self._known
+
+    def without(self, other: "History") -> set[int]:
+        """Return the keyframes that have keys here and not there."""
+        marks = (self._mark, other._mark)
+        if self._without[0] != marks:
+            self._without = marks, self._known - other._known
+        return self._without[1]
 
     def catch_up(self, erase: bool = False) -> None:
         """Follow the store. With `erase`, what has gone leaves no trace in the tree."""

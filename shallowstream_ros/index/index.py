@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.groups import same_view
-from shallowstream_ros.index.kernels import BEST_MATCHES, late_interaction
+from shallowstream_ros.index.kernels import FEWEST_KEYS, late_interaction
 from shallowstream_ros.index.products import Floats, Ints
 from shallowstream_ros.index.tree import Tree
 from shallowstream_ros.index.walk import best_of, walk
@@ -120,7 +120,7 @@ class Index:
         if not ids:
             return []
         codes = self._read(ids)
-        kept = np.flatnonzero(np.count_nonzero(codes.scales.numpy(), axis=1) >= BEST_MATCHES).tolist()
+        kept = np.flatnonzero(np.count_nonzero(codes.scales.numpy(), axis=1) >= FEWEST_KEYS).tolist()
         count = same_view(codes.select(kept)) if kept else 0
         if count:
             self.tree.graft([ids[at] for at in kept[:count]], codes.select(kept[:count]))

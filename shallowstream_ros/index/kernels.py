@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -12,7 +13,8 @@ from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.products import Bytes, Floats, product, quantise
 from shallowstream_ros.store.codecs import Codes, decode_keys, encode_keys
 
-BEST_MATCHES = 4
+FEWEST_KEYS = 4
+"""Every real frame has at least this many."""
 
 _CACHED_BYTES = 1 << 19  # of keys unpacked at a time, so that they stay in the core's cache
 
@@ -32,9 +34,9 @@ def late_interaction(probe: Probe, codes: Codes, device: torch.device) -> Tensor
     """Score frames: the weighted mean, over question tokens, of each one's best few matches in a frame.
 
     The work is done on `device`; the scores, [frames], come back on the CPU. A frame with fewer than
-    `BEST_MATCHES` tokens of non-zero scale, such as one that has gone from the store, scores -inf.
+    `probe.best` tokens of non-zero scale, such as one that has gone from the store, scores -inf.
     """
-    if codes.scales.shape[1] < BEST_MATCHES or not len(codes.scales):
+    if codes.scales.shape[1] < probe.best or not len(codes.scales):
         return torch.full((len(codes.scales),), -torch.inf)
     if device.type == "cpu":
         return _score_in_integers(probe, codes)
@@ -43,13 +45,17 @@ def late_interaction(probe: Probe, codes: Codes, device: torch.device) -> Tensor
 
 def warm_up(device: torch.device, width: int) -> None:
     """Choose, compile and check the kernel now, so that the first question does not wait for it."""
-    late_interaction(*_sample(width), device)
+    probe, codes = _sample(width)
+    for best in (1, probe.best):
+        late_interaction(replace(probe, best=best), codes, device)
 
 
-def pool_matches(matches: Floats, weights: Floats) -> Floats:
+def pool_matches(matches: Floats, weights: Floats, best: int) -> Floats:
     """Reduce [question tokens, frames, tokens], which is overwritten, to a score for each frame."""
+    if best == 1:
+        matches = matches.max(-1, keepdims=True)
     matches.sort(axis=-1)  # vectorised in NumPy, and several times faster than torch.topk
-    scores: Floats = np.einsum("qfb,q->f", matches[..., -BEST_MATCHES:], weights / BEST_MATCHES)
+    scores: Floats = np.einsum("qfb,q->f", matches[..., -best:], weights / best)
     return scores
 
 
@@ -58,7 +64,7 @@ def score_in_torch(probe: Probe, codes: Codes, device: torch.device) -> Tensor:
     codes = Codes(codes.packed.to(device), codes.scales.to(device))
     matches = codes.unpack() @ probe.vectors.to(device).T  # [frames, tokens, question tokens]
     matches.masked_fill_(codes.scales[..., None] == 0, -torch.inf)
-    return matches.topk(BEST_MATCHES, dim=1).values.mean(1).cpu() @ probe.weights
+    return matches.topk(probe.best, dim=1).values.mean(1).cpu() @ probe.weights
 
 
 def _score_in_integers(probe: Probe, codes: Codes) -> Tensor:
@@ -73,7 +79,7 @@ def _score_in_integers(probe: Probe, codes: Codes) -> Tensor:
     scales = codes.scales.numpy()
     matches = (high + low) * scales
     matches[:, scales == 0] = -np.inf
-    return torch.from_numpy(pool_matches(matches, probe.weights.numpy()))
+    return torch.from_numpy(pool_matches(matches, probe.weights.numpy(), probe.best))
 
 
 @cache
@@ -85,8 +91,9 @@ def _scorer(device: torch.device, width: int) -> Callable[[Probe, Codes, torch.d
     try:
         from shallowstream_ros.index.triton_kernel import score_in_triton
 
-        scores = score_in_triton(probe, codes, device)
-        torch.testing.assert_close(scores, score_in_torch(probe, codes, device), atol=1e-3, rtol=0)
+        for tried in (probe, replace(probe, best=1)):
+            scores = score_in_triton(tried, codes, device)
+            torch.testing.assert_close(scores, score_in_torch(tried, codes, device), atol=1e-3, rtol=0)
     except Exception as error:  # Triton's failures, from import to launch, share no narrower type
         _log.warning("Scoring with torch, since the Triton kernel is not usable on %s: %s", device, error)
         return score_in_torch
@@ -97,5 +104,5 @@ def _sample(width: int) -> tuple[Probe, Codes]:
     """A question, and frames of unequal lengths."""
     vectors = torch.randn(130, width, generator=torch.Generator().manual_seed(0))
     vectors /= vectors.norm(dim=1, keepdim=True)
-    stored = [encode_keys(vectors[-tokens:]) for tokens in (128, 64, 37, BEST_MATCHES)]
+    stored = [encode_keys(vectors[-tokens:]) for tokens in (128, 64, 37, FEWEST_KEYS)]
     return Probe(vectors[:5], torch.arange(1, 6) / 15), decode_keys(stored, width)

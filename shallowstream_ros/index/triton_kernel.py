@@ -8,11 +8,10 @@ import triton.language as tl
 from torch import Tensor
 
 from shallowstream_ros.encoders.base import Probe
-from shallowstream_ros.index.kernels import BEST_MATCHES
 from shallowstream_ros.store.codecs import Codes
 
-# The same for every question and frame size, so that the kernel compiles once for a model.
-BLOCKS = {"BEST": BEST_MATCHES, "QUESTIONS": 16, "TOKENS": 64, "BYTES": 64}
+# The same for every question and frame size, so that the kernel compiles once for an encoder.
+BLOCKS = {"QUESTIONS": 16, "TOKENS": 64, "BYTES": 64}
 
 
 @triton.jit(do_not_specialize=["questions", "tokens"])  # type: ignore[untyped-decorator]
@@ -77,5 +76,7 @@ def score_in_triton(probe: Probe, codes: Codes, device: torch.device) -> Tensor:
     uploaded = [tensor.contiguous().to(device, non_blocking=True) for tensor in inputs]
     scores = torch.empty(frames, blocks, device=device)
     with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-        score_frames[frames, blocks](*uploaded, scores, questions, tokens, HALF=half, **BLOCKS)
+        score_frames[frames, blocks](
+            *uploaded, scores, questions, tokens, HALF=half, BEST=probe.best, **BLOCKS
+        )
     return scores.cpu().sum(1)

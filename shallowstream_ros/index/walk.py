@@ -27,7 +27,7 @@ def walk(tree: Tree, probe: Probe, budget: int, allowed: NDArray[np.bool_]) -> t
         unit_scores = _score_units(table, units.nodes[: units.unit_places.end], probe)
         slots = slots[best_of(unit_scores[units.units[slots]], budget * _CANDIDATES)]
     matches = table.take(units.nodes_of(slots), axis=1)  # [question tokens, slots, tokens]
-    return slots, pool_matches(matches, probe.weights.numpy())
+    return slots, pool_matches(matches, probe.weights.numpy(), probe.best)
 
 
 def best_of(scores: Floats, count: int) -> Ints:

@@ -7,12 +7,10 @@ from weakref import WeakKeyDictionary
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from shallowstream_ros.encoders.base import descriptors
+from shallowstream_ros.encoders.base import descriptors, same_scene
 from shallowstream_ros.ingest.clock import Stretch
 
-SHORTEST = 2
 LONGEST = 16
-_SCENE_CHANGE = 0.5  # where 0 is the same view and 1 an unrelated one
 
 
 @dataclass
@@ -33,8 +31,7 @@ class OpenEvent:
         """Tell whether a keyframe starts a new event. `unrelated` is the profile's."""
         if self.last_keys is None or len(self.ids) >= LONGEST:
             return True
-        distance = (1 - float(descriptors(keys) @ descriptors(self.last_keys))) / max(1 - unrelated, 1e-3)
-        return len(self.ids) >= SHORTEST and distance > _SCENE_CHANGE
+        return not same_scene(float(descriptors(keys) @ descriptors(self.last_keys)), unrelated)
 
 
 class Events:

@@ -43,8 +43,8 @@ class Backbone(Protocol):
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[list[Embedding]]:
         """Run the tower on prepared frames, pausing between layers.
 
-        With `cameras`, one for each frame and all different, the tower may take shortcuts, such as
-        reusing its work on that camera's last frame.
+        With `cameras`, one for each frame, the tower may take shortcuts, such as reusing
+        its work on that camera's last frame.
         """
 
     def forget(self) -> None:

@@ -22,7 +22,7 @@ class Int8Product:
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         outputs, inputs = weight.shape
-        self._rotation = _hadamard(math.gcd(inputs, _BLOCK))
+        self._rotation = hadamard(math.gcd(inputs, _BLOCK))
         weight = self._rotate(weight)
         # Without VNNI, each two neighbouring products are added in 16 bits, so their sum must fit too.
         pairs = functional.pad(weight, (0, inputs % 2)).view(outputs, -1, 2).sum(-1)
@@ -56,7 +56,7 @@ def int8_works() -> bool:
     """Tell whether torch has the kernel, and none of its sums saturates."""
     # Once rotated, the inputs are all at the top level, and the weights are each pattern of four 0s and 1s.
     patterns = torch.cartesian_prod(*[torch.arange(2.0)] * 4).repeat(2, _BLOCK // 4)
-    x, weight = torch.ones(_BLOCK, _BLOCK) @ _hadamard(_BLOCK), patterns @ _hadamard(_BLOCK)
+    x, weight = torch.ones(_BLOCK, _BLOCK) @ hadamard(_BLOCK), patterns @ hadamard(_BLOCK)
     try:
         return torch.allclose(Int8Product(weight, None)(x, gelu=False), x @ weight.T, rtol=0.02, atol=1e-3)
     except (AttributeError, RuntimeError):
@@ -69,8 +69,8 @@ def _scales(x: Tensor) -> Tensor:
 
 
 @cache
-def _hadamard(size: int) -> Tensor:
+def hadamard(size: int) -> Tensor:
     """Return an orthonormal matrix whose entries are all of one size. `size` is a power of two."""
     if size == 1:
         return torch.ones(1, 1)
-    return torch.kron(_hadamard(size // 2), torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2))
+    return torch.kron(hadamard(size // 2), torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2))

@@ -1,6 +1,7 @@
 """Finds a checkpoint by name or folder, and loads it as the family that its config names."""
 
 import json
+from collections.abc import Collection
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,19 +12,21 @@ from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.model.backbone import Backbone
+    from shallowstream_ros.model.glance import GlanceModel
 
 # A config's model_type, which is also the family's file, and the class in that file.
 FAMILIES = {"smolvlm": "SmolVLM", "qwen3_vl": "Qwen3VL", "llava_onevision": "LlavaOneVision"}
+GLANCE_FAMILIES = ("siglip",)  # SigLIP 2's fixed-size checkpoints have this type too
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja"]
 
 
-def find_checkpoint(name: str) -> Path:
+def find_checkpoint(name: str, families: Collection[str] = FAMILIES) -> Path:
     """Return a supported model's folder, downloading it only if it is not on this machine."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _from_hub(name)
-    _family(folder, name)
+        folder = _from_hub(name, families)
+    _family(folder, name, families)
     if not _has_weights(folder):
         raise ModelError(f"model '{name}' lacks its .safetensors weights; other formats are not loaded")
     return folder
@@ -67,13 +70,37 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     return backbone
 
 
+def load_glance(folder: Path, settings: Settings) -> "GlanceModel":
+    from transformers.utils import logging
+
+    from shallowstream_ros.model.compute import Compute
+    from shallowstream_ros.model.glance import GlanceModel
+    from shallowstream_ros.model.shortcuts import PRESETS
+
+    compute = Compute.choose(settings.device, settings.exact)
+    logging.set_verbosity_error()
+    try:
+        # A glance is cheap as it is, and merging its patches would cost much of what it finds.
+        return GlanceModel(
+            folder, _image_options(folder), compute, None if settings.exact else PRESETS["default"]
+        )
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"cannot load the glance model in {folder}: {first_line(error)}") from error
+
+
+def is_glance_model(folder: Path) -> bool:
+    return _read_json(folder / "config.json").get("model_type") in GLANCE_FAMILIES
+
+
 def family_of(folder: Path) -> Any:
     """Return the class that implements `Backbone` for a checkpoint."""
     kind = _family(folder, str(folder))
     return getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
 
 
-def _from_hub(name: str) -> Path:
+def _from_hub(name: str, families: Collection[str]) -> Path:
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:
@@ -81,7 +108,7 @@ def _from_hub(name: str) -> Path:
         if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
         # The config comes first, so that an unsupported model is refused before gigabytes are fetched.
-        _family(Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), name)
+        _family(Path(snapshot_download(name, allow_patterns=_SMALL_FILES)), name, families)
         return Path(snapshot_download(name, allow_patterns=[*_SMALL_FILES, "*.safetensors"]))
     except ModelError:
         raise
@@ -103,11 +130,11 @@ def _has_weights(folder: Path) -> bool:
     return (folder / "model.safetensors").exists()
 
 
-def _family(folder: Path, name: str) -> str:
+def _family(folder: Path, name: str, families: Collection[str] = FAMILIES) -> str:
     config = _read_json(folder / "config.json")
     kind = str(config.get("model_type"))
-    if kind not in FAMILIES:
-        raise ModelError(f"model '{name}' has the architecture '{kind}'; supported are {', '.join(FAMILIES)}")
+    if kind not in families:
+        raise ModelError(f"model '{name}' has the architecture '{kind}'; supported are {', '.join(families)}")
     if config.get("quantization_config"):
         raise ModelError(f"model '{name}' is quantised, which is not supported; use its unquantised release")
     return kind

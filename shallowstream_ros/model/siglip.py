@@ -25,7 +25,7 @@ class Norm:
         return functional.layer_norm(x, self._weight.shape, self._weight, self._bias, self._eps)
 
 
-class _Layer:
+class Layer:
     def __init__(self, source: Any, compute: Compute) -> None:
         attention = source.self_attn
         self.attention_norm = Norm(source.layer_norm1, compute)
@@ -63,7 +63,7 @@ class SiglipTower:
         convolution = source.embeddings.patch_embedding
         self._patch_weight = compute.keep(convolution.weight.permute(0, 2, 3, 1).flatten(1))
         self._patch_bias = compute.keep(source.embeddings.position_embedding.weight + convolution.bias)
-        self._layers = [_Layer(layer, compute) for layer in source.encoder.layers]
+        self._layers = [Layer(layer, compute) for layer in source.encoder.layers]
         self._final_norm = Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
 
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str]) -> Steps[Tensor]:

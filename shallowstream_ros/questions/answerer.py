@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from shallowstream_ros.ingest.backlog import Backlog
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.questions import prompts
 from shallowstream_ros.questions.frames import Frames
 from shallowstream_ros.requests import MAX_EVIDENCE
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.backlog import stand_ins
 from shallowstream_ros.store.codecs import decode_embedding
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence
@@ -41,11 +43,12 @@ class Answerer(Protocol):
 class LocalAnswerer:
     """The indexing model at full depth. It runs the tower only on a frame with no stored embedding."""
 
-    def __init__(self, backbone: Backbone, store: Store, frames: Frames) -> None:
+    def __init__(self, backbone: Backbone, store: Store, frames: Frames, backlog: Backlog) -> None:
         self.generator = Generator(backbone)
         self._backbone = backbone
         self._store = store
         self._frames = frames
+        self._backlog = backlog
         self._computed: OrderedDict[Hashable, Embedding] = OrderedDict()
 
     def load(self, frames: Sequence[Evidence]) -> Steps[list[Evidence]]:
@@ -81,21 +84,34 @@ class LocalAnswerer:
                 embeddings.append(embedding)
         return embeddings
 
+    def _stored(self, key: int) -> Embedding | None:
+        for keyframe in self._store.keyframes([key]):
+            if stored := self._store.blobs("embeddings", [key]).get(key):
+                tokens = decode_embedding(stored, math.prod(keyframe.grid), self._backbone.decoder.width)
+                return Embedding(tokens, keyframe.grid, key)
+        return None
+
     def _embed(self, frame: Evidence) -> Steps[Embedding | None]:
         backbone, name = self._backbone, (frame.id, frame.run, frame.camera, frame.stamp_ns)
-        if frame.id:
-            if not (kept := self._store.keyframes([frame.id])):
-                return None
-            if stored := self._store.blobs("embeddings", [frame.id]).get(frame.id):
-                tokens = decode_embedding(stored, math.prod(kept[0].grid), backbone.decoder.width)
-                return Embedding(tokens, kept[0].grid, frame.id)
-        if name not in self._computed:
-            if (picture := self._frames.picture(frame)) is None:
-                return None
-            encoded = yield from backbone.encode(
-                [backbone.prepare(picture)], [] if frame.id else [frame.camera]
-            )
-            self._computed[name] = replace(encoded[0], name=name)
-            if len(self._computed) > MAX_EVIDENCE:
-                self._computed.popitem(last=False)
+        if frame.id and not self._store.keyframes([frame.id]):
+            return None
+        if name in self._computed:
+            return self._computed[name]
+        if stored := self._stored(frame.id):
+            return stored
+        if stand_ins(self._store, [frame.id]):
+            embedding = yield from self._backlog.prefill(frame.id)
+            if stored := self._stored(frame.id):  # rounded as it will be for the next question
+                return stored
+        elif (picture := self._frames.picture(frame)) is not None:
+            embedding = (
+                yield from backbone.encode([backbone.prepare(picture)], [] if frame.id else [frame.camera])
+            )[0]
+        else:
+            embedding = None
+        if embedding is None:
+            return None
+        self._computed[name] = replace(embedding, name=name)
+        if len(self._computed) > MAX_EVIDENCE:
+            self._computed.popitem(last=False)
         return self._computed[name]

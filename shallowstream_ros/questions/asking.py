@@ -5,17 +5,21 @@ from dataclasses import dataclass, replace
 
 from shallowstream_ros.encoders.shallow import Reading
 from shallowstream_ros.errors import EmptyError
+from shallowstream_ros.index.history import Hits
+from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.questions import prompts
 from shallowstream_ros.questions.answerer import Answerer
 from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.gate import Gate
-from shallowstream_ros.questions.gathering import Gatherer
+from shallowstream_ros.questions.gate import MOST_SWAY, Gate, sway
+from shallowstream_ros.questions.gathering import POOL, Gatherer
 from shallowstream_ros.questions.retrieval import Retriever, chance
+from shallowstream_ros.questions.scoring import Scoring, Text
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.questions.wording import Wording
 from shallowstream_ros.requests import Query, Retrieval, Scope
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.scopes import wanted
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Answer, Evidence
 
@@ -24,7 +28,7 @@ Progress = Callable[[str, str], None]
 
 _SURELY_SEEN = 4.0  # a score with this logit needs no second opinion
 _SEEN_BIAS = 0.5  # a wrong "not seen" throws away what is usually a right answer
-_UNSURE_GATE = 1.0  # a retrieving gate score below this also brings the present view
+_UNSURE_GATE = 1.0  # wording that scores below this also brings the present view
 
 
 @dataclass(frozen=True)
@@ -46,29 +50,44 @@ class Asking:
     """Only one question may be under way at a time."""
 
     def __init__(
-        self, store: Store, gate: Gate, retriever: Retriever, answerer: Answerer, frames: Frames
+        self,
+        store: Store,
+        gate: Gate,
+        scoring: Scoring,
+        retriever: Retriever,
+        answerer: Answerer,
+        frames: Frames,
     ) -> None:
         self._store = store
         self._gate = gate
-        self._retriever = retriever
+        self._scoring = scoring
         self._answerer = answerer
         self._frames = frames
-        self._gatherer = Gatherer(store, retriever, answerer)
+        self._gatherer = Gatherer(store, scoring, retriever, answerer)
 
     def ask(self, query: Query, context: Context) -> Steps[Answer]:
         watch = context.watch
         context.progress("searching", "")
-        reading = yield from self._retriever.read(query.question)
+        reading = yield from self._scoring.read_shallow(query.question)
         score = yield from self._gate.score(query.question, reading.states)
-        automatic, past = query.retrieval == Retrieval.AUTO, _names_the_past(query.scope)
-        retrieved = query.retrieval == Retrieval.ALWAYS or (automatic and (score >= 0 or past))
+        past = _names_the_past(query.scope)
+        weighed = query.retrieval == Retrieval.AUTO and not past
+        retrieved = query.retrieval != Retrieval.NEVER and (not weighed or score >= -MOST_SWAY)
         watch.lap("gate_ms")
 
-        wording = Wording.of(query.question)
+        text, hits, wording = Text(reading, None), Hits(), Wording.of(query.question)
+        count, budget = query.max_evidence or context.settings.max_evidence, context.settings.search_budget
+        if retrieved and reading.subject:
+            text = yield from self._scoring.with_glance(query.question, reading)
+            hits = yield from self._scoring.search(text, max(POOL, 2 * count), budget, context.allowed)
+        unsure = weighed and score < _UNSURE_GATE
+        if weighed:
+            score += yield from self._sway(text, hits, query.scope)
+            retrieved = score >= 0
         if retrieved:
-            evidence = yield from self._history(
-                query, context, reading, wording, automatic and score < _UNSURE_GATE
-            )
+            evidence = yield from self._gatherer.gather(text, hits, wording, context.allowed, count, budget)
+            if not past and (not evidence or (unsure and count > 1)):
+                evidence = self._with_present(evidence, query.scope, count)
         else:
             evidence = self._present(query, context)
         self._frames.use(evidence)
@@ -82,12 +101,12 @@ class Asking:
         if retrieved and reading.subject and evidence[0].score and not query.scope.ids:
             seen = yield from self._seen(reading, frames)
         fact = prompts.sighting(evidence[0], context.now, context.has_clock) if retrieved else ""
-        text, choice = yield from self._reply(query, context, wording, frames, seen >= 0.5, fact)
+        words, choice = yield from self._reply(query, context, wording, frames, seen >= 0.5, fact)
 
         shown = self._frames.with_images(evidence) if query.include_images else tuple(evidence)
         watch.total("total_ms")
         return Answer(
-            text, choice, retrieved, score, seen >= 0.5, seen, self._store.end()[1], shown, watch.timing
+            words, choice, retrieved, score, seen >= 0.5, seen, self._store.end()[1], shown, watch.timing
         )
 
     def _present(self, query: Query, context: Context) -> list[Evidence]:
@@ -99,20 +118,27 @@ class Asking:
             : query.max_evidence or context.settings.max_evidence
         ]
 
-    def _history(
-        self, query: Query, context: Context, reading: Reading, wording: Wording, unsure: bool
-    ) -> Steps[list[Evidence]]:
-        count, budget = query.max_evidence or context.settings.max_evidence, context.settings.search_budget
-        found = yield from self._gatherer.gather(reading, wording, context.allowed, count, budget)
-        if not _names_the_past(query.scope) and (not found or (unsure and count > 1)):
-            for now in self._frames.present(query.scope.cameras)[:1]:
-                if now.id not in [evidence.id for evidence in found]:
-                    return [*found[: count - 1], now]
+    def _sway(self, text: Text, hits: Hits, scope: Scope) -> Steps[float]:
+        """Only a glance tells a thing's presence well enough to overrule the wording."""
+        newest = [last for last in self._store.newest() if wanted(scope.cameras, last.camera)]
+        if text.glance is None or not hits or not newest:
+            return 0.0
+        scores, end_ns = [], max(last.end_ns for last in newest)
+        for last in newest:
+            if end_ns - last.end_ns <= GAP_NS:
+                scores.append((yield from self._scoring.score(text, last.id)))
+        best = max([(yield from self._scoring.score(text, hits[0][0])), *scores])
+        return sway(self._scoring.seen_logit(max(scores)), self._scoring.seen_logit(best))
+
+    def _with_present(self, found: list[Evidence], scope: Scope, count: int) -> list[Evidence]:
+        for now in self._frames.present(scope.cameras)[:1]:
+            if now.id not in [evidence.id for evidence in found]:
+                return [*found[: count - 1], now]
         return found
 
     def _seen(self, reading: Reading, frames: Sequence[Evidence]) -> Steps[float]:
         """Return the chance that the evidence holds the subject, by its score and the full model's word."""
-        logit = self._retriever.seen_logit(max(frame.score for frame in frames))
+        logit = self._scoring.seen_logit(max(frame.score for frame in frames))
         if logit < _SURELY_SEEN:
             logit += _SEEN_BIAS + (yield from self._answerer.verify(frames, reading.subject))
         return chance(logit)

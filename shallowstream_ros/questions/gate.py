@@ -1,4 +1,4 @@
-"""The retrieval gate: a logit, from the question alone, that history is needed."""
+"""The retrieval gate: a logit that history is needed, from a question's wording and from what matches it."""
 
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -10,6 +10,9 @@ from shallowstream_ros.questions.prompts import choose
 from shallowstream_ros.steps import Steps
 
 _ROUTES = ("It needs only what the camera shows right now.", "It needs something that was seen earlier.")
+MOST_SWAY = 2.5
+"""What matches moves the score by no more than this, so that plain wording decides by itself."""
+_LEANING = 0.5  # towards history: a wrong "no" costs the answer, and a wrong "yes" only time
 
 
 class Gate:
@@ -18,11 +21,19 @@ class Gate:
         self._generator = Generator(backbone)
 
     def score(self, question: str, states: list[Tensor]) -> Steps[float]:
-        """Return a score that is 0 or more where history is needed."""
+        """Judge by the wording alone. The score is 0 or more where history is needed."""
         if self._profile.gate == "logit":
             return (yield from answer_logit(self._generator, question)) - self._profile.gate_threshold
         line = self._profile.tensors["gate"]
         return float(gate_features(states) @ line[:-1] + line[-1]) - self._profile.gate_threshold
+
+
+def sway(now: float, best: float) -> float:
+    """Return what the evidence adds to the score, from the `seen` logits of the present view and of history.
+
+    History is wanted as far as it matches better than the present does, and as far as the present lacks it.
+    """
+    return min(max(best - 2 * now + _LEANING, -MOST_SWAY), MOST_SWAY)
 
 
 def gate_features(states: list[Tensor]) -> Tensor:

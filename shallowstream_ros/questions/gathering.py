@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from itertools import groupby, islice
 
-from shallowstream_ros.encoders.shallow import Reading
+from shallowstream_ros.index.history import Hits
 from shallowstream_ros.questions.answerer import Answerer
 from shallowstream_ros.questions.retrieval import Retriever
+from shallowstream_ros.questions.scoring import Scoring, Text
 from shallowstream_ros.questions.selection import diverse, spread
 from shallowstream_ros.questions.wording import Wording
 from shallowstream_ros.requests import Order
@@ -13,45 +14,59 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence
 
-_POOL = 16
+POOL = 16
 _POSSIBLE = 0.75  # of the best score: a sighting that is worth the full model's look
 _MOST_SIGHTINGS = 4
 _AS_CONVINCING = 1.5  # how far a sighting's logit may fall below the best one's
 _CERTAIN = 6.0
+_AS_GOOD = 0.25  # in the logit of `seen`
 
 
 class Gatherer:
     """`allowed` and `budget` are as for `Retriever`."""
 
-    def __init__(self, store: Store, retriever: Retriever, answerer: Answerer) -> None:
+    def __init__(self, store: Store, scoring: Scoring, retriever: Retriever, answerer: Answerer) -> None:
         self._store = store
+        self._scoring = scoring
         self._retriever = retriever
         self._answerer = answerer
 
     def gather(
-        self, reading: Reading, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
+        self, text: Text, hits: Hits, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
     ) -> Steps[list[Evidence]]:
-        """Return up to `count` frames, the one that best answers the question first."""
+        """Return up to `count` frames, the one that best answers the question first, from the best hits."""
         store, retriever = self._store, self._retriever
-        if not reading.subject:
+        if not text.subject:
             ids = store.ids() if allowed is None else allowed
             picked = ids[:count] if wording.order == Order.EARLIEST else spread(ids, count)[::-1]
             return [keyframe.evidence() for keyframe in store.keyframes(picked)]
-        hits = yield from retriever.rank(reading, allowed, Order.BEST, max(_POOL, 2 * count), budget)
         if not (evidence := (yield from retriever.describe(hits))):
             return []
         if wording.order != Order.BEST:
-            hits = yield from retriever.rank(reading, allowed, wording.order, 4 * _POOL, budget, _POSSIBLE)
+            hits = yield from retriever.rank(text, allowed, wording.order, 4 * POOL, budget, _POSSIBLE)
             in_order = yield from retriever.describe(hits)
-            evidence = yield from self._first_sighting(in_order, evidence[0], reading.subject)
+            evidence = yield from self._first_sighting(in_order, evidence[0], text.subject)
+        evidence = self._ready_first(evidence)
         best = evidence[0]
-        summary = retriever.descriptors([hit.id for hit in evidence])
+        summary = self._scoring.descriptors([hit.id for hit in evidence])
         chosen = [evidence[place] for place in diverse([hit.score for hit in evidence], summary, count)]
         sides = ((False, wording.wants_earlier), (True, wording.wants_later))
         beside = [store.neighbour(best, later) for later, wanted in sides if wanted]
         inside = [key for key in beside if key and (allowed is None or key in allowed)]
         scores = {best.id: best.score, **dict.fromkeys(inside, 0.0), **{hit.id: hit.score for hit in chosen}}
-        return (yield from retriever.describe(list(scores.items())[:count], reading))
+        return (yield from retriever.describe(list(scores.items())[:count], text))
+
+    def _ready_first(self, hits: list[Evidence]) -> list[Evidence]:
+        """Where frames of one event are as good, take one that needs no pass of the tower."""
+        ready, logit = self._store.embedded(hit.id for hit in hits), self._scoring.seen_logit
+        alike = (
+            h for h in hits if h.event == hits[0].event and logit(hits[0].score) - logit(h.score) <= _AS_GOOD
+        )
+        best = next((hit for hit in alike if hit.id in ready), hits[0])
+        return [
+            best,
+            *(hit for hit in hits if hit is not best and (hit.id in ready or hit.event != best.event)),
+        ]
 
     def _first_sighting(
         self, in_order: list[Evidence], best: Evidence, subject: str
@@ -62,7 +77,7 @@ class Gatherer:
         """
 
         def conviction(hit: Evidence) -> Steps[float]:
-            return self._retriever.seen_logit(hit.score) + (yield from self._answerer.verify([hit], subject))
+            return self._scoring.seen_logit(hit.score) + (yield from self._answerer.verify([hit], subject))
 
         bar = None
         for event, group in islice(groupby(in_order, key=lambda hit: hit.event), _MOST_SIGHTINGS):

@@ -1,16 +1,12 @@
-"""From text to keyframes: the shallow pass, the search, and the order of the good matches."""
+"""From scores to evidence: distinct moments, in the order asked for."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torch import Tensor
-
-from shallowstream_ros.encoders.base import descriptors
-from shallowstream_ros.encoders.profile import Profile
-from shallowstream_ros.encoders.shallow import Reading, ShallowEncoder
-from shallowstream_ros.index.history import History, Hits
-from shallowstream_ros.questions.selection import matching_region
+from shallowstream_ros.index.history import Hits
+from shallowstream_ros.questions.scoring import Scoring, Text
+from shallowstream_ros.questions.selection import distinct_first, matching_region
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
@@ -18,32 +14,28 @@ from shallowstream_ros.types import Evidence
 
 _GOOD = 0.9  # of the best score
 _CHUNK = 32
+_SPARE = 56  # hits beyond those asked for, among which to find other moments
 
 
 class Retriever:
     """`allowed` is always the ids in the request's scope, oldest first, or None for all of them."""
 
-    def __init__(self, store: Store, history: History, encoder: ShallowEncoder, profile: Profile) -> None:
+    def __init__(self, store: Store, scoring: Scoring) -> None:
         self._store = store
-        self._history = history
-        self._encoder = encoder
-        self._profile = profile
+        self._scoring = scoring
 
-    def read(self, text: str) -> Steps[Reading]:
-        return self._encoder.read(text)
-
-    def score(self, reading: Reading, key: int) -> Steps[float]:
-        return float((yield from self._history.scores(reading.probe, [key]))[0])
-
-    def descriptors(self, ids: Sequence[int]) -> Tensor:
-        return descriptors(self._history.codes(ids).unpack())
-
-    def seen_logit(self, score: float) -> float:
-        return (score - self._profile.seen_score) / self._profile.seen_spread
+    def moments(
+        self, text: Text, allowed: Sequence[int] | None, order: Order, count: int, budget: int
+    ) -> Steps[Hits]:
+        """Like `rank`, but a second frame of one moment comes only if there is no other moment left."""
+        hits = yield from self.rank(text, allowed, order, count + _SPARE, budget)
+        scores, keyframes = dict(hits), self._store.keyframes([key for key, _ in hits])
+        chosen = distinct_first(keyframes, self._scoring.descriptors, self._scoring.profile.unrelated, count)
+        return [(key, scores[key]) for key in (chosen if order == Order.BEST else scores) if key in chosen]
 
     def rank(
         self,
-        reading: Reading,
+        text: Text,
         allowed: Sequence[int] | None,
         order: Order,
         count: int,
@@ -51,11 +43,10 @@ class Retriever:
         good_share: float = _GOOD,
     ) -> Steps[Hits]:
         """Return the best hits; or, in order of time, the latest or earliest of the good ones."""
-        probe = reading.probe
         if order == Order.BEST:
-            return (yield from self._history.search(probe, count, budget, allowed))
-        wide = max(count, budget or len(self._history))
-        hits = yield from self._history.search(probe, wide, budget, allowed)
+            return (yield from self._scoring.search(text, count, budget, allowed))
+        wide = max(count, budget or len(self._store.ids()))
+        hits = yield from self._scoring.search(text, wide, budget, allowed)
         floor = hits[0][1] - (1 - good_share) * abs(hits[0][1]) if hits else 0.0
         good: dict[int, float] = {}
         step = -1 if order == Order.LATEST else 1
@@ -63,27 +54,26 @@ class Retriever:
             good.update(new)
             if hits[-1][1] < floor or len(hits) < wide:
                 break
-            # There may be more good matches than one search returns: look again beyond those found.
-            edge = self._store.in_order(good)[::step][:count][-1:]
+            # There may be more good matches than one search returns: look again, up to the last one wanted.
+            wanted = set(self._store.in_order(good)[::step][:count])
             ids = (self._store.ids() if allowed is None else allowed)[::step]
-            beyond = [
-                key for key in ids[: ids.index(edge[0]) if edge and edge[0] in ids else 0] if key not in good
-            ]
-            hits = yield from self._history.search(probe, wide, budget, beyond)
+            edge = max((place for place, key in enumerate(ids) if key in wanted), default=0)
+            hits = yield from self._scoring.search(
+                text, wide, budget, [k for k in ids[:edge] if k not in good]
+            )
         return [(key, good[key]) for key in self._store.in_order(good)[::step][:count]]
 
-    def describe(self, hits: Hits, reading: Reading | None = None) -> Steps[list[Evidence]]:
-        """Turn hits into evidence. With a reading, mark what matched in each."""
+    def describe(self, hits: Hits, text: Text | None = None) -> Steps[list[Evidence]]:
+        """Turn hits into evidence. With a text, mark what matched in each."""
         scores, evidence = dict(hits), []
         for start in range(0, len(hits), _CHUNK):
             yield None
             for keyframe in self._store.keyframes([key for key, _ in hits[start : start + _CHUNK]]):
                 found = keyframe.evidence(scores[keyframe.id])
-                if reading:
-                    keys = self._history.codes([found.id]).unpack()[0]
-                    found = replace(found, region=matching_region(reading.probe, keys, keyframe.grid, found))
+                if text and (heat := self._scoring.heat(text, keyframe)) is not None:
+                    found = replace(found, region=matching_region(heat, found))
                 evidence.append(found)
-        kept = set(self._store.in_order(scores)) if len(hits) > _CHUNK else scores  # some may have gone since
+        kept = set(self._store.in_order(scores))  # some may have been forgotten during a pause
         return [found for found in evidence if found.id in kept]
 
 

@@ -3,6 +3,7 @@
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.questions.frames import Frames
 from shallowstream_ros.questions.retrieval import Retriever, chance
+from shallowstream_ros.questions.scoring import Scoring
 from shallowstream_ros.questions.selection import spread
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Order, Search
@@ -15,8 +16,9 @@ _UNCONFIRMED = 1.0  # a search has no second opinion, so its bar is this much hi
 
 
 class Searching:
-    def __init__(self, store: Store, retriever: Retriever, frames: Frames) -> None:
+    def __init__(self, store: Store, scoring: Scoring, retriever: Retriever, frames: Frames) -> None:
         self._store = store
+        self._scoring = scoring
         self._retriever = retriever
         self._frames = frames
 
@@ -27,12 +29,12 @@ class Searching:
         if not store.cameras():
             raise EmptyError("the memory is empty: no frame has been indexed yet")
         if search.text.strip():
-            reading = yield from retriever.read(search.text)
+            text = yield from self._scoring.read(search.text)
             watch.lap("gate_ms")
-            hits = yield from retriever.rank(reading, allowed, search.order, count, budget)
-            evidence = yield from retriever.describe(hits, reading)
+            hits = yield from retriever.moments(text, allowed, search.order, count, budget)
+            evidence = yield from retriever.describe(hits, text)
             seen = max(
-                (chance(retriever.seen_logit(hit.score) - _UNCONFIRMED) for hit in evidence), default=0.0
+                (chance(self._scoring.seen_logit(hit.score) - _UNCONFIRMED) for hit in evidence), default=0.0
             )
         else:
             ids = store.ids() if allowed is None else allowed

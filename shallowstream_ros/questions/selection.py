@@ -1,20 +1,25 @@
 """Chooses evidence among the hits, and marks the part of each frame that matched."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeVar
 
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from shallowstream_ros.encoders.base import Probe
-from shallowstream_ros.types import Evidence, Region
+from shallowstream_ros.encoders.base import same_scene
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.types import SECOND, Evidence, Region
 
 T = TypeVar("T")
 
 _VARIETY = 0.1
 _RELEVANT = 0.9  # of the best score; a weaker hit only distracts the model
+_MOMENT_NS = 6 * SECOND
+_FINER = 4
 
 
 def diverse(scores: Sequence[float], descriptors: Tensor, count: int) -> list[int]:
@@ -37,16 +42,44 @@ def spread(items: Sequence[T], count: int) -> list[T]:
     return [items[place] for place in places[::-1]]
 
 
-def matching_region(probe: Probe, keys: Tensor, grid: tuple[int, int], frame: Evidence) -> Region:
-    """Box the connected tokens around the best-matching one, in the camera's own pixels."""
-    heat = (keys[: grid[0] * grid[1]] @ probe.vectors.T @ probe.weights).view(grid).numpy()
-    # Single tokens of background often carry the whole picture's meaning, and smoothing evens them out.
-    heat = cv2.GaussianBlur(heat, (3, 3), 0.8, borderType=cv2.BORDER_REFLECT)
-    heat = np.rot90(heat, frame.rotation // 90)
-    warm = heat >= (heat.max() + np.median(heat)) / 2
-    _, labels, boxes, _ = cv2.connectedComponentsWithStats(np.ascontiguousarray(warm, np.uint8))
-    left, top, across, down = boxes[labels.ravel()[heat.argmax()], :4].tolist()
-    rows, columns = heat.shape
-    x, y = left * frame.width // columns, top * frame.height // rows
-    right, bottom = -(-(left + across) * frame.width // columns), -(-(top + down) * frame.height // rows)
-    return Region(x, y, right - x, bottom - y)
+def distinct_first(
+    ranked: Sequence[Keyframe], describe: Callable[[list[int]], Tensor], unrelated: float, count: int
+) -> list[int]:
+    """Return `count` ids in their order, but with each that repeats an earlier one's moment at the back."""
+    summary = cache(lambda key: describe([key])[0])
+
+    def repeats(frame: Keyframe, kept: Keyframe) -> bool:
+        if frame.camera != kept.camera or abs(frame.offset_ns - kept.offset_ns) >= _MOMENT_NS:
+            return False
+        if frame.event == kept.event:
+            return True
+        ours, theirs = summary(frame.id), summary(kept.id)
+        return ours.shape == theirs.shape and same_scene(float(ours @ theirs), unrelated)
+
+    distinct: list[Keyframe] = []
+    repeated: list[Keyframe] = []
+    for frame in ranked:
+        if len(distinct) < count:
+            (repeated if any(repeats(frame, kept) for kept in distinct) else distinct).append(frame)
+    return [frame.id for frame in (*distinct, *repeated)][:count]
+
+
+def matching_region(heat: NDArray[np.float32], frame: Evidence) -> Region:
+    """Box the warm part of a grid over the upright picture, in the camera's pixels, centred on its peak."""
+    # A single patch of background can carry the whole picture's meaning, which its neighbours even out.
+    smooth = np.ascontiguousarray(np.rot90(heat + cv2.blur(heat, (3, 3)), frame.rotation // 90))
+    fine = cv2.resize(smooth, None, fx=_FINER, fy=_FINER, interpolation=cv2.INTER_CUBIC)
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(
+        (fine >= (fine.max() + np.median(fine)) / 2).astype(np.uint8)
+    )
+    row, column = np.unravel_index(fine.argmax(), fine.shape)
+    across, down = boxes[labels[row, column], 2:4].tolist()
+
+    def span(peak: int, extent: int, cells: int, pixels: int) -> tuple[int, int]:
+        centre = (peak + 0.5) / cells * pixels
+        half = min(extent / cells * pixels / 2, centre, pixels - centre)
+        return round(centre - half), max(1, round(centre + half) - round(centre - half))
+
+    x, width = span(int(column), across, fine.shape[1], frame.width)
+    y, height = span(int(row), down, fine.shape[0], frame.height)
+    return Region(x, y, width, height)

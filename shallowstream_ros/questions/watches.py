@@ -1,14 +1,14 @@
-"""Standing watches: a shallow score sifts keyframes, the full model judges, and hysteresis alerts."""
+"""Standing watches: a quick score sifts keyframes, the full model judges, and hysteresis alerts."""
 
 from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from shallowstream_ros.encoders.shallow import Reading
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.questions.answerer import Answerer
 from shallowstream_ros.questions.retrieval import Retriever, chance
+from shallowstream_ros.questions.scoring import Scoring, Text
 from shallowstream_ros.questions.wording import split_condition
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
@@ -62,7 +62,7 @@ class Trigger:
 class _Standing:
     watch: Watch
     alert: Alert
-    reading: Reading | None = None
+    text: Text | None = None
     triggers: dict[str, Trigger] = field(default_factory=dict)
 
 
@@ -70,10 +70,16 @@ class Watcher:
     """`pairs` counts keyframe-watch pairs, and `looks` those that reached full depth."""
 
     def __init__(
-        self, store: Store, retriever: Retriever, answerer: Answerer, on_alert: Callable[[Alert], None]
+        self,
+        store: Store,
+        scoring: Scoring,
+        retriever: Retriever,
+        answerer: Answerer,
+        on_alert: Callable[[Alert], None],
     ) -> None:
         self.pairs = self.looks = 0
         self._store = store
+        self._scoring = scoring
         self._retriever = retriever
         self._answerer = answerer
         self._on_alert = on_alert
@@ -164,9 +170,9 @@ class Watcher:
         present, absent = split_condition(standing.watch.condition)
         score = promise = 0.0
         if present:
-            standing.reading = standing.reading or (yield from self._retriever.read(present))
-            score = yield from self._retriever.score(standing.reading, keyframe.id)
-            promise, (event, earlier) = self._retriever.seen_logit(score), trigger.dismissed
+            standing.text = standing.text or (yield from self._scoring.read(present))
+            score = yield from self._scoring.score(standing.text, keyframe.id)
+            promise, (event, earlier) = self._scoring.seen_logit(score), trigger.dismissed
             if promise < (_STILL_PROMISING if trigger.holds else _PROMISING):
                 return 0.0, keyframe
             if keyframe.event == event and abs(promise - earlier) < _MOVE:
@@ -181,7 +187,7 @@ class Watcher:
         trigger.dismissed = (keyframe.event, promise) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
             confidence = min(confidence, chance(-(yield from self._answerer.verify([keyframe], absent))))
-        described = yield from self._retriever.describe([(keyframe.id, score)], standing.reading)
+        described = yield from self._retriever.describe([(keyframe.id, score)], standing.text)
         return confidence, described[0] if described else keyframe
 
     def _publish(self, standing: _Standing) -> None:

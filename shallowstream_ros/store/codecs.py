@@ -8,6 +8,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from shallowstream_ros.encoders.base import Encoded
+from shallowstream_ros.encoders.glance import fit_pointer
+from shallowstream_ros.store.schema import keys_table
+
 _STEP = 0.335  # of a key's root mean square: the best 16-level step for normally distributed values
 
 
@@ -47,6 +51,18 @@ class Codes:
         """Return fp32 [frames, tokens, width]."""
         nibbles = torch.cat([self.packed & 15, self.packed >> 4], dim=-1)
         return nibbles.float().sub_(7.5).mul_(self.scales[..., None])
+
+
+def blobs_of(encoder: str, encoded: Encoded) -> dict[str, bytes]:
+    """Return what is stored of an encoder's work on a frame, by table."""
+    keys = encode_keys(encoded.keys)
+    blobs = {keys_table(encoder): keys}
+    if encoded.embedding is not None:
+        blobs["embeddings"] = encode_embedding(encoded.embedding.tokens)
+    if encoded.patches is not None:
+        rounded = decode_keys([keys], encoded.keys.shape[1]).unpack()[0]
+        blobs["pointers"] = encode_keys(fit_pointer(rounded, encoded.patches))
+    return blobs
 
 
 def encode_keys(keys: Tensor) -> bytes:

@@ -9,7 +9,7 @@ from shallowstream_ros.errors import StoreError
 from shallowstream_ros.types import Picture
 
 # The longest side in pixels, and the most bytes. With the default model's keys and embeddings, these
-# keep a keyframe under 128 kB, and a cold one under 40 kB.
+# keep a keyframe under 150 kB, and a cold one under 48 kB.
 HOT = (640, 44_000)
 COLD = (512, 19_000)
 

@@ -55,7 +55,7 @@ class Retention:
         if ids := among(whole, f"novelty < {_REDUNDANT}"):
             return [("merge", key) for key in _apart(ids)]
         # The plus sign makes SQLite list the embeddings from their small index, and not probe their table.
-        if ids := among(_SPARED, "id IN (SELECT +id FROM embeddings)"):
+        if ids := among(_SPARED, "id IN (SELECT +id FROM embeddings UNION ALL SELECT id FROM backlog)"):
             return [("cool", key) for key in ids]
         # Value is novelty over the fourth root of age: the old thins first, yet none of it vanishes.
         value = f"novelty * novelty * novelty * novelty / ({self._store.end()[0]} - ({END}) + 60e9)"
@@ -67,6 +67,10 @@ class Retention:
             jpeg = encode_jpeg(picture, COLD)
         with self._database.transaction() as sql:
             sql.execute("DELETE FROM embeddings WHERE id = ?", (key,))
+            sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
+            sql.execute(
+                "DELETE FROM keys_shallow WHERE id = (SELECT id FROM keys_glance WHERE id = ?)", (key,)
+            )
             sql.execute("UPDATE images SET data = ? WHERE id = ?", (jpeg, key))
 
     def _remove(self, key: int, merge: bool) -> None:

@@ -93,6 +93,12 @@ _FORMAT_2 = f"""
     {_followed("keys_shallow")}
     {_blob_table("keys_glance")}
     {_followed("keys_glance")}
+    {_blob_table("pointers")}
+    CREATE TABLE backlog (
+        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, novelty REAL NOT NULL,
+        stand_in INTEGER NOT NULL);
+    CREATE INDEX by_novelty ON backlog (novelty);
+    CREATE INDEX distinct_views ON backlog (novelty) WHERE stand_in = 0;
     {_blob_table("depths")}
     {_blob_table("geometries")}
 """
@@ -116,6 +122,8 @@ AS_CURRENT = {
     CREATE TEMP VIEW remembered AS SELECT * FROM keyframes;
     CREATE TEMP VIEW keys_shallow AS SELECT id, data, 'int4' AS codec FROM keys;
     CREATE TEMP VIEW keys_glance AS {_NO_BLOBS};
+    CREATE TEMP VIEW pointers AS {_NO_BLOBS};
+    CREATE TEMP VIEW backlog AS SELECT 0 AS id, 0 AS novelty, 0 AS stand_in WHERE 0;
     CREATE TEMP VIEW images AS SELECT id, data, 'jpeg' AS codec FROM main.images;
     CREATE TEMP VIEW embeddings AS SELECT id, data, 'int8' AS codec FROM main.embeddings;
     """

@@ -17,7 +17,13 @@ from shallowstream_ros.store.reserve import reserve_for
 from shallowstream_ros.store.schema import END, IN_LIST, keys_table
 from shallowstream_ros.types import SECOND, Evidence, MemoryInfo, Picture
 
-_CODECS = {"images": "jpeg", "embeddings": "int8", "keys_shallow": "int4", "keys_glance": "int4"}
+_CODECS = {
+    "images": "jpeg",
+    "embeddings": "int8",
+    "keys_shallow": "int4",
+    "keys_glance": "int4",
+    "pointers": "int4",
+}
 """The tag with which each table's blobs are written. `codecs.py` and `images.py` have the layouts."""
 
 logger = logging.getLogger(__name__)
@@ -65,19 +71,46 @@ class Store:
         return {row["camera"]: row["frames"] for row in rows}
 
     def add(
-        self, keyframe: Keyframe, blobs: Mapping[str, bytes], recording: str = "", frames: int = 0
+        self,
+        keyframe: Keyframe,
+        blobs: Mapping[str, bytes],
+        recording: str = "",
+        frames: int = 0,
+        waits: tuple[float, int] | None = None,
     ) -> int:
-        """Store a keyframe with its blobs, by table, and its recording's progress. Returns its id."""
+        """Store a keyframe with its blobs, by table, and its recording's progress. Returns its id.
+
+        With `waits`, its novelty as a view and its stand-in, it joins the backlog.
+        """
         columns = keyframe.columns()
         insert = f"INSERT INTO keyframes ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
         with self.database.transaction() as sql:
             new = sql.execute(insert, columns).lastrowid or 0
             sql.execute("UPDATE keyframes SET event = id WHERE id = ? AND event = 0", (new,))
             _put(sql, new, blobs)
+            if waits:
+                sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (new, *waits))
             if recording:
                 progress = (recording, keyframe.camera, frames)
                 sql.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", progress)
         return new
+
+    def attach(self, key: int, blobs: Mapping[str, bytes], grid: tuple[int, int] | None = None) -> None:
+        """Add blobs to a keyframe, if it still exists. With its embedding's grid, it leaves the backlog."""
+        with self.database.transaction() as sql:
+            if sql.execute("SELECT 1 FROM remembered WHERE id = ?", (key,)).fetchone():
+                _put(sql, key, blobs)
+            if grid:
+                sql.execute("UPDATE keyframes SET grid_rows = ?, grid_columns = ? WHERE id = ?", (*grid, key))
+                sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
+
+    def note_searchable(self, milliseconds: float) -> None:
+        with self.database.transaction() as sql:
+            sql.execute("INSERT OR REPLACE INTO meta VALUES ('searchable_ms', ?)", (milliseconds,))
+
+    def embedded(self, among: Iterable[int]) -> set[int]:
+        """Return those of these keyframes that an answer can use without running the tower."""
+        return set(self._listed(f"SELECT id FROM embeddings WHERE id {IN_LIST}", as_json(among)))
 
     def extend(self, last_seen: Mapping[int, int]) -> None:
         """Record that keyframes' views were still there at later stamps."""
@@ -181,9 +214,10 @@ class Store:
         return contents + reserve_for(contents) + self.index_files.size()
 
     def info(self) -> MemoryInfo:
-        keyframes, events, runs, hot = self.database.rows(
+        keyframes, events, runs, hot, backlog = self.database.rows(
             "SELECT count(*), count(DISTINCT event), count(DISTINCT run),"
-            " (SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM forgotten)) FROM remembered"
+            " (SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM forgotten)),"
+            " (SELECT count(*) FROM backlog WHERE id NOT IN (SELECT id FROM forgotten)) FROM remembered"
         )[0]
         end_offset_ns, end_stamp_ns = self.end()
         identity = self.meta("uuid")
@@ -197,9 +231,12 @@ class Store:
             duration=end_offset_ns / SECOND,
             indexed_until_ns=end_stamp_ns,
             size_bytes=self.size(),
-            cold_keyframes=keyframes - hot,
+            cold_keyframes=keyframes - hot - backlog,
             thinned_keyframes=self.meta("thinned", 0),
             uuid=str(UUID(identity, version=4)) if identity else "",
+            glance_model=self.model("glance"),
+            backlog=backlog,
+            searchable_ms=self.meta("searchable_ms", 0.0),
         )
 
     def _listed(self, select: str, *values: object) -> list[int]:

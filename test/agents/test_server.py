@@ -29,10 +29,14 @@ PICTURES = np.random.default_rng(0).integers(0, 256, (20, 4, 6, 3), np.uint8).re
 
 
 @pytest.fixture(scope="module")
-def memory(tiny_model, tmp_path_factory):
+def memory(tiny_model, tiny_glance, tmp_path_factory):
     """Keyframe n, from 1 to 20, is at x = n, 2 s after the one before. It stays open for writing."""
     folder = str(tmp_path_factory.mktemp("memory"))
-    with VisualMemory(Settings(model=str(tiny_model), memory_dir=folder, threads=1)) as memory:
+    with VisualMemory(
+        Settings(
+            model=str(tiny_model), glance_model=str(tiny_glance), memory_dir=folder, prefill="all", threads=1
+        )
+    ) as memory:
         memory.index(
             Frame("/front", START_NS + 2 * n * SECOND, picture, pose=Pose("map", (n + 1.0, 0.0, 0.0)))
             for n, picture in enumerate(PICTURES)

@@ -14,7 +14,10 @@ from shallowstream_ros.evaluation import replay
 
 
 @pytest.fixture
-def run(capsys, monkeypatch):
+def run(capsys, monkeypatch, tiny_glance):
+    for module in ("engine.models", "evaluation.baselines"):
+        monkeypatch.setattr(f"shallowstream_ros.{module}.DEFAULT_GLANCE_MODEL", str(tiny_glance))
+
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["shallowstream", *map(str, arguments)])
         with pytest.raises(SystemExit) as ended:
@@ -96,7 +99,7 @@ def test_eval_sees_no_later_frames_and_resumes(run, source, questions, tiny_mode
     command = ["eval", source, questions, "--out", out, "--model", tiny_model, "--max-tokens", 2, "--json"]
     command += [
         word
-        for name in ("no-image", "last-4", "uniform", "flat", "right-frame")
+        for name in ("no-image", "last-4", "uniform", "siglip", "flat", "right-frame")
         for word in ("--baseline", name)
     ]
 
@@ -133,7 +136,6 @@ def test_calibrate_makes_the_profile_that_a_new_memory_finds(
 
 def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model, tmp_path, monkeypatch):
     monkeypatch.setattr("shallowstream_ros.benchmarks.speed._STILL_SECONDS", 3)
-    monkeypatch.setattr("shallowstream_ros.evaluation.baselines.SIGLIP", str(tmp_path))
     result = run(
         "bench", source, "--model", tiny_model, "--samples", 2, "--plot", tmp_path / "plot.png", "--json"
     )
@@ -141,10 +143,15 @@ def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model
         (12, 12),
         (3, 1),
     ]
+    assert [each["stages_ms"]["tower"] for each in result["lazy_indexing"].values()] == [0, 0]
     methods = result["methods"]
-    assert {"shallowstream", "full depth, fp32", "depth cut alone", "a caption for each frame"} <= set(
-        methods
-    )
+    assert {
+        "shallowstream",
+        "full depth, fp32",
+        "depth cut alone",
+        "SigLIP 2 alone",
+        "a caption for each frame",
+    } <= set(methods)
     assert (
         result["index_ratio"]
         == methods["full depth, fp32"]["index_ms"] / methods["shallowstream"]["index_ms"]

@@ -12,9 +12,10 @@ import torch
 from footage import at, changing
 
 from shallowstream_ros import Query, Retrieval, Scope, Search, Settings
+from shallowstream_ros.encoders.shallow import ShallowEncoder
 from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import BusyError, CancelledError, ModelError, NotReadyError, TimedOutError
-from shallowstream_ros.ingest.indexer import BatchSize
+from shallowstream_ros.ingest.batch import BatchSize
 from shallowstream_ros.ingest.picking import Picking
 from shallowstream_ros.model.siglip import SiglipTower
 from shallowstream_ros.questions.answerer import LocalAnswerer
@@ -32,7 +33,14 @@ def anyio_backend():
 
 @asynccontextmanager
 async def running(model, ready=True, **settings):
-    values = {"model": str(model), "device": "cpu", "max_tokens": 4, "queue_length": 256, **settings}
+    values = {
+        "model": str(model),
+        "glance_model": "none",
+        "device": "cpu",
+        "max_tokens": 4,
+        "queue_length": 256,
+        **settings,
+    }
     live = LiveMemory(Settings(**values))
     async with anyio.create_task_group() as group:
         group.start_soon(live.run)
@@ -231,6 +239,18 @@ async def test_a_pose_that_cannot_be_looked_up_is_reported_and_costs_no_frame(ti
         health = await index(live, [at(n, n, pose=half_imported) for n in range(3)])
         assert health.fault.startswith("looking up a pose failed: AttributeError: partially")
         assert health.cameras["/front"].indexed == 3
+
+
+async def test_glances_and_questions_do_not_wait_for_the_prefill(tiny_model, tiny_glance, monkeypatch):
+    def endless(*_):
+        while True:
+            yield
+
+    monkeypatch.setattr(ShallowEncoder, "encode", endless)
+    async with running(tiny_model, glance_model=str(tiny_glance), cpu_share=1) as live:
+        await index(live, changing(1))
+        assert (await index(live, changing(5, first=1))).cameras["/front"].indexed == 6
+        assert len((await live.search(Search("mug"))).evidence) == 6
 
 
 async def test_a_fault_on_the_picking_thread_shows_and_work_goes_on(tiny_model, monkeypatch):

@@ -175,8 +175,9 @@ def test_a_budgeted_search_still_finds_the_latest_and_earliest_good_match(tiny_m
         assert wanted[Order.LATEST][0] >= 58 and wanted[Order.EARLIEST][0] <= 1
 
 
-def test_found_follows_the_score_and_the_text_follows_found(tiny_model, tmp_path):
+def test_found_follows_the_score_and_the_text_follows_found(tiny_model, tmp_path, monkeypatch):
     """The profile's threshold is put between the best frame's score and the worst one's."""
+    monkeypatch.setattr("shallowstream_ros.encoders.shallow._FAINTEST", 0.0)  # a random model names nothing
     with open_memory(tiny_model) as memory:
         memory.index(changing(6))
         best, *_, worst = memory.search("a red mug").evidence

@@ -10,7 +10,7 @@ PATROL = ["pagoda", "flower", "chessboard", "officer", "flower", "galaxies"]
 
 @pytest.fixture(scope="module")
 def patrol(real_model):
-    with open_memory(real_model, max_tokens=24) as memory:
+    with open_memory(real_model, max_tokens=24, glance_model="") as memory:
         alerts = []
         memory.watch(Watch("flower", "a flower"), alerts.append)
         memory.watch(Watch("horse", "a horse"))
@@ -87,11 +87,10 @@ def test_keyframes_keep_to_their_sizes_and_cold_ones_still_answer(patrol):
     store, ids = memory.engine.store, memory.engine.store.ids()
 
     def size(key):
-        return sum(
-            len(store.blobs(table, [key]).get(key, b"")) for table in ("keys_shallow", "images", "embeddings")
-        )
+        tables = ("keys_glance", "pointers", "keys_shallow", "images", "embeddings")
+        return sum(len(store.blobs(table, [key]).get(key, b"")) for table in tables)
 
-    assert max(map(size, ids)) < 125_000
+    assert 120_000 < max(map(size, ids)) < 148_000
     memory.engine.retention.step(1)
-    assert memory.info().cold_keyframes == 1 and size(ids[0]) < 37_000
+    assert memory.info().cold_keyframes == 1 and size(ids[0]) < 46_000
     assert memory.ask(Query("What was the pagoda next to?", ["a desert", "a lake", "a car"])).text == "a lake"

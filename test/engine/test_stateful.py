@@ -1,6 +1,7 @@
 """Random lives of a memory, beside a plain list of what it should hold."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -27,11 +28,11 @@ WALL = 1_700_000_000
 class Life(RuleBasedStateMachine):
     """Frames arrive at true times. Each camera's clock is off by an amount that can step."""
 
-    def __init__(self, model):
+    def __init__(self, open_it):
         super().__init__()
-        self.model, self.temporary = model, tempfile.TemporaryDirectory()
+        self.open, self.temporary = open_it, tempfile.TemporaryDirectory()
         self.folder = Path(self.temporary.name)
-        self.memory = open_memory(model, self.folder)
+        self.memory = open_it(self.folder)
         self.now, self.count, self.errors = 0, 0, dict.fromkeys(CAMERAS, 0)
         self.expected = {}  # the camera and the true time of each keyframe, by its frame_id
         self.erased = []
@@ -64,7 +65,7 @@ class Life(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.memory.close()
-        self.memory = open_memory(self.model, self.folder)
+        self.memory = self.open(self.folder)
 
     @precondition(lambda self: len(self.expected) > 1)
     @rule(data=st.data())
@@ -98,22 +99,24 @@ class Life(RuleBasedStateMachine):
         everything = Search("mug", max_results=1000)
         found = self.memory.search(everything).evidence
         assert sorted(evidence.frame_id for evidence in found) == sorted(self.expected)
-        with open_memory(self.model, self.folder, read_only=True) as reader:
+        with self.open(self.folder, read_only=True) as reader:
             assert {e.id: e.score for e in reader.search(everything).evidence} == pytest.approx(
                 {e.id: e.score for e in found}, abs=1e-5
             )
 
 
-def test_a_memory_holds_what_it_should_after_any_life(tiny_model, tmp_path, monkeypatch):
-    with open_memory(tiny_model) as memory:
+@pytest.mark.parametrize("glance", [False, True])
+def test_a_memory_holds_what_it_should_after_any_life(tiny_model, tiny_glance, glance, monkeypatch):
+    open_it = partial(open_memory, tiny_model, glance_model=str(tiny_glance) if glance else "none")
+    with open_it() as memory:
         models = memory.engine.models
     monkeypatch.setattr(engine, "load_models", lambda *_: models)  # loading would take most of the time
     monkeypatch.setattr(history, "_WORTH_SAVING", 2)
     options = settings(
-        max_examples=20,
+        max_examples=15,
         stateful_step_count=20,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(seed(0)(lambda: Life(tiny_model)), settings=options)
+    run_state_machine_as_test(seed(0)(lambda: Life(open_it)), settings=options)

@@ -17,11 +17,14 @@ needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
 def compare(score, device):
     torch.manual_seed(0)
-    for width, questions, lengths in [(512, 5, (64, 64)), (200, 21, (150, 4, 65)), (32, 1, (7,))]:
+    cases = [(512, 5, (64, 64), 4), (200, 21, (150, 4, 65), 4), (32, 1, (7,), 4), (768, 1, (49, 49), 1)]
+    for width, questions, lengths, best in cases:
         frames = [torch.randn(tokens, width) / width**0.5 for tokens in lengths]
         frames.append(frames[0][:1].expand(lengths[0], -1))  # every match is a tie
         codes = decode_keys([*map(encode_keys, frames), b""], width)
-        probe = kernels.Probe(torch.randn(questions, width) / width**0.5, torch.rand(questions).softmax(0))
+        probe = kernels.Probe(
+            torch.randn(questions, width) / width**0.5, torch.rand(questions).softmax(0), best=best
+        )
         expected = kernels.score_in_torch(probe, codes, torch.device("cpu"))
         torch.testing.assert_close(score(probe, codes, device), expected, atol=5e-4, rtol=0)
 
@@ -39,7 +42,7 @@ def build():
 
     from shallowstream_ros.index.triton_kernel import BLOCKS, score_frames
 
-    constants = {"HALF": 256, **BLOCKS}
+    constants = {"HALF": 256, "BEST": 4, **BLOCKS}
     types = ["*u8", "*fp32", "*fp16", "*fp32", "*fp32", "i32", "i32"] + ["constexpr"] * len(constants)
     source = ASTSource(score_frames, dict(zip(score_frames.arg_names, types, strict=True)), constants)
     for architecture in (80, 87, 90):

@@ -5,8 +5,8 @@ from shallowstream_ros.ingest.events import LONGEST, OpenEvent
 VIEW, OTHER = torch.eye(32)[:16], torch.eye(32)[16:]
 
 
-def test_an_event_ends_at_a_scene_change_between_its_shortest_and_longest():
-    assert not OpenEvent([1], VIEW).ends_before(OTHER, 0.0)
+def test_an_event_ends_at_a_scene_change_or_at_its_longest():
+    assert OpenEvent([1], VIEW).ends_before(OTHER, 0.0)
     assert OpenEvent([1, 2], VIEW).ends_before(OTHER, 0.0)
     assert not OpenEvent([1, 2], VIEW).ends_before(VIEW, 0.0)
     assert OpenEvent(list(range(LONGEST)), VIEW).ends_before(VIEW, 0.0)

@@ -17,7 +17,9 @@ FRAMES = [Frame("front", (1 + 10 * index) * SECOND, picture) for index, picture 
 
 @pytest.fixture
 def settings(tmp_path):
-    return Settings(memory_dir=str(tmp_path / "memory"), device="cpu", exact=True, max_tokens=12)
+    return Settings(
+        memory_dir=str(tmp_path / "memory"), glance_model="none", device="cpu", exact=True, max_tokens=12
+    )
 
 
 def test_memory_survives_a_restart(family, folder, reference, settings, request, monkeypatch):

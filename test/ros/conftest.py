@@ -30,12 +30,13 @@ def robot():
 
 
 @pytest.fixture(scope="session")
-def shared_node(tiny_model, tmp_path_factory):
+def shared_node(tiny_model, tiny_glance, tmp_path_factory):
     """One node on the tiny model. Each test that counts frames has a camera topic to itself."""
     from ros.robot import CAMERAS, Running
 
     parameters = {
         "model": str(tiny_model),
+        "glance_model": str(tiny_glance),
         "memory_dir": str(tmp_path_factory.mktemp("memory")),
         "image_topics": CAMERAS,
         "rotation": "sideways=90",

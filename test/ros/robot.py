@@ -116,7 +116,7 @@ class Running(NodeProcess):
     """A node with a client and a view of its diagnostics."""
 
     def __init__(self, name, parameters, ros_args=(), env=None):
-        super().__init__({"threads": 1, **parameters}, name, ros_args, env)
+        super().__init__({"threads": 1, "glance_model": "none", **parameters}, name, ros_args, env)
         self.client, self.monitor = Client(name, wait=PATIENCE), Monitor(name)
 
     def __exit__(self, *_):

@@ -34,13 +34,23 @@ def test_replay_refuses_in_one_line(tmp_path):
     assert "does not exist" in ended.stderr
 
 
-def test_doctor_describes_cameras_and_fails_on_a_missing_one(tiny_model, robot, tmp_path):
+def test_doctor_describes_cameras_and_fails_on_a_missing_one(tiny_model, tiny_glance, robot, tmp_path):
     small, large = (robot.publisher(Image, name, BEST_EFFORT, heard=False) for name in ("/small", "/large"))
     picture = np.zeros((420, 400, 3), np.uint8)
     robot.do(robot.node.create_timer, 0.1, lambda: small.publish(raw(next_stamp())))
     robot.do(robot.node.create_timer, 0.1, lambda: large.publish(raw(next_stamp(), picture)))
     topics = ["--topic=small", "--topic=/large", "--topic=/typo"]
-    ended = shallowstream("doctor", "--json", "--model", tiny_model, "--memory", tmp_path, *topics)
+    ended = shallowstream(
+        "doctor",
+        "--json",
+        "--model",
+        tiny_model,
+        "--glance-model",
+        tiny_glance,
+        "--memory",
+        tmp_path,
+        *topics,
+    )
     checks = {check["name"]: check for check in json.loads(ended.stdout)["checks"]}
     assert ended.returncode == 1
     assert [name for name, check in checks.items() if check["result"] == "fail"] == ["camera /typo"]
@@ -48,7 +58,9 @@ def test_doctor_describes_cameras_and_fails_on_a_missing_one(tiny_model, robot, 
     assert checks["camera /small"]["detail"].startswith("sensor_msgs/msg/Image, best effort, ")
     assert checks["camera /small"]["detail"].endswith(" Hz, 96x64")
     assert checks["camera /large"]["result"] == "warn"
-    assert {checks[name]["result"] for name in ("model", "profile", "interfaces", "ros")} == {"ok"}
+    assert {checks[name]["result"] for name in ("model", "glance model", "profile", "interfaces", "ros")} == {
+        "ok"
+    }
 
 
 def test_doctor_says_how_to_mend_an_unbuilt_package(tmp_path):

@@ -11,9 +11,9 @@ from shallowstream_ros.requests import Query, Retrieval
 from shallowstream_ros.settings import Settings
 
 
-def set_parameter(robot, name, value):
+def set_parameter(robot, name, value, node="shared"):
     parameters = [Parameter(name, value=value).to_parameter_msg()]
-    return robot.call(SetParameters, "/shared/set_parameters", parameters=parameters).results[0]
+    return robot.call(SetParameters, f"/{node}/set_parameters", parameters=parameters).results[0]
 
 
 def get_parameter(robot, name):

@@ -29,7 +29,9 @@ def run(real_model, tmp_path_factory):
         "queue_length": 32,
         "timeout": 600,
     }
-    with Running("real", {"model": real_model, "max_rate": 0.5, "threads": 0, **parameters}) as node:
+    with Running(
+        "real", {"model": real_model, "glance_model": "", "max_rate": 0.5, "threads": 0, **parameters}
+    ) as node:
         node.wait_until_ready()
         node.client.watch(Watch("pet", "a cat"))
 

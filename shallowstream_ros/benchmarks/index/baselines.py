@@ -31,7 +31,7 @@ class FlatScan:
         for values, scales in self._parts:
             matches = product(vectors, values).reshape(len(vectors), *scales.shape)
             matches *= scales
-            scores.append(pool_matches(matches, weights))
+            scores.append(pool_matches(matches, weights, probe.best))
         leaders: list[int] = (best_of(np.concatenate(scores), count) + 1).tolist()
         return leaders
 
@@ -64,9 +64,10 @@ class FaissSearch:
     def search(self, probe: Probe, count: int, budget: int, lists: int) -> Hits:
         self._index.nprobe = lists
         votes = np.zeros(self._file.size, np.float32)
+        gather = np.maximum if probe.best == 1 else np.add
         neighbours = self._index.search(probe.vectors.numpy(), _NEIGHBOURS)
         for matches, keys, weight in zip(*neighbours, probe.weights.tolist(), strict=True):
             matches, keys = matches[keys >= 0], keys[keys >= 0]
             if len(keys):
-                np.add.at(votes, keys // self._tokens, weight * (matches - matches[-1]))
+                gather.at(votes, keys // self._tokens, weight * (matches - matches[-1]))
         return self._file.rescore(probe, (best_of(votes, max(budget, count)) + 1).tolist(), count)

@@ -34,7 +34,8 @@ def choose_planted(keys: Tensor, probes: list[Probe]) -> tuple[list[int], list[i
         raise InvalidError("the index benchmark needs at least two keyframes and one question")
     matches = ((keys @ probe.vectors.T).permute(2, 0, 1).contiguous().numpy() for probe in probes)
     pooled = [
-        pool_matches(match, probe.weights.numpy()) for match, probe in zip(matches, probes, strict=True)
+        pool_matches(match, probe.weights.numpy(), probe.best)
+        for match, probe in zip(matches, probes, strict=True)
     ]
     scores = torch.stack([torch.from_numpy(row) for row in pooled])  # [questions, frames]
     lead, best = (scores - scores.mean(1, keepdim=True)).max(1)

@@ -61,6 +61,8 @@ class Diagnostics:
             verdict = WARN, "the model is loading: wait for it; the first start also downloads it"
         elif not active:
             verdict = WARN, f"inactive, so answering but not indexing: run `{lifecycle} activate`"
+        elif health.warning:
+            verdict = WARN, health.warning
         else:
             verdict = OK, "ready"
         values = {
@@ -94,6 +96,8 @@ class Diagnostics:
             "model": memory.model,
             "keyframes": memory.keyframes,
             "events": memory.events,
+            "glance_model": memory.glance_model,
+            "backlog": memory.backlog,
             "cold_keyframes": memory.cold_keyframes,
             "thinned_keyframes": memory.thinned_keyframes,
             "size_mb": size_mb,
@@ -198,5 +202,5 @@ def _pace(settings: Settings, health: Health, camera: CameraHealth, delay: float
         if health.fault:
             return WARN, f"indexing is held up: {health.fault}"
         sign = "keyframes are dropped" if dropping else "the lag is past lag_budget"
-        return WARN, f"indexing falls behind ({sign}): lower max_rate, set preset to fast, or use a GPU"
+        return WARN, f"indexing falls behind ({sign}): lower max_rate, or use a GPU"
     return OK, "indexing"

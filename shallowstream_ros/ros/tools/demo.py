@@ -53,7 +53,7 @@ def demo(file: Path | None, questions: tuple[str, ...], model: str) -> None:
 def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
     layout = layout_of(source)
     parameters = {"image_topics": layout.image_topics, "pose_topic": layout.pose_topic, "model": model}
-    _say("Starting the node. Its first start downloads the model, about 2 GB.")
+    _say("Starting the node. Its first start downloads the models, about 3.5 GB.")
     # A small CPU takes its time, and here that is no reason to give up.
     with NodeProcess({**parameters, "timeout": 300.0, "queue_length": 32}) as node:
         node.wait_until_ready()

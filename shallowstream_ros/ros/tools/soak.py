@@ -1,4 +1,4 @@
-"""The soak benchmark: a node under four moving 720p cameras and steady questions, with its memory full."""
+"""The soak benchmark: a node under moving 720p cameras and steady questions, with its memory full."""
 
 import itertools
 import statistics
@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
+import psutil
 from sensor_msgs.msg import CompressedImage
 
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
@@ -24,7 +25,6 @@ from shallowstream_ros.ros.tools.monitor import Monitor, Part
 from shallowstream_ros.ros.tools.patrol import STATIONS, view
 from shallowstream_ros.ros.tools.process import NodeProcess, loopback
 
-CAMERAS = tuple(f"/camera{number}/image_raw/compressed" for number in range(4))
 RATE = 30
 QUESTION_PERIOD = 10.0
 WARM_UP = 0.25
@@ -62,6 +62,13 @@ class Soak:
     search_p95_ms: float
     """A round trip to ~/search, made between questions."""
     cameras: dict[str, CameraSoak]
+    kept_percent: float
+    """Of the keyframes: those that were indexed, against those and the dropped."""
+    searchable_p95_ms: float
+    """From a keyframe's arrival: the median, over the reports after the warm-up, of their recent p95."""
+    backlog: int
+    cpu_percent: float
+    """The node's use of all the cores, questions included."""
     balanced: bool
     """In every report, each camera's received = skipped + dropped + rejected + indexed + queued."""
     size_mb: float
@@ -80,20 +87,23 @@ def soak(
     seconds: float = 1200.0,
     parameters: Mapping[str, object] | None = None,
     on_progress: Callable[[float], object] | None = None,
+    cameras: int = 4,
 ) -> Soak:
     """Start a node on loopback and load it. `parameters` override its own, such as `max_size_mb` (8)."""
     if not 10 <= seconds <= 7 * 86400:
         raise InvalidError(f"seconds must be between 10 and a week, not {seconds}")
+    topics = [f"/camera{number}/image_raw/compressed" for number in range(cameras)]
     samples: list[tuple[float, dict[str, Part]]] = []
     questions: list[Future[tuple[float, float] | str]] = []
     searches: list[Future[float]] = []
     with tempfile.TemporaryDirectory() as folder, loopback():
-        values = {"memory_dir": folder, "max_size_mb": 8.0, **(parameters or {}), "image_topics": CAMERAS}
+        values = {"memory_dir": folder, "max_size_mb": 8.0, **(parameters or {}), "image_topics": topics}
         with NodeProcess(values) as node:
             node.wait_until_ready()
             with Client() as client, Monitor() as monitor, ThreadPoolExecutor(32) as pool:
-                with _cameras() as published:
-                    started = time.monotonic()
+                with _cameras(topics) as published:
+                    started, process = time.monotonic(), psutil.Process(node.process.pid)
+                    process.cpu_percent()
                     while (elapsed := time.monotonic() - started) < seconds:
                         if node.process.poll() is not None:
                             raise ShallowStreamError(f"the node exited after {elapsed:.0f} s")
@@ -105,11 +115,14 @@ def soak(
                         if on_progress is not None:
                             on_progress(elapsed)
                         time.sleep(0.5)
+                cpu_percent = process.cpu_percent() / len(process.cpu_affinity())
                 outcomes = [question.result() for question in questions]
                 trips = [search.result() for search in searches if search.exception() is None]
                 time.sleep(2)  # For a report that counts the last frames.
                 final = monitor.report()
-            return _summarise(seconds, samples, final, outcomes, trips, published[0], node.stop())
+            return _summarise(
+                seconds, samples, final, outcomes, trips, published[0], topics, cpu_percent, node.stop()
+            )
 
 
 def _ask(client: Client, number: int) -> tuple[float, float] | str:
@@ -129,7 +142,7 @@ def _search(client: Client) -> float:
 
 
 @contextmanager
-def _cameras() -> Iterator[list[int]]:
+def _cameras(topics: list[str]) -> Iterator[list[int]]:
     """Publish every camera until the context ends. The list holds the number of frames each has sent."""
     pictures = photographs()
     frames = [
@@ -141,11 +154,11 @@ def _cameras() -> Iterator[list[int]]:
     ]
     spinner, sent = Spinner(), [0]
     node = helper_node(spinner, "cameras")
-    publishers = [node.create_publisher(CompressedImage, topic, RATE) for topic in CAMERAS]
+    publishers = [node.create_publisher(CompressedImage, topic, RATE) for topic in topics]
 
     def publish() -> None:
         for number, publisher in enumerate(publishers):
-            frame = frames[(sent[0] + number * len(frames) // len(CAMERAS)) % len(frames)]
+            frame = frames[(sent[0] + number * len(frames) // len(topics)) % len(frames)]
             frame.header = to_ros.header(time.time_ns(), f"camera{number}")
             publisher.publish(frame)
         sent[0] += 1
@@ -168,11 +181,13 @@ def _summarise(
     outcomes: list[tuple[float, float] | str],
     searches: list[float],
     published: int,
+    topics: list[str],
+    cpu_percent: float,
     exit_status: int,
 ) -> Soak:
     samples = [(elapsed, report) for elapsed, report in samples if report]
     cameras, balanced = {}, True
-    for topic in CAMERAS:
+    for topic in topics:
         history = [(elapsed, _counts(report, topic)) for elapsed, report in samples]
         balanced &= all(2 * counts["received"] == sum(counts.values()) for _, counts in history)
         rises = [
@@ -192,6 +207,9 @@ def _summarise(
     times = [outcome[0] for outcome in outcomes if isinstance(outcome, tuple)]
     waits = [outcome[1] for outcome in outcomes if isinstance(outcome, tuple)]
     memory, warm, end = final["memory"].values, resident(WARM_UP), resident(0.9)
+    indexed = sum(camera.indexed for camera in cameras.values())
+    warmed = (report["engine"].values for elapsed, report in samples if elapsed >= WARM_UP * seconds)
+    delays = [float(values["searchable_p95_ms"]) for values in warmed if "searchable_p95_ms" in values]
     return Soak(
         seconds=seconds,
         asked=len(outcomes),
@@ -202,6 +220,10 @@ def _summarise(
         question_wait_p95_ms=float(np.percentile(waits or [np.nan], 95)),
         search_p95_ms=float(np.percentile(searches or [np.nan], 95)),
         cameras=cameras,
+        kept_percent=100 * indexed / max(indexed + sum(camera.dropped for camera in cameras.values()), 1),
+        searchable_p95_ms=statistics.median(delays or [np.nan]),
+        backlog=int(memory["backlog"]),
+        cpu_percent=cpu_percent,
         balanced=balanced,
         size_mb=float(memory["size_mb"]),
         max_size_mb=float(memory["max_size_mb"]),

@@ -1,0 +1,129 @@
+"""One score for a keyframe, from its glance and its shallow keys, whichever of them it has."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from shallowstream_ros.encoders.base import Probe, descriptors
+from shallowstream_ros.encoders.glance import GlanceEncoder, patch_matches
+from shallowstream_ros.encoders.profile import Profile
+from shallowstream_ros.encoders.shallow import Reading, ShallowEncoder
+from shallowstream_ros.index.history import History, Hits
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.backlog import stand_ins
+from shallowstream_ros.store.codecs import decode_keys
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.store import Store
+
+_SHORTLIST = 64
+_KEYS_WEIGHT = 0.5  # against the glance's, once each score is divided by its spread
+_AGREEMENT = 0.5  # the part of a glance's lead that the keys are expected to show too
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text, as each encoder has read it."""
+
+    reading: Reading
+    glance: Probe | None
+
+    @property
+    def subject(self) -> str:
+        return self.reading.subject
+
+
+class Scoring:
+    """Scores are on the glance's scale where there is a glance model, and otherwise on the shallow keys'."""
+
+    def __init__(
+        self,
+        store: Store,
+        shallow: tuple[ShallowEncoder, History],
+        glance: tuple[GlanceEncoder, History] | None,
+    ) -> None:
+        self._store = store
+        self._shallow, self._keys = shallow
+        self._glance = glance[0] if glance else None
+        self._glances = glance[1] if glance else None
+        self.profile: Profile = (self._glance or self._shallow).profile
+
+    def read(self, text: str) -> Steps[Text]:
+        return (yield from self.with_glance(text, (yield from self._shallow.read(text))))
+
+    def read_shallow(self, text: str) -> Steps[Reading]:
+        return self._shallow.read(text)
+
+    def with_glance(self, text: str, reading: Reading) -> Steps[Text]:
+        return Text(reading, (yield from self._glance.probe(text, reading.subject)) if self._glance else None)
+
+    def seen_logit(self, score: float) -> float:
+        return (score - self.profile.seen_score) / self.profile.seen_spread
+
+    def search(self, text: Text, count: int, budget: int, allowed: Collection[int] | None) -> Steps[Hits]:
+        """Return the best ids among those allowed, with their scores, best first."""
+        if self._glances is None or text.glance is None:
+            return (yield from self._keys.search(text.reading.probe, count, budget, allowed))
+        shortlist = yield from self._glances.search(text.glance, max(count, _SHORTLIST), budget, allowed)
+        scores = {key: score + text.glance.bias for key, score in shortlist}
+        scores |= yield from self._rescored(text, dict(list(scores.items())[:_SHORTLIST]))
+        if older := self._keys.without(self._glances):
+            only = older if allowed is None else older.intersection(allowed)
+            hits = yield from self._keys.search(text.reading.probe, count, budget, only)
+            scores |= {key: self._on_glance_scale(score) for key, score in hits}
+        return sorted(scores.items(), key=lambda hit: -hit[1])[:count]
+
+    def score(self, text: Text, key: int) -> Steps[float]:
+        """Score one keyframe, by its glance if it has one."""
+        if self._glances is not None and text.glance and key in self._glances:
+            return float((yield from self._glances.scores(text.glance, [key]))[0]) + text.glance.bias
+        return self._on_glance_scale(float((yield from self._keys.scores(text.reading.probe, [key]))[0]))
+
+    def descriptors(self, ids: Sequence[int]) -> Tensor:
+        glanced = self._glances is not None and all(key in self._glances for key in ids)
+        return descriptors((self._glances if glanced and self._glances else self._keys).codes(ids).unpack())
+
+    def heat(self, text: Text, keyframe: Keyframe) -> NDArray[np.float32] | None:
+        """Return how well each part of the upright picture matches, as a grid."""
+        key, probe = keyframe.id, text.reading.probe
+        if (
+            self._glances is not None
+            and text.glance
+            and (stored := self._store.blobs("pointers", [key]).get(key))
+        ):
+            keys = self._glances.codes([key]).unpack()[0]
+            return patch_matches(
+                text.glance, keys, decode_keys([stored], len(keys) + len(keys) % 2).unpack()[0]
+            ).numpy()
+        if key not in self._keys:
+            return None
+        keys = self._keys.codes([key]).unpack()[0, : keyframe.grid[0] * keyframe.grid[1]]
+        return (keys @ probe.vectors.T @ probe.weights).view(keyframe.grid).numpy()
+
+    def _rescored(self, text: Text, scores: dict[int, float]) -> Steps[dict[int, float]]:
+        """Move each keyframe by how far its keys, or its stand-in's, say more or less than its glance did.
+
+        That is measured against the others on the shortlist, so having keys is in itself no advantage.
+        """
+        standing = stand_ins(self._store, scores)
+        keyed = {key: own for key in scores if (own := standing.get(key, key)) in self._keys}
+        if len(set(keyed.values())) < 2:
+            return {}
+        owners = sorted(set(keyed.values()))
+        found = dict(
+            zip(owners, (yield from self._keys.scores(text.reading.probe, owners)).tolist(), strict=True)
+        )
+        surprise = {
+            key: self._on_glance_scale(found[own]) - _AGREEMENT * scores[key]
+            for key, own in keyed.items()
+            if np.isfinite(found[own])
+        }
+        usual = sum(surprise.values()) / max(len(surprise), 1)
+        weight = _KEYS_WEIGHT / (1 + _KEYS_WEIGHT * _AGREEMENT)
+        return {key: scores[key] + weight * (value - usual) for key, value in surprise.items()}
+
+    def _on_glance_scale(self, score: float) -> float:
+        own = self._shallow.profile
+        return self.profile.seen_score + (score - own.seen_score) * self.profile.seen_spread / own.seen_spread

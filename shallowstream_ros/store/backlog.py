@@ -1,0 +1,27 @@
+"""The keyframes that have not had their shallow prefill yet."""
+
+from collections.abc import Iterable
+
+from shallowstream_ros.store.schema import IN_LIST
+from shallowstream_ros.store.store import Store, as_json
+
+
+def waiting(store: Store, most: int, distinct: bool, in_order: bool = False) -> list[int]:
+    """Return the next few: the distinct views only, or any. The most novel come first, or the earliest."""
+    rows = store.database.rows(
+        f"SELECT id FROM backlog WHERE {'stand_in = 0 AND' * distinct} id NOT IN (SELECT id FROM forgotten)"
+        f" ORDER BY {'id' if in_order else 'novelty DESC'} LIMIT ?",
+        most,
+    )
+    return [row[0] for row in rows]
+
+
+def stand_ins(store: Store, ids: Iterable[int]) -> dict[int, int]:
+    """For those of these keyframes that wait, return the earlier one of the same view, or 0 for none."""
+    rows = store.database.rows(f"SELECT id, stand_in FROM backlog WHERE id {IN_LIST}", as_json(ids))
+    return {row[0]: row[1] for row in rows}
+
+
+def give_up(store: Store, key: int) -> None:
+    with store.database.transaction() as sql:
+        sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
