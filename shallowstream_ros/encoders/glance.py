@@ -1,6 +1,7 @@
 """The glance: a small contrastive model's reading of a keyframe, as a whole and cell by cell."""
 
 import math
+import re
 from collections import OrderedDict
 from collections.abc import Sequence
 
@@ -53,7 +54,7 @@ class GlanceEncoder:
 
     def probe(self, text: str, subject: str = "") -> Steps[Probe]:
         """`subject` is the part of the text that names a thing. Alone, it matches better than a question."""
-        texts = (text, caption(subject)) if subject else (text,)
+        texts = (text, caption(_with_article(subject, text))) if subject else (text,)
         if texts not in self._probes:
             vector = normalize((yield from self.model.read(texts)).mean(0), dim=0)
             bias = float(vector @ self._mean)
@@ -72,6 +73,11 @@ class GlanceEncoder:
 
 def caption(subject: str) -> str:
     return f"a photo of {subject}."
+
+
+def _with_article(subject: str, text: str) -> str:
+    found = re.search(rf"\b(an?|the|some) {re.escape(subject)}", text, re.IGNORECASE)
+    return found[0] if found else subject
 
 
 def fit_pointer(keys: Tensor, patches: Tensor) -> Tensor:

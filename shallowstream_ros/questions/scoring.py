@@ -19,7 +19,7 @@ from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 
 _SHORTLIST = 64
-_KEYS_WEIGHT = 0.5  # against the glance's, once each score is divided by its spread
+_KEYS_WEIGHT = 0.75  # against the glance's, once each score is divided by its spread
 _AGREEMENT = 0.5  # the part of a glance's lead that the keys are expected to show too
 
 
