@@ -113,7 +113,7 @@ def _offline(
             frames = track(source.frames(), "frames", source.frame_count)
             replay(memory, frames, source.fingerprint, questions, journal, FLAT in methods, bar.update)
         if todo := [(m, n) for m in methods for n in range(len(questions)) if (m, n) not in journal.rows]:
-            others = Baselines(memory.engine.models.backbone, source.frames(), settings)
+            others = Baselines(memory.engine.parts.models.backbone, source.frames(), settings)
             for method, number in track(todo, "baselines"):
                 journal.add(method, number, others.answer(method, questions[number]))
     return {
@@ -155,6 +155,8 @@ def _print(scores: dict[str, "Scores"]) -> None:
         click.echo()
     if product.seen_auroc is not None:
         click.echo(f"seen: AUROC {product.seen_auroc:.2f}\n")
+    if product.place_error_m is not None:
+        click.echo(f"place: median error {product.place_error_m:.1f} m\n")
     times = [(name, *(f"{ms:.0f}" for ms in (t.p50, t.p95, t.max))) for name, t in product.latencies.items()]
     print_table([("latency", "p50", "p95", "max"), *times])
     if product.errors:

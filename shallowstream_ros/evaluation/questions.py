@@ -15,9 +15,9 @@ _SHORT = 3.2
 
 
 class Question(BaseModel):
-    """Only `question` and `choices` reach the engine. The rest are labels, for scoring."""
+    """Only `question` and `choices` reach the engine. The rest are labels, and others are carried along."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, extra="allow")
 
     question: str
     choices: tuple[str, ...] = ()
@@ -25,6 +25,17 @@ class Question(BaseModel):
     at: Annotated[float, Field(ge=0)] | None = None
     spans: tuple[tuple[float, float], ...] = ()
     kind: Literal["past", "present", "unseen"] | None = None
+    type: str = ""
+    accept: tuple[str, ...] = ()
+    reject: tuple[str, ...] = ()
+    reference: str = ""
+    position: Annotated[tuple[float, ...], Field(max_length=3)] = ()
+    radius: Annotated[float, Field(ge=0)] = 2.0
+
+    @field_validator("accept", "reject", mode="before")
+    @classmethod
+    def _one_for_a_list(cls, words: Any) -> Any:
+        return words if isinstance(words, list | tuple) else [words] * (words != "")
 
     @field_validator("kind", mode="before")
     @classmethod
@@ -36,13 +47,16 @@ class Question(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _tidy(cls, fields: Any) -> Any:
-        """Take null for absent, and an answer spelt as its choice for its index."""
+        """Take null for absent, and an answer in words for its choice's index, or else for a reference."""
         if not isinstance(fields, dict):
             return fields
         fields = {name: value for name, value in fields.items() if value is not None}
         answer, choices = fields.get("answer"), fields.get("choices")
-        if not choices:
-            fields.pop("answer", None)
+        if not choices and isinstance(answer, list):
+            fields["accept"] = [*fields.pop("answer"), *cls._one_for_a_list(fields.get("accept", []))]
+        elif not choices and answer is not None:
+            fields["reference"] = ("no", "yes")[answer] if isinstance(answer, bool) else answer
+            del fields["answer"]
         elif isinstance(answer, str) and isinstance(choices, list) and answer in choices:
             fields["answer"] = choices.index(answer)
         return fields
@@ -54,6 +68,8 @@ class Question(BaseModel):
             raise ValueError(
                 f"answer is {self.answer}, but the choices are numbered 0 to {len(self.choices) - 1}"
             )
+        if len(self.position) == 1:
+            raise ValueError("position must be [x, y] or [x, y, z]")
         if any(end < start for start, end in self.spans):
             raise ValueError("a span ends before it starts")
         return self

@@ -66,8 +66,12 @@ def put(
     images: Path | None,
 ) -> Row:
     """Ask one question and search for it. A refusal is a wrong answer with an `error`, not the run's end."""
-    row: Row = {**question.model_dump(mode="json"), "ranked": []}
     answer = Answer("", -1, False, 0.0, False, 0.0, 0, (), Timing())
+    ours, labels = {*to_json(answer), "ranked", "error"}, question.model_dump(mode="json")
+    row: Row = {
+        **{f"label_{key}" if key in ours else key: value for key, value in labels.items()},
+        "ranked": [],
+    }
     try:
         answer = ask(replace(question.query(), include_images=images is not None))
         row["ranked"] = to_json(search(Search(question.question, max_results=RANKED)).evidence)

@@ -1,16 +1,31 @@
 """Scores an evaluation's results against the questions' labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
+from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.statistics import Share, auroc
 from shallowstream_ros.metrics import Percentiles
 
 _DEPTHS = (1, 4, 8)
+_SURE = 0.9
+_BANDS = (0.0, 0.3, 0.5, 0.7, _SURE, 1.0)
+
+
+@dataclass(frozen=True)
+class Band:
+    """The answers whose `seen` lay in a range, and how often their evidence did show the thing."""
+
+    low: float
+    high: float
+    shown: Share
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,9 @@ class Scores:
     seen_auroc: float | None
     latencies: dict[str, Percentiles]
     errors: int
+    place_error_m: float | None
+    """The median, over the answers to where that found something and had a pose."""
+    reliability: list[Band]
 
 
 def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
@@ -44,6 +62,19 @@ def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
     outcomes["found_when_seen"] = [row["found"] for row in seen]
     outcomes["denied_when_unseen"] = [not row["found"] for row in unseen]
 
+    free = [(q, row) for q, row in pairs if free_text.judged(q) and "text" in row]
+    for q, row in free:
+        right = "error" not in row and not free_text.faults(q, row["text"], row["found"], _position(row))
+        groups = ["free_text", *[f"type {q.type}"] * bool(q.type), *["when_sure"] * (row["seen"] >= _SURE)]
+        for name in groups:
+            outcomes.setdefault(f"right_{name}", []).append(right)
+    places = [
+        free_text.place_error(q, _position(row))
+        for q, row in free
+        if free_text.asks_place(q) and row["found"]
+    ]
+    places = [metres for metres in places if math.isfinite(metres)]
+
     timings = [row["timing"] for row in rows if "timing" in row and "error" not in row]
     return Scores(
         shares={name: share for name, results in outcomes.items() if (share := Share.of(results))},
@@ -53,4 +84,26 @@ def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
             for stage in (timings[0] if timings else ())
         },
         errors=sum("error" in row for row in rows),
+        place_error_m=median(places) if places else None,
+        reliability=_reliability(pairs),
     )
+
+
+def _position(row: Row) -> list[float] | None:
+    pose = row["evidence"][0].get("pose") if row["evidence"] else None
+    return pose["position"] if pose else None
+
+
+def _reliability(pairs: Sequence[tuple[Question, Row]]) -> list[Band]:
+    outcomes = [
+        (row["seen"], q.kind != "unseen" and any(q.shown_at(hit["offset"]) for hit in row["evidence"]))
+        for q, row in pairs
+        if "evidence" in row
+        and "error" not in row
+        and (q.kind == "unseen" or (q.spans and q.kind != "present"))
+    ]
+    bands = []
+    for low, high in pairwise(_BANDS):
+        if share := Share.of([shown for seen, shown in outcomes if low <= seen < high or seen == high == 1]):
+            bands.append(Band(low, high, share))
+    return bands

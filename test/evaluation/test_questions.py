@@ -8,9 +8,9 @@ LINE = '{"question": "Où?", "choices": ["a", 2], "answer": 1, "at": null, "clip
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_marks_line_ends_blank_lines_and_extra_keys_change_nothing(tmp_path, encoding):
+def test_marks_line_ends_and_blank_lines_change_nothing(tmp_path, encoding):
     (path := tmp_path / "q").write_bytes(f"\r\n{LINE}\r\n\r\n{LINE}".encode(encoding))
-    assert read_questions(path) == [Question(question="Où?", choices=("a", "2"), answer=1)] * 2
+    assert read_questions(path) == [Question(question="Où?", choices=("a", "2"), answer=1, clip="x")] * 2
 
 
 @pytest.mark.parametrize(
@@ -21,6 +21,7 @@ def test_marks_line_ends_blank_lines_and_extra_keys_change_nothing(tmp_path, enc
         ('{"question": ""}', "question is empty"),
         ('{"question": "a", "at": -1}', "at: "),
         ('{"question": "a", "choices": ["x"], "answer": 1}', "answer is 1"),
+        ('{"question": "a", "position": [2]}', "position must be"),
         ('{"question": "a", "spans": [[2, 1]]}', "a span ends before"),
     ],
 )

@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.types import Pose, Region, Timing
@@ -68,12 +69,29 @@ class Result(Question):
             "seen but denied": self.findable and not self.found,
             "unseen but found": self.kind == "unseen" and self.found,
         }
-        return [name for name, failed in checks.items() if failed]
+        failed = [name for name, failed in checks.items() if failed]
+        return list(dict.fromkeys([*self._free_text_faults, *failed]))
+
+    @property
+    def place_error(self) -> float | None:
+        """The metres from the labelled position to the first evidence's, if the question asks where."""
+        known = free_text.asks_place(self) and self._position
+        return free_text.place_error(self, self._position) if known else None
+
+    @property
+    def _position(self) -> tuple[float, float, float] | None:
+        return self.evidence[0].pose.position if self.evidence and self.evidence[0].pose else None
+
+    @property
+    def _free_text_faults(self) -> list[str]:
+        return free_text.faults(self, self.text, self.found, self._position) if free_text.judged(self) else []
 
     @property
     def verdict(self) -> Verdict:
-        """A labelled choice decides, whatever the way to it. Without one, any fault is a miss."""
+        """A labelled answer decides, whatever the way to it. Without one, any fault is a miss."""
         if self.answer is not None and self.choice == self.answer:
+            return "right"
+        if free_text.judged(self) and not (self.error or self._free_text_faults):
             return "right"
         if self.faults:
             return "miss"

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+from evaluation.report.samples import frame, row, write_evaluation
+
+from shallowstream_ros.evaluation import free_text
+from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.evaluation.report.contents import read_report
+from shallowstream_ros.evaluation.report.page import render
+
+
+@pytest.mark.parametrize(
+    ("labels", "text", "fault"),
+    [
+        ({"accept": ["red", "pink"]}, "It was RED.", None),
+        ({"accept": "red"}, "It was covered.", "wrong answer"),
+        ({"accept": ["open"], "reject": ["is closed"]}, "The open door is closed.", "wrong answer"),
+        ({"accept": [2]}, "Two of them.", None),
+        ({"accept": [2]}, "Seen from x=2.5.", "wrong answer"),
+        ({"accept": ["看到了"], "reject": ["没有"]}, "我看到了黄瓜", None),
+        ({"accept": ["有"], "reject": ["没有"]}, "没有", "wrong answer"),
+        ({"answer": "A red van"}, "The van was red.", None),
+        ({"answer": "A red van"}, "A blue van.", "wrong answer"),
+        ({"answer": ["sofa", "couch"]}, "On the couch.", None),
+        ({"answer": True}, "No.", "wrong answer"),
+        ({"answer": 0}, "Zero.", None),
+        ({"position": [10, 1]}, "", None),
+        ({"position": [10, 1], "radius": 0.5}, "", "wrong place"),
+        ({"position": [50, 0], "accept": ["red"]}, "red", None),
+        ({"kind": "unseen"}, "", "unseen but found"),
+    ],
+)
+def test_an_answer_that_found_something_is_judged_by_its_labels(labels, text, fault):
+    question = Question.model_validate({"question": "q", **labels})
+    assert free_text.judged(question)
+    assert free_text.faults(question, text, True, (10.0, 0.0, 5.0)) == [fault] * bool(fault)
+
+
+def test_a_denial_is_right_only_for_a_thing_never_seen():
+    assert free_text.faults(Question(question="q", accept="seen"), "I have not seen that.", False, None)
+    assert not free_text.faults(Question(question="q", kind="unseen"), "I have not seen that.", False, None)
+
+
+def test_unknown_keys_are_carried_and_none_is_overwritten():
+    written = row(labels={"clip": "hall", "seen": "by Ann"})
+    assert (written["clip"], written["label_seen"], written["seen"]) == ("hall", "by Ann", 0.9)
+
+
+def test_the_report_scores_each_type_and_calls_a_wrong_answer_wrong(tmp_path):
+    spans = [[20, 25]]
+    cases = [
+        {"labels": {"type": "colour", "answer": "blue", "spans": spans}, "evidence": [frame(3)]},
+        {"labels": {"type": "colour", "answer": "red", "spans": spans}, "evidence": [frame(3)]},
+        {
+            "labels": {"type": "where", "position": [6, 4], "spans": spans},
+            "evidence": [frame(3)],
+            "seen": 0.6,
+        },
+        {"labels": {"type": "<b>", "kind": "unseen"}, "evidence": [frame(1)], "found": False, "seen": 0.1},
+    ]
+    out = write_evaluation(tmp_path / "out.jsonl", cases)
+    assert json.loads(out.read_text().splitlines()[0])["reference"] == "blue"
+    report = read_report(out)
+    assert [card.result.verdict for card in report.cards] == ["miss", "right", "miss", "right"]
+    right = {name: share.percent for name, share in report.scores.shares.items() if name.startswith("right")}
+    assert right == {
+        "right_free_text": 50,
+        "right_type colour": 50,
+        "right_type where": 0,
+        "right_type <b>": 100,
+        "right_when_sure": 50,
+    }
+    assert report.scores.place_error_m == 3
+    assert [(b.low, b.shown.percent, b.shown.count) for b in report.scores.reliability] == [
+        (0, 0, 1),
+        (0.5, 100, 1),
+        (0.9, 100, 2),
+    ]
+    page = render(report)
+    assert all(
+        part in page for part in ('id="reliability"', "expected blue", "3.0 m from the place", "&lt;b&gt;")
+    )
