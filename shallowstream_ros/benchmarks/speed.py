@@ -91,15 +91,17 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
     pictures = _sample(first, samples, settings)
     still = still_scene(_STILL_SECONDS)
     with VisualMemory(settings) as memory:
-        compute, clock = memory.engine.models.compute, _Clock(memory.engine.models.compute)
+        compute, clock = memory.engine.parts.models.compute, _Clock(memory.engine.parts.models.compute)
         folder = find_checkpoint(settings.model or DEFAULT_MODEL)
-        full = FullModel(folder, memory.engine.models.backbone)
-        pixels = [memory.engine.models.backbone.prepare(pictures[0])]
-        tower_ms = clock.typical(lambda _: finish(memory.engine.models.backbone.encode(pixels)), range(3))
+        full = FullModel(folder, memory.engine.parts.models.backbone)
+        pixels = [memory.engine.parts.models.backbone.prepare(pictures[0])]
+        tower_ms = clock.typical(
+            lambda _: finish(memory.engine.parts.models.backbone.encode(pixels)), range(3)
+        )
         index_ms = {REFERENCE: clock.typical(full.prefill, track(pictures, REFERENCE))}
 
         sources, lazy_indexing = {**footage, STILL: lambda: still}, {}
-        if memory.engine.models.glance:
+        if memory.engine.parts.models.glance:
             memory.shared.settings = settings.replace(prefill="lazy")
             lazy_indexing = _index_each(memory, sources, index_ms[REFERENCE], track)
             memory.shared.settings = settings
@@ -124,7 +126,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
 
         name = "depth cut alone"
         index_ms[name] = clock.typical(
-            lambda p: full.prefill(p, memory.engine.models.profile.depth), track(pictures, name)
+            lambda p: full.prefill(p, memory.engine.parts.models.profile.depth), track(pictures, name)
         )
         stored = [(shown, text, 1, full.features(shown)) for text, shown in cases]
         ask_ms[name] = clock.average(lambda arguments: full.generate(*arguments), stored)
@@ -143,7 +145,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         if compute.dtype != torch.float32:
             name, full = (
                 f"full depth, {compute.precision}",
-                FullModel(folder, memory.engine.models.backbone, compute.dtype),
+                FullModel(folder, memory.engine.parts.models.backbone, compute.dtype),
             )
             index_ms[name] = clock.typical(full.prefill, track(pictures, name))
             ask_ms[name] = clock.average(lambda case: full.generate(case[1], case[0], 1), cases)
@@ -218,8 +220,8 @@ def _index(memory: VisualMemory, name: str, footage: Footage, reference_ms: floa
 
 def _ask(memory: VisualMemory, query: Query) -> Answer:
     """Answer from history, reusing nothing from the question before."""
-    memory.engine.answerer.forget()
-    if glance := memory.engine.models.glance:
+    memory.engine.parts.answerer.forget()
+    if glance := memory.engine.parts.models.glance:
         glance.forget()
     return memory.ask(replace(query, retrieval=Retrieval.ALWAYS, include_images=True))
 
@@ -228,12 +230,14 @@ def _decoding_rates(
     memory: VisualMemory, full: FullModel, picture: Picture, clock: _Clock
 ) -> tuple[float, float]:
     text, tokens = "Describe the image in great detail.", 2 * CAPTION_TOKENS
-    frames = finish(memory.engine.models.backbone.encode([memory.engine.models.backbone.prepare(picture)]))
-    logits = finish(memory.engine.answerer.generator.prefill(frames, text, room=tokens))
+    frames = finish(
+        memory.engine.parts.models.backbone.encode([memory.engine.parts.models.backbone.prepare(picture)])
+    )
+    logits = finish(memory.engine.parts.answerer.generator.prefill(frames, text, room=tokens))
     made: list[int] = []
     ours = clock.typical(
         lambda _: made.extend(
-            finish(memory.engine.answerer.generator.decode(logits, tokens, lambda _: None))
+            finish(memory.engine.parts.answerer.generator.decode(logits, tokens, lambda _: None))
         ),
         [0],
     )

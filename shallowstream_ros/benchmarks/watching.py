@@ -40,4 +40,6 @@ def score_watches(memory: VisualMemory, frames: Iterable[Frame], conditions: Seq
         )
     total = sum(score.episodes for score in scores.values())
     share = sum(score.alerted for score in scores.values()) / total if total else None
-    return Watching(scores, share, memory.engine.watcher.looks / max(memory.engine.watcher.pairs, 1))
+    return Watching(
+        scores, share, memory.engine.parts.watcher.looks / max(memory.engine.parts.watcher.pairs, 1)
+    )

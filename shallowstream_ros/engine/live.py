@@ -95,15 +95,15 @@ class LiveMemory:
         return Health(
             state="ready" if engine else state,
             fault=shared.faults.current(),
-            warning=engine.warning if engine else "",
-            device=str(engine.models.compute.device) if engine else "",
+            warning=engine.parts.warning if engine else "",
+            device=str(engine.parts.models.compute.device) if engine else "",
             cameras=shared.intake.health(),
             stages=shared.metrics.percentiles(),
-            memory=engine.info if engine else None,
-            damaged=engine.store.damaged if engine else (),
+            memory=engine.parts.info if engine else None,
+            damaged=engine.parts.store.damaged if engine else (),
             requests=len(engine.loop.jobs()) if engine else 0,
             resident_bytes=psutil.Process().memory_info().rss,
-            device_bytes=engine.models.compute.bytes_in_use() if engine else 0,
+            device_bytes=engine.parts.models.compute.bytes_in_use() if engine else 0,
         )
 
     async def ask(self, query: Query, on_progress: "Progress | None" = None) -> Answer:

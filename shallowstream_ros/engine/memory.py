@@ -49,8 +49,8 @@ class VisualMemory:
         """
         intake, loop, start = self.shared.intake, self.engine.loop, time.perf_counter()
         if source:
-            intake.begin(source, self.engine.store.progress(source))
-            for encoder in self.engine.models.encoders:
+            intake.begin(source, self.engine.parts.store.progress(source))
+            for encoder in self.engine.parts.models.encoders:
                 encoder.forget()
         before, stop = intake.health(), threading.Event()
         with ThreadPoolExecutor(1, "picking") as pool:
@@ -98,13 +98,13 @@ class VisualMemory:
         if on_alert:
             self.shared.on_alert = on_alert
         self._serve(self.engine.loop.quick, self.engine.watch(watch or Watch()))
-        if self.engine.watcher.busy:
+        if self.engine.parts.watcher.busy:
             self._catch_up()
-        return self.engine.watcher.apply(Watch())
+        return self.engine.parts.watcher.apply(Watch())
 
     def info(self) -> MemoryInfo:
-        self.engine.store.database.follow_migration()
-        return self.engine.store.info()
+        self.engine.parts.store.database.follow_migration()
+        return self.engine.parts.store.info()
 
     def _serve(self, jobs: deque[Job], steps: Steps[T], timeout: float = float("inf")) -> T:
         job, deadline = Job(steps), time.monotonic() + timeout
@@ -121,5 +121,5 @@ class VisualMemory:
         return result
 
     def _catch_up(self) -> None:
-        self.engine.chores_now()
+        self.engine.background.chores_now()
         self.engine.loop.run(lambda: not self.engine.loop.busy(), strict=True)

@@ -61,7 +61,7 @@ def test_an_open_reader_is_named_and_asking_again_clears_all(tiny_model, tmp_pat
     monkeypatch.setattr(forgetting.Forgetting.erase, "__defaults__", (0.1,))
     with open_memory(tiny_model, tmp_path) as memory:
         memory.index([*changing(2), *changing(2, 2, "/rear")])
-        secret = memory.engine.store.blobs("images", [4])[4]
+        secret = memory.engine.parts.store.blobs("images", [4])[4]
         with closing(sqlite3.connect(tmp_path / "memory.sqlite3")) as reader:
             reader.execute("BEGIN").execute("SELECT * FROM keyframes").fetchone()
             with pytest.raises(StoreError, match="close it and forget again"):
@@ -75,7 +75,7 @@ def test_an_open_reader_is_named_and_asking_again_clears_all(tiny_model, tmp_pat
 def test_after_a_kill_no_reader_sees_it_and_the_next_start_finishes(tiny_model, tmp_path, steps):
     with open_memory(tiny_model, tmp_path) as memory:
         memory.index(changing(12))
-        secrets = memory.engine.store.blobs("images", range(1, 11)).values()
+        secrets = memory.engine.parts.store.blobs("images", range(1, 11)).values()
     script = f"""if True:
         import os, pathlib, sys
         from shallowstream_ros import Scope

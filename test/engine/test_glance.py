@@ -35,7 +35,7 @@ def views(monkeypatch):
 
 
 def prefilled(memory):
-    return sorted(memory.engine.store.keyed("shallow"))
+    return sorted(memory.engine.parts.store.keyed("shallow"))
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ def test_a_search_gives_each_moment_once_before_any_twice(opened, views):
 def test_the_backlog_outlasts_a_restart_and_gives_the_most_novel_first(opened, views):
     with opened(prefill="lazy") as memory:
         memory.index(views)
-        order = backlog.waiting(memory.engine.store, 9, distinct=False)
+        order = backlog.waiting(memory.engine.parts.store, 9, distinct=False)
         assert order[0] == 1 and sorted(order[:3]) == [1, 4, 7]
     with opened(prefill="all") as memory:
         memory.index([])
@@ -82,7 +82,7 @@ def test_what_a_question_computes_is_kept_and_a_reader_can_answer_without_keepin
         first = memory.ask(question)
         assert (prefilled(memory), memory.info().backlog) == ([5], 8)
         monkeypatch.setattr(
-            memory.engine.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
+            memory.engine.parts.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
         )
         assert memory.ask(question).text == first.text
 
@@ -91,7 +91,7 @@ def test_of_two_frames_that_are_as_good_an_answer_takes_the_ready_one(opened, vi
     with opened() as memory:
         memory.index(views)
         hits = [replace(frame, score=0.5) for frame in kept(memory).evidence[3:6]][::-1]
-        gatherer = memory.engine._asking._gatherer
+        gatherer = memory.engine.parts.asking._gatherer
         assert [hit.id for hit in gatherer._ready_first(hits)] == [4]
         assert [hit.id for hit in gatherer._ready_first([replace(hits[0], score=9), *hits[1:]])] == [6, 4]
 
@@ -101,9 +101,9 @@ def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):
         memory.index(changing(6))
     with opened() as memory:
         for gained in range(6):
-            assert sorted(memory.engine.store.keyed("glance")) == [*range(7 - gained, 7)]
+            assert sorted(memory.engine.parts.store.keyed("glance")) == [*range(7 - gained, 7)]
             assert sorted(offsets(memory.search("mug"))) == [*range(6)]
-            list(memory.engine._glance_at_old())
+            list(memory.engine.background._glance_at_old())
     with opened(glance_model="none") as memory:
         assert sorted(offsets(memory.search("mug"))) == [*range(6)]
 
@@ -116,7 +116,7 @@ def test_without_the_default_glance_model_it_warns_and_catches_up(opened, monkey
     with opened(prefill="lazy") as memory:
         memory.index(changing(2, first=2))
     with opened(glance_model="none", prefill="lazy") as memory:
-        assert "2 keyframes have only a glance" in memory.engine.warning
+        assert "2 keyframes have only a glance" in memory.engine.parts.warning
         memory.index([])
         assert sorted(offsets(memory.search("mug"))) == [0, 1, 2, 3]
     with pytest.raises(ModelError, match="'/misspelt' is not a folder"):
@@ -133,10 +133,10 @@ def test_without_the_default_glance_model_it_warns_and_catches_up(opened, monkey
 def test_a_cold_keyframe_keeps_its_glance_and_forgetting_takes_that_too(opened, views, tmp_path):
     with opened() as memory:
         memory.index([at(3 * n, n) for n in range(8)])
-        store = memory.engine.store
+        store = memory.engine.parts.store
         with store.database.transaction() as sql:
             sql.execute("UPDATE keyframes SET novelty = 1")
-        memory.engine.retention.step(1)
+        memory.engine.parts.retention.step(1)
         assert (memory.info().cold_keyframes, 1 in prefilled(memory), 1 in store.keyed("glance")) == (
             1,
             False,

@@ -21,7 +21,7 @@ for _ in range(50):
         try:
             torch.set_num_threads(1)  # remakes the pool after the fork, before loading threads race to
             memory = open_memory(model, folder)
-            memory.engine.watcher.note = lambda keyframe: os.write(writing, b"%d\\n" % keyframe.id)
+            memory.engine.parts.watcher.note = lambda keyframe: os.write(writing, b"%d\\n" % keyframe.id)
             memory.index(at(n, n) for n in range(2000))
         finally:
             traceback.print_exc()
@@ -35,7 +35,7 @@ for _ in range(50):
         assert os.waitpid(victim, 0)[1] == signal.SIGKILL
         counted.update(map(int, reports))
     with open_memory(model, folder) as memory:
-        store, ids = memory.engine.store, memory.engine.store.ids()
+        store, ids = memory.engine.parts.store, memory.engine.parts.store.ids()
         assert counted <= set(ids)
         for table in ("keys_shallow", "images", "embeddings"):
             assert len(store.blobs(table, ids)) == len(ids)

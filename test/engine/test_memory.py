@@ -130,7 +130,9 @@ def test_what_is_forgotten_leaves_the_search_and_the_disk(memory, tmp_path):
         return any(data[-300:-100] in path.read_bytes() for path in (tmp_path / "memory").iterdir())
 
     memory.index(changing(5))
-    secrets = [memory.engine.store.blobs(table, [3])[3] for table in ("images", "keys_shallow", "embeddings")]
+    secrets = [
+        memory.engine.parts.store.blobs(table, [3])[3] for table in ("images", "keys_shallow", "embeddings")
+    ]
     assert any(map(on_disk, secrets))
     with pytest.raises(InvalidError, match="everything"):
         memory.forget()
@@ -182,7 +184,7 @@ def test_found_follows_the_score_and_the_text_follows_found(tiny_model, tmp_path
         memory.index(changing(6))
         best, *_, worst = memory.search("a red mug").evidence
         profile = replace(
-            memory.engine.models.profile, seen_score=(best.score + worst.score) / 2, seen_spread=1e-5
+            memory.engine.parts.models.profile, seen_score=(best.score + worst.score) / 2, seen_spread=1e-5
         )
     (tmp_path / "profile").write_bytes(profile.to_bytes())
     with open_memory(tiny_model, profile=str(tmp_path / "profile")) as memory:

@@ -79,18 +79,18 @@ def test_a_watch_alerts_once_for_each_episode(patrol):
         ("flower", True, 20),
         ("flower", False, 25),
     ]
-    assert memory.engine.watcher.looks < memory.engine.watcher.pairs
+    assert memory.engine.parts.watcher.looks < memory.engine.parts.watcher.pairs
 
 
 def test_keyframes_keep_to_their_sizes_and_cold_ones_still_answer(patrol):
     memory = patrol[0]
-    store, ids = memory.engine.store, memory.engine.store.ids()
+    store, ids = memory.engine.parts.store, memory.engine.parts.store.ids()
 
     def size(key):
         tables = ("keys_glance", "pointers", "keys_shallow", "images", "embeddings")
         return sum(len(store.blobs(table, [key]).get(key, b"")) for table in tables)
 
     assert 120_000 < max(map(size, ids)) < 148_000
-    memory.engine.retention.step(1)
+    memory.engine.parts.retention.step(1)
     assert memory.info().cold_keyframes == 1 and size(ids[0]) < 46_000
     assert memory.ask(Query("What was the pagoda next to?", ["a desert", "a lake", "a car"])).text == "a lake"

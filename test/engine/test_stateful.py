@@ -81,7 +81,7 @@ class Life(RuleBasedStateMachine):
     def compress(self, steps):
         for _ in range(steps):
             names, thinned = list(self.expected), self.memory.info().thinned_keyframes
-            self.memory.engine.retention.step(1)
+            self.memory.engine.parts.retention.step(1)
             lost = set(names) - {evidence.frame_id for evidence in kept(self.memory).evidence}
             assert len(lost) == self.memory.info().thinned_keyframes - thinned
             assert not lost.intersection(names[-4:])
@@ -109,7 +109,7 @@ class Life(RuleBasedStateMachine):
 def test_a_memory_holds_what_it_should_after_any_life(tiny_model, tiny_glance, glance, monkeypatch):
     open_it = partial(open_memory, tiny_model, glance_model=str(tiny_glance) if glance else "none")
     with open_it() as memory:
-        models = memory.engine.models
+        models = memory.engine.parts.models
     monkeypatch.setattr(engine, "load_models", lambda *_: models)  # loading would take most of the time
     monkeypatch.setattr(history, "_WORTH_SAVING", 2)
     options = settings(

@@ -67,7 +67,7 @@ def test_tuesday_is_latest_though_monday_was_indexed_after_it(tiny_model, simula
         memory.index(recording(WALL + DAY, 2.0), "tuesday")
         memory.index(recording(WALL, 1.0), "monday")
         assert [(e.id, e.offset) for e in kept(memory).evidence][2:4] == [(6, 2), (1, DAY)]
-        assert [k.source for k in memory.engine.store.keyframes([1, 4])] == ["tuesday", "monday"]
+        assert [k.source for k in memory.engine.parts.store.keyframes([1, 4])] == ["tuesday", "monday"]
         assert memory.ask(NOW).evidence[0].id == 3
         found = [memory.search(Search("mug", order=o)).evidence[0].id for o in (Order.LATEST, Order.EARLIEST)]
         assert found[0] <= 3 < found[1]

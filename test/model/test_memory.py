@@ -31,16 +31,16 @@ def test_memory_survives_a_restart(family, folder, reference, settings, request,
         before = memory.ask(query)
 
     with VisualMemory(settings) as memory:
-        prefill, prompts = memory.engine.answerer.generator.prefill, []
+        prefill, prompts = memory.engine.parts.answerer.generator.prefill, []
 
         def record(frames, text, **options):
             logits = yield from prefill(frames, text, **options)
             prompts.append((text, logits))
             return logits
 
-        monkeypatch.setattr(memory.engine.answerer.generator, "prefill", record)
+        monkeypatch.setattr(memory.engine.parts.answerer.generator, "prefill", record)
         monkeypatch.setattr(
-            memory.engine.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
+            memory.engine.parts.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
         )
         after = memory.ask(query)
         assert memory.info().keyframes == 3
@@ -56,7 +56,7 @@ def test_memory_survives_a_restart(family, folder, reference, settings, request,
 @pytest.mark.parametrize(("name", "depth"), [("qwen3_vl", 5), ("llava_onevision", 4)])
 def test_published_settings_serve_without_a_profile(folders, settings, name, depth):
     with VisualMemory(settings.replace(model=str(folders[name]))) as memory:
-        profile = memory.engine.models.profile
+        profile = memory.engine.parts.models.profile
     assert (profile.depth, profile.context_frames, profile.scorer, profile.gate) == (
         depth,
         128,
@@ -72,7 +72,10 @@ def test_calibration_replaces_the_published_settings(folders, settings, tmp_path
     path.write_bytes(made.profile.to_bytes())
     with VisualMemory(settings.replace(model=str(folder), profile=str(path))) as memory:
         memory.index(FRAMES)
-        assert (memory.engine.models.profile.scorer, memory.engine.models.profile.context_frames) == (
+        assert (
+            memory.engine.parts.models.profile.scorer,
+            memory.engine.parts.models.profile.context_frames,
+        ) == (
             "centred",
             0,
         )

@@ -9,20 +9,24 @@ from shallowstream_ros.types import SECOND
 
 
 def kept(memory):
-    return [keyframe.evidence() for keyframe in memory.engine.store.keyframes(memory.engine.store.ids())]
+    return [
+        keyframe.evidence()
+        for keyframe in memory.engine.parts.store.keyframes(memory.engine.parts.store.ids())
+    ]
 
 
 def test_redundant_keyframes_merge_first_then_old_ones_cool_and_only_then_thin(tiny_model):
     with open_memory(tiny_model) as memory:
         memory.index(changing(12))
-        with memory.engine.store.database.transaction() as sql:
+        with memory.engine.parts.store.database.transaction() as sql:
             sql.execute("UPDATE keyframes SET novelty = iif(id = 5, 0.01, 0.5)")
         states = []
-        while memory.engine.retention.step(1):
+        while memory.engine.parts.retention.step(1):
             states.append((memory.info().thinned_keyframes, memory.info().cold_keyframes))
             if len(states) == 1:
                 assert (
-                    kept(memory)[3].last_seen_ns == START + 4 * SECOND and 5 not in memory.engine.store.ids()
+                    kept(memory)[3].last_seen_ns == START + 4 * SECOND
+                    and 5 not in memory.engine.parts.store.ids()
                 )
             if len(states) == 2:
                 assert memory.ask(Query("What was it?", scope=Scope(ids=[1]))).evidence[0].id == 1
@@ -52,10 +56,10 @@ def test_even_noise_fits_the_jpeg_limits():
 def test_a_damaged_picture_is_passed_over_and_named(tiny_model, caplog):
     with open_memory(tiny_model) as memory:
         memory.index(changing(8))
-        with memory.engine.store.database.transaction() as sql:
+        with memory.engine.parts.store.database.transaction() as sql:
             sql.execute("UPDATE images SET data = ? WHERE id = 1", (b"\xfe\xd8" + bytes(30_000),))
-        memory.engine.retention.step(1)
-        memory.engine.retention.step(1)
-        assert (memory.info().cold_keyframes, memory.engine.store.damaged) == (2, (1,))
+        memory.engine.parts.retention.step(1)
+        memory.engine.parts.retention.step(1)
+        assert (memory.info().cold_keyframes, memory.engine.parts.store.damaged) == (2, (1,))
         assert "keyframe 1 has a damaged picture" in caplog.text
         assert [e.id for e in memory.ask(Query("What did you see?", scope=Scope(ids=[1, 2]))).evidence] == [2]

@@ -26,12 +26,16 @@ def real_keys(
         frames = [Frame("camera", round(offset * SECOND), view) for offset, view in packaged_views()]
     questions = questions or [phrasing.format(name) for name in photographs() for phrasing in _PHRASINGS]
     with VisualMemory(settings) as memory:
-        if not memory.engine.models.encoders[0].indexed:
+        if not memory.engine.parts.models.encoders[0].indexed:
             raise ModelError("this model's profile scores by vote, which uses no index; calibrate it first")
         report = memory.index(frames)
         if not report.frames_indexed:
             raise InputError("the source has no usable frame")
-        keys = memory.engine.histories[0].codes(spread(memory.engine.store.ids(), _MOST_FRAMES)).unpack()
-        texts = [finish(memory.engine.scoring.read(question)) for question in questions]
+        keys = (
+            memory.engine.parts.histories[0]
+            .codes(spread(memory.engine.parts.store.ids(), _MOST_FRAMES))
+            .unpack()
+        )
+        texts = [finish(memory.engine.parts.scoring.read(question)) for question in questions]
         probes = [text.glance or text.reading.probe for text in texts]
     return keys, probes, report.seconds / report.frames_indexed

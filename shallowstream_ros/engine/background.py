@@ -1,0 +1,129 @@
+"""The work that no request asks for, as the lanes of the loop."""
+
+import time
+
+from shallowstream_ros.engine.loop import Lane, Loop
+from shallowstream_ros.engine.parts import Parts
+from shallowstream_ros.engine.share import CpuShare
+from shallowstream_ros.engine.shared import Shared
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.types import Picture
+
+_CHORES = 0.25  # seconds between two rounds
+
+
+class Background:
+    def __init__(self, shared: Shared, parts: Parts) -> None:
+        self._shared, self._parts = shared, parts
+        self._chores_at = self._info_at = 0.0
+        self._indexing = Lane("indexing", 4, self._may_index, self._index)
+        self._watching = Lane(
+            "checking the watches", 1, lambda: self._parts.watcher.busy, self._parts.watcher.check_next
+        )
+        lanes = [
+            self._indexing,
+            self._watching,
+            Lane("keeping up the index", 1, self._may_keep_up, self._upkeep),
+            Lane("tidying the memory", 1, lambda: time.monotonic() >= self._chores_at, self._chores),
+            Lane("the shallow prefill", 1, self._may_prefill, self._prefill, spare=True),
+            Lane("adding glances", 1, self._may_backfill, self._glance_at_old, spare=True),
+        ]
+        share = CpuShare(lambda: shared.settings.cpu_share if shared.live else 1.0)
+        self.loop = Loop(lanes, shared.faults, shared.intake.to_index, share)
+
+    def chores_now(self) -> None:
+        self._chores_at = 0.0
+
+    def note_pace(self) -> None:
+        """Write down how soon keyframes have been searchable, for `info`."""
+        recent = self._shared.metrics.percentiles().get("searchable")
+        if recent and abs(recent.p50 - self._parts.store.meta("searchable_ms", 0.0)) > recent.p50 / 10:
+            self._parts.store.note_searchable(round(recent.p50, 1))
+
+    def _may_index(self) -> bool:
+        shared = self._shared
+        # After a fault the disk may be full, and erasing then needs all of its reserve.
+        if self._indexing.retry_at and self.loop.forgetting:
+            return False
+        if shared.paused or not shared.intake.waiting():
+            return False
+        # Where frames can wait, each keyframe is dealt with in full before the next.
+        return shared.live or not (self._parts.watcher.busy or self._may_prefill())
+
+    def _may_write(self) -> bool:
+        return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
+
+    def _distinct_only(self) -> bool:
+        """With no glance model, a keyframe that waits for its prefill cannot be found at all."""
+        on_cpu = self._parts.models.compute.device.type == "cpu"
+        return (
+            self._shared.settings.prefill == "auto"
+            and on_cpu
+            and not self._shared.live
+            and bool(self._parts.models.glance)
+        )
+
+    def _may_prefill(self) -> bool:
+        lazy = self._shared.settings.prefill == "lazy" and self._parts.models.glance
+        return not lazy and self._may_write() and self._parts.backlog.due(self._distinct_only())
+
+    def _prefill(self) -> Steps[None]:
+        yield from self._parts.backlog.prefill_next(self._distinct_only(), in_order=not self._shared.live)
+        yield from self._keep_to_budget()
+
+    def _may_backfill(self) -> bool:
+        return bool(self._parts.backfill and self._parts.backfill.waiting) and self._may_write()
+
+    def _glance_at_old(self) -> Steps[None]:
+        if self._parts.backfill:
+            yield from self._parts.backfill.glance_next()
+            yield from self._keep_to_budget()
+
+    def _index(self) -> Steps[None]:
+        yield from self._parts.indexer.index_next(
+            self._shared.settings.source, not self._shared.live, self._indexed
+        )
+        yield from self._keep_to_budget()
+
+    def _indexed(self, keyframe: Keyframe, picture: Picture) -> None:
+        self._parts.catch_up()
+        if self._parts.models.glance:
+            self._parts.backlog.note(keyframe.id, picture)
+        self._parts.watcher.note(keyframe)
+
+    def _keep_to_budget(self) -> Steps[None]:
+        while not self.loop.forgetting and self._parts.retention.step(
+            round(self._shared.settings.max_size_mb * 2**20)
+        ):
+            self._parts.catch_up()
+            yield None
+
+    def _may_keep_up(self) -> bool:
+        return any(history.busy for history in self._parts.histories) and not self.loop.forgetting
+
+    def _upkeep(self) -> Steps[None]:
+        yield None
+        for history in self._parts.histories:
+            if history.busy:
+                history.upkeep()
+
+    def _chores(self) -> Steps[None]:
+        self._parts.catch_up()
+        if self._parts.writes and not self.loop.forgetting:
+            self._parts.timeline.update()
+            self.note_pace()
+            if self._watching.steps is None:
+                self._parts.watcher.tick()
+            if self._shared.live:  # its budget may have been lowered
+                yield from self._keep_to_budget()
+        if self._shared.live and (start := time.monotonic()) >= self._info_at:
+            self._parts.info = self._parts.store.info()
+            self._info_at = start + 100 * (time.monotonic() - start)  # counting reads every row
+        self._chores_at = time.monotonic() + _CHORES
+        if self._parts.writes and not self.loop.forgetting:
+            if self._parts.forgetting.deleting or (
+                self._parts.forgetting.unfinished and self._parts.store.database.empty_log()
+            ):
+                yield from self._parts.forgetting.erase(patience=0)
+            self._parts.store.database.reserve.hold(self._parts.store.database.size())

@@ -1,0 +1,85 @@
+"""The parts of one open memory, put together around its store and its models."""
+
+import logging
+from collections.abc import Collection
+
+from shallowstream_ros.encoders.glance import GlanceEncoder
+from shallowstream_ros.engine.models import Models
+from shallowstream_ros.engine.shared import Shared
+from shallowstream_ros.index.history import History
+from shallowstream_ros.ingest.backlog import Backfill, Backlog
+from shallowstream_ros.ingest.indexer import Indexer
+from shallowstream_ros.ingest.timeline import Timeline
+from shallowstream_ros.questions.answerer import LocalAnswerer
+from shallowstream_ros.questions.asking import Asking
+from shallowstream_ros.questions.frames import Frames
+from shallowstream_ros.questions.gate import Gate
+from shallowstream_ros.questions.retrieval import Retriever
+from shallowstream_ros.questions.scoring import Scoring
+from shallowstream_ros.questions.searching import Searching
+from shallowstream_ros.questions.watches import Watcher
+from shallowstream_ros.store.forgetting import Forgetting
+from shallowstream_ros.store.retention import Retention
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import Alert
+
+_GPU_BATCH = 8
+
+logger = logging.getLogger(__name__)
+
+
+class Parts:
+    """The model's thread alone uses these. `info` and `warning` are for any thread to read."""
+
+    def __init__(self, shared: Shared, store: Store, models: Models) -> None:
+        self.store, self.models, self.writes = store, models, not store.database.read_only
+        self.forgetting, self.retention = Forgetting(store), Retention(store)
+        device, glance, shallow = models.compute.device, models.glance, models.shallow
+        batch = _GPU_BATCH if device.type == "cuda" else 1
+        self.backfill = Backfill(store, glance, batch, self.catch_up) if glance else None
+        # The shallow keys need a tree of their own only while some keyframe has no glance.
+        searched = self.backfill is None or bool(self.backfill.waiting)
+        keys = History(store, shallow.name, shallow.width, shallow.indexed and searched, device)
+        glances = (glance, History(store, glance.name, glance.width, True, device)) if glance else None
+        self.histories = [glances[1], keys] if glances else [keys]
+        if self.writes and not searched:
+            store.index_files.erase(shallow.name)
+        self.timeline = Timeline(store, shared.intake)
+        self.indexer = Indexer(
+            models.encoders[0], store, shared.intake, self.timeline, shared.metrics, shared.faults, batch
+        )
+        self.backlog = backlog = Backlog(store, shallow, batch, self.catch_up)
+        self.frames = frames = Frames(store, shared.intake, self.timeline, shared.faults)
+        self.scoring = scoring = Scoring(store, (shallow, keys), glances)
+        retriever, gate = Retriever(store, scoring), Gate(models.profile, models.backbone)
+        self.answerer, watching = (LocalAnswerer(models.backbone, store, frames, backlog) for _ in range(2))
+        self.searching = Searching(store, scoring, retriever, frames)
+        self.asking = Asking(store, gate, scoring, retriever, self.answerer, frames)
+        self.watcher = Watcher(store, scoring, retriever, watching, lambda alert: shared.on_alert(alert))
+        self.info = store.info()
+        self.warning = models.warning
+        self._warned = glance is not None
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        """Let the indexes follow the store."""
+        for history in self.histories:
+            history.catch_up()
+        if not self._warned and self.store.model(GlanceEncoder.name):
+            self._warned, lacking = True, self.store.info().keyframes - len(self.histories[0])
+            if lacking or not self.writes:  # a reader's writer will go on adding such keyframes
+                words = f"{lacking} keyframes have only a glance, and are not searched without its model"
+                logger.warning("%s", words)
+                self.warning = "; ".join(filter(None, [words, self.warning]))
+
+    def forget(self, ids: Collection[int]) -> list[Alert]:
+        """Clear all that is kept of keyframes outside the store. Returns the alerts that lost evidence."""
+        for encoder in self.models.encoders:
+            encoder.forget()
+        for history in self.histories:
+            history.forget()
+        self.answerer.forget()
+        self.backlog.forget()
+        self.indexer.forget(ids)
+        self.info = self.store.info()
+        return self.watcher.forget(ids)
