@@ -159,9 +159,10 @@ def watches(
 @command.command()
 @click.option("--seconds", type=float, default=1200.0, help="Default: 20 minutes.")
 @click.option("--cameras", type=click.IntRange(1, 16), default=4, help="Default: 4.")
+@click.option("--questions/--no-questions", default=True, help="Without them, it only indexes.")
 @settings_options(*MODEL, "prefill", "cpu_share", "preset", "max_rate", "max_size_mb")
 @json_option
-def soak(seconds: float, cameras: int, settings: Settings, as_json: bool) -> None:
+def soak(seconds: float, cameras: int, questions: bool, settings: Settings, as_json: bool) -> None:
     """Load a node of its own, on loopback, with moving 720p cameras and a question every 10 s."""
     with needing_ros("the soak"):
         from shallowstream_ros.ros.tools.soak import soak as run_soak
@@ -172,6 +173,7 @@ def soak(seconds: float, cameras: int, settings: Settings, as_json: bool) -> Non
             settings.model_dump(exclude_unset=True),
             lambda now: bar.update(int(now) - bar.n),
             cameras,
+            questions,
         )
     _print(result, as_json)
 

@@ -11,13 +11,14 @@ from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.types import Picture
 
 _CHORES = 0.25  # seconds between two rounds
+_LATE = 0.5  # seconds for which a keyframe's glance yields to a question
 
 
 class Background:
     def __init__(self, shared: Shared, parts: Parts) -> None:
         self._shared, self._parts = shared, parts
         self._chores_at = self._info_at = 0.0
-        self._indexing = Lane("indexing", 4, self._may_index, self._index)
+        self._indexing = Lane("indexing", 4, self._may_index, self._index, late=self._glances_late)
         self._watching = Lane(
             "checking the watches", 1, lambda: self._parts.watcher.busy, self._parts.watcher.check_next
         )
@@ -51,6 +52,10 @@ class Background:
         # Where frames can wait, each keyframe is dealt with in full before the next.
         return shared.live or not (self._parts.watcher.busy or self._may_prefill())
 
+    def _glances_late(self) -> bool:
+        waiting = self._shared.intake.waiting() if self._parts.models.glance and self._shared.live else []
+        return any(time.monotonic() - candidate.arrived > _LATE for candidate in waiting)
+
     def _may_write(self) -> bool:
         return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
 
@@ -69,7 +74,10 @@ class Background:
         return not lazy and self._may_write() and self._parts.backlog.due(self._distinct_only())
 
     def _prefill(self) -> Steps[None]:
-        yield from self._parts.backlog.prefill_next(self._distinct_only(), in_order=not self._shared.live)
+        yield from self._parts.backlog.prefill_next(
+            self._distinct_only(),
+            in_order=not self._shared.live or self._parts.models.compute.device.type != "cpu",
+        )
         yield from self._keep_to_budget()
 
     def _may_backfill(self) -> bool:

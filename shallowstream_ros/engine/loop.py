@@ -41,6 +41,8 @@ class Lane:
     start: Callable[[], Steps[None]]
     spare: bool = False
     """It runs only while nothing else wants to, and within the share of the cores."""
+    late: Callable[[], bool] = lambda: False
+    """While this holds, a question has no head start, and only half of the time."""
     steps: Steps[None] | None = None
     awaited: Future[Any] | None = None
     used: float = 0.0
@@ -92,6 +94,8 @@ class Loop:
         jobs = next(
             (queue for queue in queues if queue and (queue[0].future.done() or _awake(queue[0]))), None
         )
+        late = jobs is self.questions and any(lane.late() for lane in self._lanes)
+        self._owed = max(self._owed, -_TICK) if late else self._owed
         lanes = [] if jobs and self._owed <= 0 else [lane for lane in self._lanes if self._due(lane, strict)]
         lanes = [lane for lane in lanes if not lane.spare] or (
             lanes if not jobs and self._share.has_room() else []
@@ -103,7 +107,7 @@ class Loop:
             for other in self._lanes:  # an idle lane saves up no time
                 other.used = max(other.used, lane.used)
             lane.used += spent / lane.weight
-            self._owed = max(self._owed - 3 * spent, -_HEAD_START)
+            self._owed = max(self._owed - (1 if late else 3) * spent, -_HEAD_START)
         elif jobs:
             cpu = time.process_time()
             self._serve(jobs)

@@ -24,6 +24,7 @@ from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Alert
 
 _GPU_BATCH = 8
+_CPU_BATCH = 4  # of glances
 
 logger = logging.getLogger(__name__)
 
@@ -46,13 +47,21 @@ class Parts:
             store.index_files.erase(shallow.name)
         self.timeline = Timeline(store, shared.intake)
         self.indexer = Indexer(
-            models.encoders[0], store, shared.intake, self.timeline, shared.metrics, shared.faults, batch
+            models.encoders[0],
+            store,
+            shared.intake,
+            self.timeline,
+            shared.metrics,
+            shared.faults,
+            *((_CPU_BATCH, True) if glance and batch == 1 else (batch, False)),
         )
         self.backlog = backlog = Backlog(store, shallow, batch, self.catch_up)
         self.frames = frames = Frames(store, shared.intake, self.timeline, shared.faults)
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
         retriever, gate = Retriever(store, scoring), Gate(models.profile, models.backbone)
-        self.answerer, watching = (LocalAnswerer(models.backbone, store, frames, backlog) for _ in range(2))
+        self.answerer, watching = (
+            LocalAnswerer(models.backbone, store, frames, backlog, reuse=not glance) for _ in range(2)
+        )
         self.searching = Searching(store, scoring, retriever, frames)
         self.asking = Asking(store, gate, scoring, retriever, self.answerer, frames)
         self.watcher = Watcher(store, scoring, retriever, watching, lambda alert: shared.on_alert(alert))

@@ -46,7 +46,8 @@ class Backlog:
         ids = ids or ([] if distinct else backlog.waiting(self._store, self._batch.now, False, in_order))
         if not ids:
             self._empty.add(distinct)
-        for key, encoded in (yield from self._encode(ids, reuse=True)).items():
+        # Out of order, a camera's last frame is no guide to its next, and is large to keep.
+        for key, encoded in (yield from self._encode(ids, reuse=in_order)).items():
             self._keep(key, encoded)
 
     def prefill(self, key: int) -> Steps[Embedding | None]:

@@ -37,8 +37,10 @@ class Indexer:
         metrics: Metrics,
         faults: Faults,
         batch: int,
+        batch_when_behind: bool = False,
     ) -> None:
         self.batch = BatchSize(batch)
+        self._only_when_behind = batch_when_behind
         self._encoder = encoder
         self._store = store
         self._intake = intake
@@ -51,8 +53,11 @@ class Indexer:
     def index_next(
         self, source: str, in_order: bool, on_keyframe: Callable[[Keyframe, Picture], None]
     ) -> Steps[None]:
-        """Index one keyframe, or on a GPU one from each camera. Any that fail go back in their queue."""
-        taken = self._intake.take(self.batch.now, in_order)
+        """Index one keyframe, or a batch of one from each camera. Any that fail go back in their queue."""
+        cameras = [candidate.frame.camera for candidate in self._intake.waiting()]
+        # On a CPU a batch gives up patch reuse, so it is for when some camera has a second keyframe waiting.
+        alone = self._only_when_behind and (in_order or len(set(cameras)) == len(cameras))
+        taken = self._intake.take(1 if alone else self.batch.now, in_order)
         try:
             for candidate, encoded in zip(taken, (yield from self._encode(taken)), strict=True):
                 if not candidate.forgotten:

@@ -67,7 +67,7 @@ class GlanceModel:
         return torch.from_numpy(np.array(square))
 
     def look(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[Glances]:
-        return self._head((yield from self._tower.encode(pixels, cameras)))
+        return self._head((yield from self._tower.encode(pixels, cameras, batch=True)))
 
     def summarise(self, pixels: Sequence[Tensor]) -> Steps[Tensor]:
         """Return only the pictures' own vectors, as plain SigLIP retrieval has them."""
@@ -140,7 +140,7 @@ class _Text:
             fused = (
                 layer.qkv(layer.attention_norm(x)).unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
             )
-            mixed = torch.cat([attend(text[0], text[1], text[2], None) for text in fused.split(1, dim=1)])
+            mixed = attend(fused[0], fused[1], fused[2], None)
             x = x + layer.out(mixed.transpose(1, 2).flatten(2))
             x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
             yield None

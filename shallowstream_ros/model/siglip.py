@@ -66,10 +66,10 @@ class SiglipTower:
         self._layers = [Layer(layer, compute) for layer in source.encoder.layers]
         self._final_norm = Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
 
-    def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str]) -> Steps[Tensor]:
-        """Return [frames, patches, width] for uint8 [size, size, 3] frames."""
+    def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str], batch: bool = False) -> Steps[Tensor]:
+        """Return [frames, patches, width] for uint8 [size, size, 3] frames. `batch` runs them as one."""
         patches = self._cut(self._compute.upload(torch.stack(list(pixels))))
-        if self._compute.device.type != "cpu":
+        if self._compute.device.type != "cpu" or (batch and len(pixels) > 1):
             # A GPU gains more from one batch than from shortcuts, whose shapes need a synchronisation.
             return self._final_norm((yield from self._run(self._embed(patches) + self._patch_bias)))
         outputs = []
@@ -137,6 +137,9 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None) -
     bias = None if bias is None else bias.to(queries.dtype)[None]
     if queries.is_cuda or queries.dtype == torch.float32:
         return functional.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
+    if len(queries) > 1:
+        frames = zip(queries.split(1), keys.split(1), values.split(1), strict=True)
+        return torch.cat([attend(*frame, None) for frame in frames])
     # torch's fused CPU kernel misses the bf16 instructions of some processors, which plain products use.
     # One head at a time, the scores stay in the processor's cache.
     queries = queries[0] * queries.shape[-1] ** -0.5

@@ -43,7 +43,11 @@ class Answerer(Protocol):
 class LocalAnswerer:
     """The indexing model at full depth. It runs the tower only on a frame with no stored embedding."""
 
-    def __init__(self, backbone: Backbone, store: Store, frames: Frames, backlog: Backlog) -> None:
+    def __init__(
+        self, backbone: Backbone, store: Store, frames: Frames, backlog: Backlog, reuse: bool
+    ) -> None:
+        """`reuse` says that the tower keeps each camera's last frame, whose patches a live view may share."""
+        self._reuse = reuse
         self.generator = Generator(backbone)
         self._backbone = backbone
         self._store = store
@@ -105,7 +109,9 @@ class LocalAnswerer:
                 return stored
         elif (picture := self._frames.picture(frame)) is not None:
             embedding = (
-                yield from backbone.encode([backbone.prepare(picture)], [] if frame.id else [frame.camera])
+                yield from backbone.encode(
+                    [backbone.prepare(picture)], [frame.camera] if self._reuse and not frame.id else []
+                )
             )[0]
         else:
             embedding = None

@@ -85,7 +85,9 @@ class Asking:
             score += yield from self._sway(text, hits, query.scope)
             retrieved = score >= 0
         if retrieved:
-            evidence = yield from self._gatherer.gather(text, hits, wording, context.allowed, count, budget)
+            evidence = yield from self._gatherer.gather(
+                text, hits, wording, context.allowed, count, budget, patient=bool(query.max_evidence)
+            )
             if not past and (not evidence or (unsure and count > 1)):
                 evidence = self._with_present(evidence, query.scope, count)
         else:

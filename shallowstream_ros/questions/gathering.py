@@ -32,7 +32,14 @@ class Gatherer:
         self._answerer = answerer
 
     def gather(
-        self, text: Text, hits: Hits, wording: Wording, allowed: Sequence[int] | None, count: int, budget: int
+        self,
+        text: Text,
+        hits: Hits,
+        wording: Wording,
+        allowed: Sequence[int] | None,
+        count: int,
+        budget: int,
+        patient: bool,
     ) -> Steps[list[Evidence]]:
         """Return up to `count` frames, the one that best answers the question first, from the best hits."""
         store, retriever = self._store, self._retriever
@@ -46,7 +53,7 @@ class Gatherer:
             hits = yield from retriever.rank(text, allowed, wording.order, 4 * POOL, budget, _POSSIBLE)
             in_order = yield from retriever.describe(hits)
             evidence = yield from self._first_sighting(in_order, evidence[0], text.subject)
-        evidence = self._ready_first(evidence)
+        evidence = self._ready_first(evidence, patient)
         best = evidence[0]
         summary = self._scoring.descriptors([hit.id for hit in evidence])
         chosen = [evidence[place] for place in diverse([hit.score for hit in evidence], summary, count)]
@@ -56,8 +63,11 @@ class Gatherer:
         scores = {best.id: best.score, **dict.fromkeys(inside, 0.0), **{hit.id: hit.score for hit in chosen}}
         return (yield from retriever.describe(list(scores.items())[:count], text))
 
-    def _ready_first(self, hits: list[Evidence]) -> list[Evidence]:
-        """Where frames of one event are as good, take one that needs no pass of the tower."""
+    def _ready_first(self, hits: list[Evidence], patient: bool) -> list[Evidence]:
+        """Where frames of one event are as good, take one that needs no pass of the tower.
+
+        Frames after the first add little to an answer, so only a `patient` caller waits for theirs.
+        """
         ready, logit = self._store.embedded(hit.id for hit in hits), self._scoring.seen_logit
         alike = (
             h for h in hits if h.event == hits[0].event and logit(hits[0].score) - logit(h.score) <= _AS_GOOD
@@ -65,7 +75,7 @@ class Gatherer:
         best = next((hit for hit in alike if hit.id in ready), hits[0])
         return [
             best,
-            *(hit for hit in hits if hit is not best and (hit.id in ready or hit.event != best.event)),
+            *(hit for hit in hits if hit is not best and (patient or hit.id in ready)),
         ]
 
     def _first_sighting(

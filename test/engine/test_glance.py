@@ -92,8 +92,12 @@ def test_of_two_frames_that_are_as_good_an_answer_takes_the_ready_one(opened, vi
         memory.index(views)
         hits = [replace(frame, score=0.5) for frame in kept(memory).evidence[3:6]][::-1]
         gatherer = memory.engine.parts.asking._gatherer
-        assert [hit.id for hit in gatherer._ready_first(hits)] == [4]
-        assert [hit.id for hit in gatherer._ready_first([replace(hits[0], score=9), *hits[1:]])] == [6, 4]
+        assert [hit.id for hit in gatherer._ready_first(hits, True)] == [4, 6, 5]
+        assert [hit.id for hit in gatherer._ready_first(hits, False)] == [4]
+        assert [hit.id for hit in gatherer._ready_first([replace(hits[0], score=9), *hits[1:]], False)] == [
+            6,
+            4,
+        ]
 
 
 def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):

@@ -37,6 +37,7 @@ def shared_node(tiny_model, tiny_glance, tmp_path_factory):
     parameters = {
         "model": str(tiny_model),
         "glance_model": str(tiny_glance),
+        "cpu_share": 1,
         "memory_dir": str(tmp_path_factory.mktemp("memory")),
         "image_topics": CAMERAS,
         "rotation": "sideways=90",

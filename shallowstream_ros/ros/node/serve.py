@@ -24,6 +24,8 @@ _STOP_WAIT = 3.0
 async def serve(args: Sequence[str], stop: socket.socket) -> None:
     """Serve until `stop` is readable, then end the process. Bad arguments raise `InvalidError`."""
     heap.keep_large_buffers()
+    # The model's thread gives up the GIL at every operation, and by default then waits up to 5 ms for it.
+    sys.setswitchinterval(0.0005)
     try:
         spinner = Spinner(args)
     except RuntimeError as error:

@@ -88,6 +88,7 @@ def soak(
     parameters: Mapping[str, object] | None = None,
     on_progress: Callable[[float], object] | None = None,
     cameras: int = 4,
+    ask: bool = True,
 ) -> Soak:
     """Start a node on loopback and load it. `parameters` override its own, such as `max_size_mb` (8)."""
     if not 10 <= seconds <= 7 * 86400:
@@ -107,9 +108,9 @@ def soak(
                     while (elapsed := time.monotonic() - started) < seconds:
                         if node.process.poll() is not None:
                             raise ShallowStreamError(f"the node exited after {elapsed:.0f} s")
-                        if elapsed >= (len(questions) + 1) * QUESTION_PERIOD:
+                        if ask and elapsed >= (len(questions) + 1) * QUESTION_PERIOD:
                             questions.append(pool.submit(_ask, client, len(questions)))
-                        if elapsed >= (len(searches) + 1.7) * QUESTION_PERIOD:
+                        if ask and elapsed >= (len(searches) + 1.7) * QUESTION_PERIOD:
                             searches.append(pool.submit(_search, client))
                         samples.append((elapsed, monitor.report()))
                         if on_progress is not None:
