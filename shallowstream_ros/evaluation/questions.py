@@ -32,6 +32,11 @@ class Question(BaseModel):
     position: Annotated[tuple[float, ...], Field(max_length=3)] = ()
     radius: Annotated[float, Field(ge=0)] = 2.0
 
+    @field_validator("type")
+    @classmethod
+    def _one_spelling(cls, name: str) -> str:
+        return name.strip().casefold()
+
     @field_validator("accept", "reject", mode="before")
     @classmethod
     def _one_for_a_list(cls, words: Any) -> Any:

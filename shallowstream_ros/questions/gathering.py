@@ -69,6 +69,8 @@ class Gatherer:
         Frames after the first add little to an answer, so only a `patient` caller waits for theirs.
         """
         ready, logit = self._store.embedded(hit.id for hit in hits), self._scoring.seen_logit
+        while len(hits) > 1 and hits[0].id not in ready and self._store.picture(hits[0].id) is None:
+            hits = hits[1:]  # its picture is damaged
         alike = (
             h for h in hits if h.event == hits[0].event and logit(hits[0].score) - logit(h.score) <= _AS_GOOD
         )

@@ -50,10 +50,11 @@ def test_the_report(keys, probes):
     report = json.loads(json.dumps(asdict(result), allow_nan=False))
     assert report["synthetic"] is True
     assert report["planted_recall"] == 1
+    assert report["reader_over_writer"] == result.sizes[-1].reader_over_writer > 0
     assert [size["keyframes"] for size in report["sizes"]] == [150, 400]
     assert all(size.planted_hits >= 8 for size in result.sizes)
     assert min(result.speedup_over_flat, result.growth_10x, result.upkeep_share, len(stages)) > 0
-    assert [rival.planted_recall for rival in result.sizes[-1].faiss] == [1, 1] * bool(find_spec("faiss"))
+    assert [each.planted_recall for each in result.sizes[-1].faiss] == [1, 1] * bool(find_spec("faiss"))
 
 
 def test_no_budget_recalls_all_that_the_flat_scan_finds(keys, probes, monkeypatch):

@@ -50,7 +50,7 @@ def test_the_report_scores_each_type_and_calls_a_wrong_answer_wrong(tmp_path):
     spans = [[20, 25]]
     cases = [
         {"labels": {"type": "colour", "answer": "blue", "spans": spans}, "evidence": [frame(3)]},
-        {"labels": {"type": "colour", "answer": "red", "spans": spans}, "evidence": [frame(3)]},
+        {"labels": {"type": "Colour ", "answer": "red", "spans": spans}, "evidence": [frame(3)]},
         {
             "labels": {"type": "where", "position": [6, 4], "spans": spans},
             "evidence": [frame(3)],

@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import numpy as np
+import pytest
 from footage import START, at, changing, open_memory
 
 from shallowstream_ros import Query, Scope
@@ -53,13 +54,16 @@ def test_even_noise_fits_the_jpeg_limits():
         assert len(jpeg) <= limits[1] and abs(width / height - 4 / 3) < 0.02
 
 
-def test_a_damaged_picture_is_passed_over_and_named(tiny_model, caplog):
+@pytest.mark.parametrize(("damaged", "whole"), [(1, 2), (2, 1)])
+def test_a_damaged_picture_is_passed_over_and_named(tiny_model, caplog, damaged, whole):
     with open_memory(tiny_model) as memory:
         memory.index(changing(8))
         with memory.engine.parts.store.database.transaction() as sql:
-            sql.execute("UPDATE images SET data = ? WHERE id = 1", (b"\xfe\xd8" + bytes(30_000),))
+            sql.execute("UPDATE images SET data = ? WHERE id = ?", (b"\xfe\xd8" + bytes(30_000), damaged))
         memory.engine.parts.retention.step(1)
         memory.engine.parts.retention.step(1)
-        assert (memory.info().cold_keyframes, memory.engine.parts.store.damaged) == (2, (1,))
-        assert "keyframe 1 has a damaged picture" in caplog.text
-        assert [e.id for e in memory.ask(Query("What did you see?", scope=Scope(ids=[1, 2]))).evidence] == [2]
+        assert (memory.info().cold_keyframes, memory.engine.parts.store.damaged) == (2, (damaged,))
+        assert f"keyframe {damaged} has a damaged picture" in caplog.text
+        assert [e.id for e in memory.ask(Query("What did you see?", scope=Scope(ids=[1, 2]))).evidence] == [
+            whole
+        ]
