@@ -27,7 +27,9 @@ Progress = Callable[[str, str], None]
 """Is told each stage as it starts, and during "answering" each new piece of text."""
 
 _SURELY_SEEN = 4.0  # a score with this logit needs no second opinion
-_SEEN_BIAS = 0.5  # a wrong "not seen" throws away what is usually a right answer
+# Added to the logit of `seen`, for each kind of score, so that nearly all that was seen is still found.
+_KEYS_BIAS = 0.5
+_GLANCE_BIAS = -0.5
 _UNSURE_GATE = 1.0  # wording that scores below this also brings the present view
 
 
@@ -142,7 +144,8 @@ class Asking:
         """Return the chance that the evidence holds the subject, by its score and the full model's word."""
         logit = self._scoring.seen_logit(max(frame.score for frame in frames))
         if logit < _SURELY_SEEN:
-            logit += _SEEN_BIAS + (yield from self._answerer.verify(frames, reading.subject))
+            logit += _GLANCE_BIAS if self._scoring.profile.scorer == "glance" else _KEYS_BIAS
+            logit += yield from self._answerer.verify(frames, reading.subject)
         return chance(logit)
 
     def _reply(

@@ -49,7 +49,7 @@ class CameraSoak:
 
 @dataclass(frozen=True)
 class Soak:
-    """What a soak measured."""
+    """What a soak measured. A time of which there was no sample is 0."""
 
     seconds: float
     asked: int
@@ -218,11 +218,11 @@ def _summarise(
         failures=tuple(outcome for outcome in outcomes if isinstance(outcome, str)),
         answer_p50_ms=statistics.median(times or [0.0]),
         answer_max_ms=max(times, default=0.0),
-        question_wait_p95_ms=float(np.percentile(waits or [np.nan], 95)),
-        search_p95_ms=float(np.percentile(searches or [np.nan], 95)),
+        question_wait_p95_ms=float(np.percentile(waits or [0.0], 95)),
+        search_p95_ms=float(np.percentile(searches or [0.0], 95)),
         cameras=cameras,
         kept_percent=100 * indexed / max(indexed + sum(camera.dropped for camera in cameras.values()), 1),
-        searchable_p95_ms=statistics.median(delays or [np.nan]),
+        searchable_p95_ms=statistics.median(delays or [0.0]),
         backlog=int(memory["backlog"]),
         cpu_percent=cpu_percent,
         balanced=balanced,
