@@ -19,7 +19,7 @@ from shallowstream_ros.questions.wording import Wording
 from shallowstream_ros.requests import Query, Retrieval, Scope
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.scopes import wanted
+from shallowstream_ros.store.scopes import in_view
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Answer, Evidence
 
@@ -124,13 +124,11 @@ class Asking:
 
     def _sway(self, text: Text, hits: Hits, scope: Scope) -> Steps[float]:
         """Only a glance tells a thing's presence well enough to overrule the wording."""
-        newest = [last for last in self._store.newest() if wanted(scope.cameras, last.camera)]
-        if text.glance is None or not hits or not newest:
+        if text.glance is None or not hits or not (newest := in_view(self._store, scope.cameras, GAP_NS)):
             return 0.0
-        scores, end_ns = [], max(last.end_ns for last in newest)
+        scores = []
         for last in newest:
-            if end_ns - last.end_ns <= GAP_NS:
-                scores.append((yield from self._scoring.score(text, last.id)))
+            scores.append((yield from self._scoring.score(text, last.id)))
         best = max([(yield from self._scoring.score(text, hits[0][0])), *scores])
         return sway(self._scoring.seen_logit(max(scores)), self._scoring.seen_logit(best))
 

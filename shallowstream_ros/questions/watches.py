@@ -13,7 +13,7 @@ from shallowstream_ros.questions.wording import split_condition
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.scopes import wanted
+from shallowstream_ros.store.scopes import in_view, wanted
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.watches import load_watches, remove_watch, save_watch
 from shallowstream_ros.types import SECOND, Alert, Evidence
@@ -107,9 +107,7 @@ class Watcher:
                 save_watch(self._store, new.watch, new.alert)
                 self._retire(old)
                 self._standing[watch.name] = new
-                in_view = [last for last in self._store.newest() if wanted(watch.cameras, last.camera)]
-                end_ns = max((last.end_ns for last in in_view), default=0)
-                self._waiting.extend((last.id, [new]) for last in in_view if end_ns - last.end_ns <= GAP_NS)
+                self._waiting.extend((last.id, [new]) for last in in_view(self._store, watch.cameras, GAP_NS))
         elif watch.name:
             if old is None:
                 raise InvalidError(f"name: there is no watch '{watch.name}'")

@@ -59,6 +59,13 @@ def wanted(names: Sequence[str], camera: str) -> bool:
     return not names or any(names_camera(name, camera) for name in names)
 
 
+def in_view(store: Store, cameras: Sequence[str], within_ns: int) -> list[Keyframe]:
+    """Return the last keyframe of each of these cameras, but for any that stopped well before the rest."""
+    newest = [last for last in store.newest() if wanted(cameras, last.camera)]
+    end_ns = max((last.end_ns for last in newest), default=0)
+    return [last for last in newest if end_ns - last.end_ns <= within_ns]
+
+
 def check_cameras(scope: Scope, known: Collection[str]) -> None:
     """Refuse a misspelt camera, which would otherwise just match nothing."""
     for name in scope.cameras:
