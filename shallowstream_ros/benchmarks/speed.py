@@ -9,6 +9,7 @@ from statistics import mean, median
 
 import torch
 
+from shallowstream_ros.answerers.prompts import choice_prompt
 from shallowstream_ros.benchmarks.full_model import CAPTION_TOKENS, FullModel
 from shallowstream_ros.benchmarks.scenes import still_scene
 from shallowstream_ros.engine.memory import VisualMemory
@@ -19,7 +20,6 @@ from shallowstream_ros.evaluation.footage import each_second, with_offsets
 from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.loading import find_checkpoint
-from shallowstream_ros.questions.prompts import choice_prompt
 from shallowstream_ros.requests import Query, Retrieval
 from shallowstream_ros.settings import DEFAULT_MODEL, Settings
 from shallowstream_ros.steps import finish

@@ -6,13 +6,13 @@ import click
 
 from shallowstream_ros.cli.options import memory_argument, parse_point, settings_options
 from shallowstream_ros.cli.output import json_option, print_json, print_table, where
-from shallowstream_ros.questions.places import Places
 from shallowstream_ros.requests import Place
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import FleetStore, require_readable
 from shallowstream_ros.store.members import is_fleet
 from shallowstream_ros.store.scopes import last_posed
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
 from shallowstream_ros.types import Pose
 
 

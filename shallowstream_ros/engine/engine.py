@@ -13,7 +13,7 @@ from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import CancelledError, InvalidError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
-from shallowstream_ros.ingest.picking import pose_of
+from shallowstream_ros.ingest.locating import pose_of
 from shallowstream_ros.questions.asking import Context
 from shallowstream_ros.questions.case import Progress
 from shallowstream_ros.questions.finding import find

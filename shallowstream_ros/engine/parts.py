@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from shallowstream_ros.answerers.answerer import Answerer, LocalAnswerer
 from shallowstream_ros.encoders.base import Encoder
 from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.engine.models import Models
@@ -14,29 +15,28 @@ from shallowstream_ros.index.shard import Searcher
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.indexer import Indexer
 from shallowstream_ros.ingest.timeline import Timeline
-from shallowstream_ros.questions.answerer import Answerer, LocalAnswerer
 from shallowstream_ros.questions.asking import Asking
 from shallowstream_ros.questions.case import Tools
-from shallowstream_ros.questions.frames import Frames
 from shallowstream_ros.questions.gate import Gate
-from shallowstream_ros.questions.gathering import Gatherer
-from shallowstream_ros.questions.places import Places
-from shallowstream_ros.questions.positions import Locator
-from shallowstream_ros.questions.retrieval import Retriever
-from shallowstream_ros.questions.scenes import Scenes
-from shallowstream_ros.questions.scoring import Scoring
 from shallowstream_ros.questions.searching import Searching
-from shallowstream_ros.questions.second_look import SecondLook
-from shallowstream_ros.questions.sightings import Finder
 from shallowstream_ros.questions.watches import Watcher
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.gathering import Gatherer
+from shallowstream_ros.retrieval.retriever import Retriever
+from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.retention import Retention
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.positions import Locator
+from shallowstream_ros.things.scenes import Scenes
+from shallowstream_ros.things.second_look import SecondLook
+from shallowstream_ros.things.sightings import Finder
 from shallowstream_ros.types import Alert
 
 if TYPE_CHECKING:
-    from shallowstream_ros.questions.remote import RemoteAnswerer
+    from shallowstream_ros.answerers.remote import RemoteAnswerer
 
 _GPU_BATCH = 8
 _CPU_BATCH = 4  # of glances
@@ -139,6 +139,6 @@ class Parts:
 def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":
     if not shared.settings.answerer_url:
         return None
-    from shallowstream_ros.questions.remote import RemoteAnswerer  # its client takes a second to import
+    from shallowstream_ros.answerers.remote import RemoteAnswerer  # its client takes a second to import
 
     return RemoteAnswerer(shared.settings, frames, shared.faults)

@@ -6,6 +6,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from shallowstream_ros.answerers.prompts import choose
 from shallowstream_ros.evaluation.footage import each_second
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
@@ -13,8 +14,7 @@ from shallowstream_ros.evaluation.replay import RANKED, asked_at
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
-from shallowstream_ros.questions.prompts import choose
-from shallowstream_ros.questions.selection import spread
+from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_GLANCE, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg

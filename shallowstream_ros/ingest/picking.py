@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from shallowstream_ros.faults import Faults
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.intake import Intake
-from shallowstream_ros.ingest.locating import locate, pose_of
+from shallowstream_ros.ingest.locating import locate
 from shallowstream_ros.ingest.picker import Picker
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.settings import Settings
@@ -17,8 +17,6 @@ from shallowstream_ros.types import SECOND, Frame, Picture
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-__all__ = ["Picking", "pose_of"]
 
 _READ_AHEAD = 4  # keyframes
 

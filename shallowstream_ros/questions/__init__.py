@@ -1,1 +1,1 @@
-"""Searches, questions and watches."""
+"""Routing, the gate, a handler for each kind of question, and watches."""

@@ -4,12 +4,11 @@ from dataclasses import dataclass, replace
 
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.ingest.clock import GAP_NS
+from shallowstream_ros.language.replies import Replies
 from shallowstream_ros.questions.case import Case, Grounds, Progress, Tools
 from shallowstream_ros.questions.gate import MOST_SWAY, Gate, sway
 from shallowstream_ros.questions.kinds import HANDLERS
 from shallowstream_ros.questions.plan import Kind, plan_of
-from shallowstream_ros.questions.replies import Replies
-from shallowstream_ros.questions.sightings import POOL
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.questions.times import UnknownTimeError, span_of
 from shallowstream_ros.requests import Query, Retrieval
@@ -17,6 +16,7 @@ from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.scopes import during, in_view
 from shallowstream_ros.store.timeline import wall_at_zero
+from shallowstream_ros.things.sightings import POOL
 from shallowstream_ros.types import Answer
 
 _UNSURE_GATE = 1.0  # wording that scores below this may be about the present

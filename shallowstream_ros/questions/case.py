@@ -3,24 +3,24 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.index.history import Hits
-from shallowstream_ros.questions.answerer import Answerer
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.gathering import Gatherer
-from shallowstream_ros.questions.places import Places
+from shallowstream_ros.language.replies import Replies
 from shallowstream_ros.questions.plan import Plan
-from shallowstream_ros.questions.positions import Locator
-from shallowstream_ros.questions.replies import Replies
-from shallowstream_ros.questions.retrieval import chance
-from shallowstream_ros.questions.scenes import Scenes
-from shallowstream_ros.questions.scoring import Scoring, Text
-from shallowstream_ros.questions.second_look import UNCHECKED, SecondLook
-from shallowstream_ros.questions.sightings import Finder, Found
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Order, Query
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.gathering import Gatherer
+from shallowstream_ros.retrieval.retriever import chance
+from shallowstream_ros.retrieval.scoring import Scoring, Text
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.positions import Locator
+from shallowstream_ros.things.scenes import Scenes
+from shallowstream_ros.things.second_look import UNCHECKED, SecondLook
+from shallowstream_ros.things.sightings import Finder, Found
 from shallowstream_ros.types import Evidence
 
 Progress = Callable[[str, str], None]

@@ -8,9 +8,9 @@ from PIL import Image, ImageOps
 
 from shallowstream_ros.errors import EmptyError, InvalidError
 from shallowstream_ros.questions.case import Tools
-from shallowstream_ros.questions.retrieval import chance
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Find
+from shallowstream_ros.retrieval.retriever import chance
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import FindResult, Picture, Sighting
 

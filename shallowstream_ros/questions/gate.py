@@ -3,10 +3,10 @@
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from shallowstream_ros.answerers.prompts import choose
 from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.generation import Generator
-from shallowstream_ros.questions.prompts import choose
 from shallowstream_ros.steps import Steps
 
 _ROUTES = ("It needs only what the camera shows right now.", "It needs something that was seen earlier.")

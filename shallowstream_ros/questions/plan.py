@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 
+from shallowstream_ros.language.plan import NEAR_RADIUS
 from shallowstream_ros.questions.planner import planner
 from shallowstream_ros.questions.times import take_times
 from shallowstream_ros.requests import Order
-
-NEAR_RADIUS = 2.0
 
 _NUMBER = r"(-?\d+(?:\.\d+)?)"
 _TO = r"(?:\b(?:near|around|at|by|in|inside|from|close to|next to) |在)"

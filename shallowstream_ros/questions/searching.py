@@ -1,15 +1,15 @@
 """Serves a search: the quick ranking of frames, which the full model does not confirm."""
 
 from shallowstream_ros.errors import EmptyError
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.places import Places
-from shallowstream_ros.questions.retrieval import Retriever, chance
-from shallowstream_ros.questions.scoring import Scoring
-from shallowstream_ros.questions.selection import spread
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import MAX_RESULTS, Order, Search
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.retriever import Retriever, chance
+from shallowstream_ros.retrieval.scoring import Scoring
+from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
 from shallowstream_ros.types import SearchResult
 
 DEFAULT_RESULTS = 8

@@ -4,20 +4,20 @@ from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
+from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.clock import GAP_NS
+from shallowstream_ros.language.conditions import check_condition, split_condition
 from shallowstream_ros.metrics import WatchCounts
-from shallowstream_ros.questions.answerer import Answerer
-from shallowstream_ros.questions.conditions import check_condition, split_condition
-from shallowstream_ros.questions.retrieval import chance
-from shallowstream_ros.questions.scoring import Scoring
-from shallowstream_ros.questions.second_look import SecondLook, Thing
 from shallowstream_ros.requests import MAX_WATCHES, Watch
+from shallowstream_ros.retrieval.retriever import chance
+from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import in_view, wanted
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.watches import load_watches, remove_watch, save_watch
+from shallowstream_ros.things.second_look import SecondLook, Thing
 from shallowstream_ros.types import SECOND, Alert, Evidence
 
 _PROMISING = -1.5  # the first look's logit from which a keyframe gets a second

@@ -16,9 +16,9 @@ from agents.calls import command, connect
 
 from shallowstream_ros.agents.backends import Folder
 from shallowstream_ros.agents.server import Server
+from shallowstream_ros.answerers.answerer import LocalAnswerer
 from shallowstream_ros.engine import engine
 from shallowstream_ros.engine.memory import VisualMemory
-from shallowstream_ros.questions.answerer import LocalAnswerer
 from shallowstream_ros.requests import Query
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.database import Database

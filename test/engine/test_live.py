@@ -12,13 +12,13 @@ import torch
 from footage import at, changing
 
 from shallowstream_ros import Query, Retrieval, Scope, Search, Settings
+from shallowstream_ros.answerers.answerer import LocalAnswerer
 from shallowstream_ros.encoders.shallow import ShallowEncoder
 from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import BusyError, CancelledError, ModelError, NotReadyError, TimedOutError
 from shallowstream_ros.ingest.batch import BatchSize
 from shallowstream_ros.ingest.picking import Picking
 from shallowstream_ros.model.siglip import SiglipTower
-from shallowstream_ros.questions.answerer import LocalAnswerer
 from shallowstream_ros.steps import result_of
 
 pytestmark = pytest.mark.anyio

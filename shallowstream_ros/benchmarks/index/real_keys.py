@@ -9,7 +9,7 @@ from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.errors import InputError, ModelError
 from shallowstream_ros.evaluation.footage import packaged_views
 from shallowstream_ros.inputs.photographs import photographs
-from shallowstream_ros.questions.selection import spread
+from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.types import SECOND, Frame

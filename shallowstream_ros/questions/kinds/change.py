@@ -8,13 +8,13 @@ import numpy as np
 
 from shallowstream_ros.encoders.base import same_scene
 from shallowstream_ros.questions.case import Case, Grounds, Tools
-from shallowstream_ros.questions.difference import difference
-from shallowstream_ros.questions.second_look import UNCHECKED
-from shallowstream_ros.questions.selection import region_of
+from shallowstream_ros.retrieval.selection import region_of
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import before
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import around
+from shallowstream_ros.things.difference import difference
+from shallowstream_ros.things.second_look import UNCHECKED
 from shallowstream_ros.types import SECOND
 
 _NEAR = 1.0  # metres

@@ -4,11 +4,11 @@ import re
 
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.questions.case import Case, Grounds, Tools, check_frames
-from shallowstream_ros.questions.second_look import CROP
-from shallowstream_ros.questions.selection import around_region, spread
-from shallowstream_ros.questions.sightings import ALL, Found
 from shallowstream_ros.requests import Order
+from shallowstream_ros.retrieval.selection import around_region, spread
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.second_look import CROP
+from shallowstream_ros.things.sightings import ALL, Found
 from shallowstream_ros.types import Evidence
 
 _PRESENT_TENSE = re.compile(r"^(?!.*\b(was|were|did|had|saw)\b).*(\b(is|are|does)|'s)\b", re.IGNORECASE)

@@ -1,7 +1,7 @@
 """Which of two things came first, and what came before or after a thing."""
 
+from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.questions.case import Case, Grounds, Tools
-from shallowstream_ros.questions.replies import offset_at
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Sighting

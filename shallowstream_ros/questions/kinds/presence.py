@@ -1,10 +1,10 @@
 """Whether a thing was seen, where it is, and where the robot was."""
 
 from shallowstream_ros.questions.case import Case, Grounds, Tools, check_frames
-from shallowstream_ros.questions.second_look import UNCHECKED
-from shallowstream_ros.questions.sightings import Found
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.second_look import UNCHECKED
+from shallowstream_ros.things.sightings import Found
 from shallowstream_ros.types import Evidence, Sighting
 
 

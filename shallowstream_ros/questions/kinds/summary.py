@@ -1,9 +1,9 @@
 """What was seen: a line for each main scene."""
 
 from shallowstream_ros.questions.case import Case, Grounds, Tools
-from shallowstream_ros.questions.second_look import UNCHECKED
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.second_look import UNCHECKED
 
 _LINES = 8
 

@@ -2,9 +2,9 @@
 
 from shallowstream_ros.questions.case import Case, Grounds, Tools
 from shallowstream_ros.questions.kinds.presence import grounds_of
-from shallowstream_ros.questions.sightings import ALL, Found
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.sightings import ALL, Found
 from shallowstream_ros.types import SECOND
 
 

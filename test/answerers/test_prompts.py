@@ -1,4 +1,4 @@
-from shallowstream_ros.questions.prompts import choice_prompt
+from shallowstream_ros.answerers.prompts import choice_prompt
 
 
 def test_odd_spaces_and_line_breaks_in_users_text_become_plain_spaces():

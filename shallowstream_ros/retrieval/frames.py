@@ -7,7 +7,7 @@ from shallowstream_ros.errors import FrameError
 from shallowstream_ros.faults import Faults
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.intake import Intake
-from shallowstream_ros.ingest.picking import pose_of
+from shallowstream_ros.ingest.locating import pose_of
 from shallowstream_ros.ingest.timeline import Timeline
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.store.keyframe import end_of

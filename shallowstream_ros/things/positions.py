@@ -7,17 +7,17 @@ from dataclasses import replace
 import numpy as np
 
 from shallowstream_ros.geometry import Point, View
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.places import Places
-from shallowstream_ros.questions.replies import offset_at
-from shallowstream_ros.questions.scoring import Scoring
-from shallowstream_ros.questions.second_look import CROP, SecondLook, Thing
-from shallowstream_ros.questions.selection import around_region
+from shallowstream_ros.language.replies import offset_at
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.scoring import Scoring
+from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import any_depth, around
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.views import load_views
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.second_look import CROP, SecondLook, Thing
 from shallowstream_ros.types import SECOND, Evidence, Pose, Region, Sighting
 
 _VIEWS = 6  # of a sighting, that vote on the position

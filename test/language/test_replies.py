@@ -2,7 +2,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from shallowstream_ros import Evidence, Pose, Sighting
-from shallowstream_ros.questions.replies import Replies
+from shallowstream_ros.language.replies import Replies
 from shallowstream_ros.types import SECOND
 
 FRAME = Evidence(1, 1, "", "", 1, 1, 0, 0, 0.0, pose=Pose("map", (1.04, -2.0, 0.0)))

@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shallowstream_ros.index.history import Hits
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.naming import head_of
-from shallowstream_ros.questions.places import Places
-from shallowstream_ros.questions.positions import Locator
-from shallowstream_ros.questions.replies import offset_at
-from shallowstream_ros.questions.retrieval import Retriever, chance
-from shallowstream_ros.questions.scoring import Scoring, Text
-from shallowstream_ros.questions.second_look import HOPELESS, SURE, UNCHECKED, Look, SecondLook, Thing
+from shallowstream_ros.language.naming import head_of
+from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.requests import Order
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.retriever import Retriever, chance
+from shallowstream_ros.retrieval.scoring import Scoring, Text
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import following
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.positions import Locator
+from shallowstream_ros.things.second_look import HOPELESS, SURE, UNCHECKED, Look, SecondLook, Thing
 from shallowstream_ros.types import SECOND, Evidence, Sighting
 
 ALL = 24

@@ -2,7 +2,7 @@
 
 import re
 
-from shallowstream_ros.questions.chinese import in_english
+from shallowstream_ros.language.chinese import in_english
 
 _AFTER_NOUN = r" (?:on|in|with|by|near|next|under|behind|beside|at|of|from|that|which|\w+ing (?:an?|the))\b"
 

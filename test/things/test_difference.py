@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from footage import held_out
 
-from shallowstream_ros.questions.difference import difference
+from shallowstream_ros.things.difference import difference
 
 
 def revisited(picture):

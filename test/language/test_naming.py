@@ -1,6 +1,6 @@
 import pytest
 
-from shallowstream_ros.questions.naming import plain_name
+from shallowstream_ros.language.naming import plain_name
 
 
 @pytest.mark.parametrize(

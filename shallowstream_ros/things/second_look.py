@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 from torch import Tensor
 
+from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.encoders.base import Encoded, Probe
 from shallowstream_ros.encoders.glance import GlanceEncoder, caption, favouring_detail
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.questions.answerer import Answerer
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.naming import plain_name
-from shallowstream_ros.questions.scoring import Scoring, Text
-from shallowstream_ros.questions.selection import Box, around_region, matching_region, region_of
+from shallowstream_ros.language.naming import plain_name
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.scoring import Scoring, Text
+from shallowstream_ros.retrieval.selection import Box, around_region, matching_region, region_of
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Evidence, Picture
 

@@ -10,8 +10,8 @@ from shallowstream_ros.ingest.backlog import Backlog
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.questions import prompts
-from shallowstream_ros.questions.frames import Frames
 from shallowstream_ros.requests import MAX_EVIDENCE
+from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.backlog import stand_ins
 from shallowstream_ros.store.codecs import decode_embedding

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 
 from shallowstream_ros.index.history import Hits
-from shallowstream_ros.questions.retrieval import Retriever
-from shallowstream_ros.questions.scoring import Scoring, Text
-from shallowstream_ros.questions.selection import diverse
+from shallowstream_ros.retrieval.retriever import Retriever
+from shallowstream_ros.retrieval.scoring import Scoring, Text
+from shallowstream_ros.retrieval.selection import diverse
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence

@@ -13,7 +13,7 @@ from shallowstream_ros.encoders.glance import GlanceEncoder, favouring_detail, p
 from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.encoders.shallow import Reading, ShallowEncoder
 from shallowstream_ros.index.history import History, Hits
-from shallowstream_ros.questions.selection import matching_region
+from shallowstream_ros.retrieval.selection import matching_region
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.backlog import stand_ins
 from shallowstream_ros.store.codecs import decode_keys

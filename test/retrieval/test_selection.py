@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from shallowstream_ros import Evidence
-from shallowstream_ros.questions.selection import distinct_first, diverse, matching_region, spread
+from shallowstream_ros.retrieval.selection import distinct_first, diverse, matching_region, spread
 from shallowstream_ros.store.keyframe import Keyframe
 
 A, B, C = torch.eye(3)

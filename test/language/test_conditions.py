@@ -1,7 +1,7 @@
 import pytest
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.questions.conditions import check_condition, split_condition
+from shallowstream_ros.language.conditions import check_condition, split_condition
 
 
 @pytest.mark.parametrize(

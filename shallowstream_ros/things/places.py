@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.geometry import Point
-from shallowstream_ros.questions.plan import NEAR_RADIUS
+from shallowstream_ros.language.plan import NEAR_RADIUS
 from shallowstream_ros.requests import MAX_PLACES, Place
 from shallowstream_ros.store.places import load_places, remove_place, save_place
 from shallowstream_ros.store.scopes import around, last_posed

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 import torch
 
+from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.encoders.base import same_scene
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.questions.answerer import Answerer
-from shallowstream_ros.questions.frames import Frames
-from shallowstream_ros.questions.places import Places
-from shallowstream_ros.questions.replies import offset_at
-from shallowstream_ros.questions.scoring import Scoring
-from shallowstream_ros.questions.second_look import UNCHECKED
-from shallowstream_ros.questions.selection import spread
-from shallowstream_ros.questions.sightings import APART_NS
+from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.requests import Order
+from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.scoring import Scoring
+from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import Event, events_among
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.second_look import UNCHECKED
+from shallowstream_ros.things.sightings import APART_NS
 from shallowstream_ros.types import SECOND, Evidence, Sighting
 
 _MOST_EVENTS = 128  # that one request compares

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from shallowstream_ros.index.history import Hits
-from shallowstream_ros.questions.scoring import Scoring, Text
-from shallowstream_ros.questions.selection import distinct_first
 from shallowstream_ros.requests import Order
+from shallowstream_ros.retrieval.scoring import Scoring, Text
+from shallowstream_ros.retrieval.selection import distinct_first
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence

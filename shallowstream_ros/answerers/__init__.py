@@ -1,0 +1,1 @@
+"""The models that look at frames and write words about them."""

@@ -1,0 +1,1 @@
+"""Words to a plan, and facts to sentences. It knows no memory."""

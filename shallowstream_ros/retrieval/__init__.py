@@ -1,0 +1,1 @@
+"""Scores frames against a text, and chooses the evidence among them."""

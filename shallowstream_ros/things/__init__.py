@@ -1,0 +1,1 @@
+"""What was seen and where: the second look, sightings, positions, places and scenes."""
