@@ -20,6 +20,7 @@ _HOMES = {
         "Evidence",
         "FindResult",
         "Frame",
+        "Gap",
         "IndexReport",
         "MemoryInfo",
         "NamedPlace",
@@ -29,6 +30,7 @@ _HOMES = {
         "SearchResult",
         "Sighting",
         "Timing",
+        "Verdict",
     ],
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -82,7 +82,16 @@ class Settings(BaseModel):
         "Empty means the node's namespace, or the recording's name.",
     )
     max_size_mb: Annotated[float, LIVE] = Field(
-        4096.0, ge=1.0, le=1e9, description="The memory's size budget in MiB. Past it, old history thins."
+        0.0,
+        ge=0.0,
+        le=1e9,
+        description="The memory's size budget in MiB, which the memory keeps. One below its size is refused. "
+        "0 means the memory's own, or else one that follows the free disk and the RAM.",
+    )
+    when_full: Literal["auto", "thin", "stop"] = Field(
+        "auto",
+        description="What happens at the size budget: thin (old history thins), stop, "
+        "or auto (a node thins, and the indexing of a recording stops).",
     )
 
     image_topics: Strings = Field(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,6 +67,8 @@ class Frame:
     """Aligned to the image, at any scale. It is kept only with a pose and optics."""
     no_pose: str | Callable[[], str] = ""
     """Why there is no pose, if there is none."""
+    digest: int = 0
+    """A signed 64-bit hash by which a recorded frame is known in any copy of its recording; 0 for none."""
 
     def picture(self) -> Picture:
         return self.image() if callable(self.image) else self.image
@@ -123,6 +126,31 @@ class Timing:
     total_ms: float = 0.0
 
 
+class Verdict(IntEnum):
+    """What the memory concludes. NONE is for a reply that is neither a yes nor a no."""
+
+    NONE = 0
+    YES = 1
+    NO = 2
+    UNKNOWN = 3
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A span of one camera that the memory lacks. "Not seen" holds only outside the gaps."""
+
+    camera: str
+    start_ns: int
+    end_ns: int
+    cause: str
+    """thinned, dropped, damaged, silent or pending; or several, with commas, where gaps have been joined."""
+    offset: float = 0.0
+    """Seconds from the memory's first frame to its start."""
+    missing: float = 0.0
+    """How many of its seconds are lacking. It is less than its length where some frames remain in it."""
+    source: str = ""
+
+
 @dataclass(frozen=True)
 class Answer:
     """The reply to a question. `evidence` is what the model was shown, best match first."""
@@ -138,6 +166,18 @@ class Answer:
     timing: Timing
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+    verdict: Verdict = Verdict.NONE
+    confidence: float = 0.0
+    """The chance that the reply is right. `seen` is the chance that the thing was there."""
+    understood: str = ""
+    """The question as it was read."""
+    unread: tuple[str, ...] = ()
+    """The words that could not be used."""
+    sightings: tuple["Sighting", ...] = ()
+    pending: int = 0
+    """Keyframes that have arrived and are not searchable yet."""
+    gaps: tuple[Gap, ...] = ()
+    """The spans of the scope that the memory lacks."""
 
 
 @dataclass(frozen=True)
@@ -168,17 +208,30 @@ class Sighting:
     """The thing's own, in the coordinate frame of `evidence.pose`. It needs depth."""
     goal: Pose | None = None
     """A pose that the robot has held, near the thing and turned to face it."""
+    no_goal: str = ""
+    """Why there is no goal, if there is none."""
+    thing: int = 0
+    """The id of the thing, or 0 where it is not followed as one."""
+    gone: bool = False
+    """Whether its spot has since been in view without it."""
+    checked_ns: int = 0
+    """When its spot was last looked at."""
 
 
 @dataclass(frozen=True)
 class FindResult:
-    """The reply to a `Find`. No sightings means "not seen"."""
+    """The reply to a `Find`. With no sightings, `verdict` tells "not seen" from "cannot tell"."""
 
     indexed_until_ns: int
     sightings: tuple[Sighting, ...]
     timing: Timing
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+    verdict: Verdict = Verdict.NONE
+    pending: int = 0
+    """Keyframes that have arrived and are not searchable yet."""
+    gaps: tuple[Gap, ...] = ()
+    """The spans of the scope that the memory lacks."""
 
 
 @dataclass(frozen=True)
@@ -199,6 +252,8 @@ class Alert:
     active: bool = False
     confidence: float = 0.0
     evidence: Evidence | None = None
+    unknown: bool = False
+    """Whether its cameras are silent, or too many of their keyframes went unchecked, to trust `active`."""
 
 
 @dataclass(frozen=True)
@@ -248,3 +303,7 @@ class MemoryInfo:
     """How many a fleet is made of, apart from those left out."""
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+    budget_bytes: int = 0
+    """The size budget that it was last written with; 0 if it has none yet."""
+    gaps: tuple[Gap, ...] = ()
+    """The spans that it lacks, oldest first."""

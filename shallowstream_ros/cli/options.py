@@ -31,6 +31,7 @@ INDEXING = (
     "context_frames",
     "max_rate",
     "max_size_mb",
+    "when_full",
     "rotation",
     "pose_topic",
     "map_frame",

@@ -102,7 +102,7 @@ class Background:
 
     def _keep_to_budget(self) -> Steps[None]:
         while not self.loop.forgetting and self._parts.retention.step(
-            round(self._shared.settings.max_size_mb * 2**20)
+            round((self._shared.settings.max_size_mb or 4096) * 2**20)
         ):
             self._parts.catch_up()
             yield None
