@@ -6,10 +6,10 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from shallowstream_ros.answerers import prompts
 from shallowstream_ros.ingest.backlog import Backlog
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
-from shallowstream_ros.questions import prompts
 from shallowstream_ros.requests import MAX_EVIDENCE
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.steps import Steps

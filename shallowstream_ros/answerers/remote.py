@@ -13,9 +13,9 @@ from typing import Any
 import openai
 from anyio.from_thread import start_blocking_portal
 
+from shallowstream_ros.answerers import prompts
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.faults import Faults, first_line
-from shallowstream_ros.questions import prompts
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, result_of
