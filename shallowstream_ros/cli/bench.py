@@ -10,7 +10,7 @@ import click
 from tqdm import tqdm
 
 from shallowstream_ros.cli.options import MODEL, needing_ros, settings_options, topic_option
-from shallowstream_ros.cli.output import json_option, print_json, print_table, track
+from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, track
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import NO_GLANCE, Settings
 
@@ -248,7 +248,7 @@ def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     if not random:
         yield settings
         return
-    click.echo("Running on random weights of the default models' shapes.", err=True)
+    echo("Running on random weights of the default models' shapes.", err=True)
     with tempfile.TemporaryDirectory() as name:
         folder = save_random_smolvlm(Path(name))
         made = calibrate(
@@ -279,9 +279,7 @@ def _print(result: object, as_json: bool) -> None:
 def _print_speed(result: "Speed") -> None:
     from shallowstream_ros.benchmarks.speed import PRODUCT, REFERENCE
 
-    click.echo(
-        f"{result.device}, {result.threads} threads, {result.precision}. Ratios are against: {REFERENCE}.\n"
-    )
+    echo(f"{result.device}, {result.threads} threads, {result.precision}. Ratios are against: {REFERENCE}.\n")
     stages = next(iter(result.indexing.values())).stages_ms
     table: list[Any] = [("ms for a second of video", "seconds", "keyframes", "ratio", "all", *stages)]
     lazy = {f"{name}, lazy": run for name, run in result.lazy_indexing.items()}
@@ -289,7 +287,7 @@ def _print_speed(result: "Speed") -> None:
         costs = (f"{ms:.1f}" for ms in (run.cost_ms, *run.stages_ms.values()))
         table.append((name, run.video_seconds, run.keyframes, f"{run.ratio:.1f}x", *costs))
     print_table(table)
-    click.echo()
+    echo()
     measures = {
         "index_ms": "indexing",
         "first_token_ms": "first token",
@@ -302,7 +300,7 @@ def _print_speed(result: "Speed") -> None:
             for name, method in result.methods.items()
         ]
     )
-    click.echo(
+    echo(
         f"\nIndexing {result.index_ratio:.1f}x, first token {result.first_token_ratio:.1f}x, "
         f"10 s and a question {result.end_to_end_ratio:.1f}x.\n"
         f"Decoding {result.tokens_ratio:.1f}x: {result.tokens_per_second:.1f} tokens a second, "
@@ -313,4 +311,4 @@ def _print_speed(result: "Speed") -> None:
     for field, title in measures.items():
         for name, method in result.methods.items():
             if (lead := getattr(result.methods[PRODUCT], field) / getattr(method, field)) > 1:
-                click.echo(f"On {title}, {name} wins by {lead:.1f}x.")
+                echo(f"On {title}, {name} wins by {lead:.1f}x.")

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import click
 from tqdm import tqdm
 
+from shallowstream_ros.outputs import write_beside_others
+from shallowstream_ros.printable import printable, printable_lines
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.types import Answer, Evidence, Pose, SearchResult
 
@@ -21,18 +23,25 @@ save_images_option = click.option(
 )
 
 
+def echo(text: str = "", err: bool = False, nl: bool = True) -> None:
+    """Print text, in which a name from a recording or a memory cannot drive the terminal."""
+    click.echo(printable_lines(text), err=err, nl=nl)
+
+
 def print_json(value: Any) -> None:
     click.echo(json.dumps(to_json(value)))
 
 
 def track(items: Iterable[T], description: str, total: int | None = None, shown: bool = True) -> Iterable[T]:
     """Show a progress bar, if standard error is a terminal."""
-    bar: Iterable[T] = tqdm(items, description, total, leave=False, disable=None if shown else True)
+    bar: Iterable[T] = tqdm(
+        items, printable(description), total, leave=False, disable=None if shown else True
+    )
     return bar
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    cells = [["-" if cell is None else str(cell) for cell in row] for row in rows]
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -68,9 +77,8 @@ def save_frames(frames: Sequence[Evidence], entries: Sequence[dict[str, Any]], f
     """Write each frame's picture, and its path into its JSON entry."""
     for evidence, entry in zip(frames, entries, strict=True):
         if folder and evidence.image:
-            folder.mkdir(parents=True, exist_ok=True)
-            entry["image"] = str(folder / f"keyframe-{evidence.id}.jpg")
-            Path(entry["image"]).write_bytes(evidence.image)
+            path = folder.expanduser() / f"keyframe-{evidence.id}.jpg"
+            entry["image"] = str(write_beside_others(path, evidence.image))
 
 
 def where(pose: Pose | None) -> str | None:

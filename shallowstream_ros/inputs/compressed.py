@@ -8,7 +8,7 @@ import numpy as np
 import simplejpeg
 from PIL import Image, ImageOps
 
-from shallowstream_ros.errors import FrameError
+from shallowstream_ros.errors import FrameError, InvalidError
 from shallowstream_ros.inputs.levels import Scale, to_8_bits
 from shallowstream_ros.inputs.pixels import BAYER, DEPTH, TOO_LARGE, check_size, convert, demosaic
 from shallowstream_ros.inputs.raw import DEPTH_ENCODINGS
@@ -17,7 +17,7 @@ from shallowstream_ros.types import Picture
 
 _SIGNATURES = re.compile(
     rb"(?P<JPEG>\xff\xd8\xff)|(?P<PNG>\x89PNG)|(?P<WEBP>RIFF....WEBP)|(?P<TIFF>II\*\0|MM\0\*)"
-    rb"|(?P<BMP>BM....\0\0\0\0)|(?P<PPM>P[1-6]\s)|(?P<AVIF>....ftypavif)",
+    rb"|(?P<BMP>BM....\0\0\0\0)|(?P<PPM>P[1-6]\s)|(?P<AVIF>....ftypavif)|(?P<GIF>GIF8[79]a)",
     re.DOTALL,
 )
 _BAYER_LABEL = re.compile(rf"bayer_({'|'.join(BAYER)})", re.IGNORECASE)
@@ -74,6 +74,14 @@ def decode_picture(data: Bytes, bayer: str = "", upright: bool = False, scale: S
         raise FrameError(TOO_LARGE) from None
     except Exception as error:  # Pillow's parsers fail on bad data with errors of many types
         raise FrameError(f"the {name} data is cut short or damaged") from error
+
+
+def decode_example(data: bytes) -> Picture:
+    """Decode the picture file that a request gives as its example, upright, or raise `InvalidError`."""
+    try:
+        return decode_picture(data, upright=True)
+    except FrameError as error:
+        raise InvalidError(f"example is not a picture that can be read: {error}") from None
 
 
 def _decode_jpeg(data: Bytes) -> Picture | None:

@@ -33,11 +33,11 @@ def image_files(path: Path) -> list[Path]:
 
 
 def _starts_as_image(path: Path) -> bool:
+    """Motion JPEG and GIF start as pictures do, but are read as videos."""
+    if path.suffix.lower() in (".mjpg", ".mjpeg"):
+        return False
     try:
-        # Motion JPEG is a video that starts as a picture does.
-        return (
-            path.suffix.lower() not in (".mjpg", ".mjpeg") and picture_format(first_bytes(path)) is not None
-        )
+        return picture_format(first_bytes(path)) not in (None, "GIF")
     except OSError:
         return False
 
