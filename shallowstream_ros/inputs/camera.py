@@ -13,17 +13,15 @@ from shallowstream_ros.inputs.depth import decode_depth, holds_depth
 from shallowstream_ros.inputs.levels import Levels, Scale, to_8_bits
 from shallowstream_ros.inputs.names import info_topics
 from shallowstream_ros.inputs.optics import mount_of, optics_of, same_lens
-from shallowstream_ros.inputs.packets import Decoded, PacketDecoder, video_codec
+from shallowstream_ros.inputs.packets import Decoded, Header, PacketDecoder, video_codec
 from shallowstream_ros.inputs.pairing import MAX_GAP_NS, Pair, Pairing
-from shallowstream_ros.inputs.pixels import DEPTH, MAX_PIXELS
+from shallowstream_ros.inputs.pixels import DEPTH
 from shallowstream_ros.inputs.poses import Lens, PoseBuffer
 from shallowstream_ros.inputs.raw import decode_raw
 from shallowstream_ros.inputs.records import Calibration, ImageRecord, RawImage
 from shallowstream_ros.inputs.stamps import StampRepair
 from shallowstream_ros.inputs.transports import encoding_of, unpacked
 from shallowstream_ros.types import SECOND, Depth, Frame, Optics, Picture, Pose
-
-__all__ = ["MAX_PIXELS", "CameraStream", "decode_image"]
 
 _log = logging.getLogger(__name__)
 
@@ -57,24 +55,28 @@ class CameraStream:
         """The newest of the camera's own topic, and of each of its depth topics."""
         self.lens = Lens("", name)
         """That of the newest frame."""
+        self.frame_bytes = 0
+        """What the newest frame's pixels take: its message's size, or for video its decoded size."""
         self._stamps = StampRepair(clock_offset_ns)
         self._decoder: PacketDecoder | None = None
         self._levels = Levels()
         self._guess_checked = False
 
-    def frames(self, record: ImageRecord, received_ns: int) -> list[Frame]:
+    def frames(self, record: ImageRecord, received_ns: int, digest: int = 0) -> list[Frame]:
         """Return one frame for an image, and any number for a video packet.
 
         Bad data gives a frame whose image raises `FrameError`.
         """
+        header = Header(record.stamp_ns, record.frame_id, received_ns, digest)
         current = self._decoder.codec if self._decoder else None
         if isinstance(record, RawImage) or (codec := video_codec(record, current)) is None:
             scale = partial(self._levels.scale, record.stamp_ns or received_ns)
             image = partial(decode_image, record, self.name, scale)
-            return [self._frame(record.stamp_ns, record.frame_id, received_ns, image)]
+            self.frame_bytes = len(record.data)
+            return [self._frame(header, image)]
         if self._decoder is None or self._decoder.codec != codec:
             self._decoder = PacketDecoder(codec)
-        return self._video_frames(self._decoder.decode(record, received_ns))
+        return self._video_frames(self._decoder.decode(record, header))
 
     def flush(self) -> list[Frame]:
         """Return the frames that a video decoder still holds at the end of a recording."""
@@ -82,12 +84,18 @@ class CameraStream:
         return self._video_frames(decoder.flush()) if decoder else []
 
     def _video_frames(self, decoded: list[Decoded]) -> list[Frame]:
-        return [self._frame(item.stamp_ns, item.frame_id, item.received_ns, item.picture) for item in decoded]
+        self.frame_bytes = max((item.size for item in decoded), default=0)
+        return [self._frame(item.header, item.picture) for item in decoded]
 
-    def _frame(self, stamp_ns: int, frame_id: str, received_ns: int, image: Callable[[], Picture]) -> Frame:
+    def _frame(self, header: Header, image: Callable[[], Picture]) -> Frame:
         jumps = self._stamps.jumps
         frame = Frame(
-            self.name, self._stamps.repair(stamp_ns, received_ns), image, frame_id, None, received_ns
+            camera=self.name,
+            stamp_ns=self._stamps.repair(header.stamp_ns, header.received_ns),
+            image=image,
+            frame_id=header.frame_id,
+            received_ns=header.received_ns,
+            digest=header.digest,
         )
         if self.poses is None:
             return frame
@@ -95,10 +103,12 @@ class CameraStream:
             self.poses.rewind(frame.stamp_ns)
             self.pairing.rewind()
         info = self.calibrations.get(self.name)
-        self.lens = lens = Lens((frame_id or (info.frame_id if info else "")).lstrip("/"), self.name)
+        self.lens = lens = Lens((header.frame_id or (info.frame_id if info else "")).lstrip("/"), self.name)
         self.poses.follow(lens)
         capture_ns, jumps = self._stamps.capture_ns, self._stamps.jumps
-        pair = self.pairing.add_frame(stamp_ns, lens.frame_id, received_ns) if self.depth_topics else None
+        pair = None
+        if self.depth_topics:
+            pair = self.pairing.add_frame(header.stamp_ns, lens.frame_id, header.received_ns)
         return replace(
             frame,
             pose=partial(self._pose, lens, capture_ns, jumps),

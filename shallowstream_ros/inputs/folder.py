@@ -11,6 +11,7 @@ from PIL import Image
 
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.compressed import decode_picture, picture_format
+from shallowstream_ros.inputs.digests import PictureDigests
 from shallowstream_ros.inputs.files import fingerprint, first_bytes, natural_files
 from shallowstream_ros.inputs.levels import Levels, Scale
 from shallowstream_ros.inputs.raw import raw_messages
@@ -53,8 +54,11 @@ class FolderSource:
 
     def frames(self) -> Iterator[Frame]:
         levels = Levels()
+        digests = PictureDigests()
         for index, path in enumerate(self._files):
-            yield Frame(CAMERA, index * SECOND, partial(_load, path, partial(levels.scale, index * SECOND)))
+            stamp_ns = index * SECOND
+            image = partial(_load, path, partial(levels.scale, stamp_ns))
+            yield Frame(CAMERA, stamp_ns, image, digest=digests.take(path))
 
     def messages(self) -> Iterator[Message]:
         return raw_messages(self.frames())

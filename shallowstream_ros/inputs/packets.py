@@ -34,13 +34,26 @@ _DECODERS = {"av1": "libdav1d"}  # FFmpeg's own needs a GPU
 
 
 @dataclass(frozen=True)
-class Decoded:
-    """A packet's header, with its frame or with the reason why it has none."""
+class Header:
+    """What a frame takes from its message, besides the pixels."""
 
     stamp_ns: int
     frame_id: str
     received_ns: int
+    digest: int
+
+
+@dataclass(frozen=True)
+class Decoded:
+    """A packet's header, with its frame or with the reason why it has none."""
+
+    header: Header
     result: av.VideoFrame | str
+
+    @property
+    def size(self) -> int:
+        """The bytes that the decoded frame takes."""
+        return 0 if isinstance(self.result, str) else sum(plane.buffer_size for plane in self.result.planes)
 
     def picture(self) -> Picture:
         if isinstance(self.result, str):
@@ -84,17 +97,16 @@ class PacketDecoder:
         self.codec = codec
         self._context = cast(av.VideoCodecContext, av.CodecContext.create(_DECODERS.get(codec, codec), "r"))
         self._context.options = {"max_pixels": str(MAX_PIXELS), "max_frame_delay": "1"}
-        self._headers: dict[int, tuple[int, str, int]] = {}  # by packet number
+        self._headers: dict[int, Header] = {}  # by packet number
         self._count = 0
         self._waited = 0
         self._started = False
         self._parameters = b""
 
-    def decode(self, record: CompressedImage, received_ns: int) -> list[Decoded]:
+    def decode(self, record: CompressedImage, header: Header) -> list[Decoded]:
         """Return the frames that this packet completes: none before the first keyframe."""
-        header = record.stamp_ns, record.frame_id, received_ns
         if len(record.data) == 0:  # to FFmpeg this would end the stream
-            return [Decoded(*header, "the video packet is empty")]
+            return [Decoded(header, "the video packet is empty")]
         data, self._parameters = self._parameters + bytes(record.data), b""
         if self._only_parameters(data):
             self._parameters = data
@@ -108,11 +120,11 @@ class PacketDecoder:
             frames = self._finish(packet)
         except av.FFmpegError:
             if self._started:
-                return [Decoded(*header, f"the {self.codec} packet is damaged")]
+                return [Decoded(header, f"the {self.codec} packet is damaged")]
             frames = []
         self._waited = 0 if frames else self._waited + 1
         if self._waited > MAX_WAIT:
-            return [Decoded(*header, f"the {self.codec} stream has no keyframe that can be decoded")]
+            return [Decoded(header, f"the {self.codec} stream has no keyframe that can be decoded")]
         return frames
 
     def flush(self) -> list[Decoded]:
@@ -128,7 +140,7 @@ class PacketDecoder:
             # The H.264 decoder waits for a whole picture by itself, also in streams without keyframes.
             self._started = self._started or self.codec == "h264" or bool(frame.key_frame)
             if self._started and (header := self._headers.get(frame.pts or self._count)):
-                finished.append(Decoded(*header, frame))
+                finished.append(Decoded(header, frame))
         return finished
 
     def _only_parameters(self, data: bytes) -> bool:

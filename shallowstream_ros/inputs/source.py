@@ -15,8 +15,6 @@ from shallowstream_ros.inputs.video import VideoSource
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import Frame
 
-__all__ = ["Message", "Source", "open_recording", "open_source"]
-
 
 class Source(Protocol):
     """A recording. It holds no file open between readings, and can be read any number of times."""

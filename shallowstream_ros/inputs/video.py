@@ -10,6 +10,7 @@ from av.container import InputContainer
 from av.stream import Disposition
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.digests import digest_of
 from shallowstream_ros.inputs.files import fingerprint, first_bytes
 from shallowstream_ros.inputs.levels import Levels
 from shallowstream_ros.inputs.packets import frame_picture
@@ -54,7 +55,7 @@ class VideoSource:
             stream, levels = _films(container)[0], Levels()
             period_ns = round(SECOND / (stream.guessed_rate or _DEFAULT_RATE))
             origin_ns, stamp_ns, turns = None, -period_ns, 0
-            for frame in self._decode(container):
+            for number, frame in enumerate(self._decode(container)):
                 turns = round(frame.rotation / 90) or turns  # some streams say it once
                 expected_ns = stamp_ns + period_ns
                 if frame.pts is None or stream.time_base is None:
@@ -64,9 +65,8 @@ class VideoSource:
                     if origin_ns is None or time_ns - origin_ns <= stamp_ns:  # joined files start again
                         origin_ns = time_ns - expected_ns
                     stamp_ns = time_ns - origin_ns
-                yield Frame(
-                    CAMERA, stamp_ns, partial(frame_picture, frame, turns, partial(levels.scale, stamp_ns))
-                )
+                image = partial(frame_picture, frame, turns, partial(levels.scale, stamp_ns))
+                yield Frame(CAMERA, stamp_ns, image, digest=digest_of("video", self.fingerprint, number))
 
     def messages(self) -> Iterator[Message]:
         return raw_messages(self.frames())

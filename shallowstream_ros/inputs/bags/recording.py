@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections import Counter
 from collections.abc import Collection, Iterator
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import yaml
@@ -68,17 +69,22 @@ class Recording:
 
     def read(self, topics: Collection[str]) -> Iterator[Entry]:
         """Yield the messages of these topics, one file after another."""
+        return chain.from_iterable(self.read_by_file(topics))
+
+    def read_by_file(self, topics: Collection[str]) -> Iterator[Iterator[Entry]]:
         for path, file in self._files.items():
-            if not any(count and channel.topic in topics for channel, count in file.counts.items()):
-                continue
-            try:
-                yield from file.read(topics)
-            except OSError as error:
-                raise InputError(f"cannot read {path}: {_reason(error)}") from error
-            except Exception as error:
-                if path not in self._reported:
-                    self._reported.add(path)
-                    _log.warning("%s is damaged (%s); its later messages are lost", path.name, _reason(error))
+            if any(count and channel.topic in topics for channel, count in file.counts.items()):
+                yield self._read_file(path, topics)
+
+    def _read_file(self, path: Path, topics: Collection[str]) -> Iterator[Entry]:
+        try:
+            yield from self._files[path].read(topics)
+        except OSError as error:
+            raise InputError(f"cannot read {path}: {_reason(error)}") from error
+        except Exception as error:
+            if path not in self._reported:
+                self._reported.add(path)
+                _log.warning("%s is damaged (%s); its later messages are lost", path.name, _reason(error))
 
     def _open(self, path: Path) -> Storage:
         start = first_bytes(path)

@@ -10,7 +10,9 @@ from typing import NoReturn
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.bags.parsing import parse
 from shallowstream_ros.inputs.bags.recording import Recording
+from shallowstream_ros.inputs.bags.storage import Entry
 from shallowstream_ros.inputs.bags.topics import Topics
+from shallowstream_ros.inputs.digests import MessageDigests
 from shallowstream_ros.inputs.files import fingerprint
 from shallowstream_ros.inputs.names import info_topics, is_static
 from shallowstream_ros.inputs.records import (
@@ -68,13 +70,12 @@ class BagSource:
         self.fingerprint = fingerprint(files)
 
     def messages(self) -> Iterator[Message]:
-        for entry in self._recording.read(self.topics):
-            if entry[0].type_name in _READ_TYPES:
-                yield parse(entry)
+        return _parsed(self._recording.read(self.topics))
 
     def frames(self) -> Iterator[Frame]:
         rig, waiting, jumps = self._rig(), _Waiting(), _Jumps()
-        for message in self.messages():
+        depth_bytes: dict[str, int] = {}  # of each depth topic's newest image
+        for message, digest in self._with_digests():
             topic, record = message.topic, message.record
             if jumps.see(message):
                 yield from waiting.drain()  # while their poses are still in the buffer
@@ -83,14 +84,27 @@ class BagSource:
             elif isinstance(record, Calibration):
                 rig.add_calibration(topic, record)
             elif topic in rig.streams:
-                frames = rig.streams[topic].frames(record, message.log_ns)
-                waiting.add(self._explained(frames), message.log_ns, len(record.data))
+                stream = rig.streams[topic]
+                frames = stream.frames(record, message.log_ns, digest)
+                size = stream.frame_bytes + depth_bytes.get(self.depths.get(topic, ""), 0)
+                waiting.add(self._explained(frames), message.log_ns, size)
             else:
+                depth_bytes[topic] = len(record.data)
                 rig.add_depth(topic, record, message.log_ns)
             yield from waiting.due(message.log_ns) if self.pose_topics else waiting.drain()
         for stream in rig.streams.values():
             waiting.add(self._explained(stream.flush()), 0, 0)
         yield from waiting.drain()
+
+    def _with_digests(self) -> Iterator[tuple[Message, int]]:
+        """Yield each message, with its digest if it is a camera's."""
+        for entries in self._recording.read_by_file(self.topics):
+            digests = {camera: MessageDigests(camera) for camera in self.cameras}
+            for message in _parsed(entries):
+                digest = 0
+                if message.topic in digests and isinstance(message.record, ImageRecord):
+                    digest = digests[message.topic].take(message.record, message.log_ns)
+                yield message, digest
 
     def _rig(self) -> Rig:
         rig = Rig(*self._frames)
@@ -111,6 +125,10 @@ class BagSource:
             if isinstance(message.record, ImageRecord) and message.record.stamp_ns > 0:
                 return message.record.stamp_ns - message.log_ns
         return 0
+
+
+def _parsed(entries: Iterator[Entry]) -> Iterator[Message]:
+    return (parse(entry) for entry in entries if entry[0].type_name in _READ_TYPES)
 
 
 class _Waiting:
