@@ -9,7 +9,7 @@ _FILLER = "的|一?[个把辆只张台]"
 
 @cache
 def _english() -> dict[str, str]:
-    text = (files(__package__) / "chinese.txt").read_text(encoding="utf-8")
+    text = (files(__package__) / "data" / "chinese_names.txt").read_text(encoding="utf-8")
     entries = re.findall(r"([a-z][a-z -]*) ((?:t?[\u3400-\u9fff]+ ?)+)", text)
     return {word: english for english, words in entries for word in words.split()}
 

@@ -90,6 +90,8 @@ class Thing:
     """With its qualities and its article: "a red toolbox"."""
     anchor: str = ""
     """The words that place it by another thing: "on the desk"."""
+    lacks: str = ""
+    """What it is said to be without: "a hard hat". The plan is then `negated`."""
 
 
 @dataclass(frozen=True)
