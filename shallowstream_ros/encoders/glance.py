@@ -2,12 +2,12 @@
 
 import math
 import re
-from collections import OrderedDict
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 import torch
+from cachetools import LRUCache
 from torch import Tensor
 from torch.nn.functional import normalize
 
@@ -43,7 +43,7 @@ class GlanceEncoder:
         self._metrics = metrics
         self._mean = profile.tensors["key_mean"]
         self._turn = hadamard(math.gcd(model.width, 256))
-        self._probes: OrderedDict[tuple[str, ...], Probe] = OrderedDict()
+        self._probes: LRUCache[tuple[str, ...], Probe] = LRUCache(_REMEMBERED)
 
     def prepare(self, picture: Picture) -> Tensor:
         return self.model.prepare(picture)
@@ -62,8 +62,6 @@ class GlanceEncoder:
             vector = normalize((yield from self.model.read(texts)).mean(0), dim=0)
             bias = float(vector @ self._mean)
             self._probes[texts] = Probe(self._turned(vector[None]), torch.ones(1), best=1, bias=bias)
-            if len(self._probes) > _REMEMBERED:
-                self._probes.popitem(last=False)
         return self._probes[texts]
 
     def probe_like(self, picture: Picture) -> Steps[Probe]:
@@ -127,7 +125,12 @@ def fit_glance(
     scores, mean = (sums @ texts.T).amax(1), sums.mean((0, 1))
     summary = descriptors(sums - mean)
     return Profile(
-        *(name, identity, 0, 0, "glance", "probe"),
+        model=name,
+        fingerprint=identity,
+        depth=0,
+        context_frames=0,
+        scorer="glance",
+        gate="probe",
         seen_score=float(scores.quantile(_CHANCE)),
         seen_spread=float(scores.std()),
         unrelated=min(0.9, float((summary @ summary.T).median())),

@@ -19,7 +19,7 @@ from shallowstream_ros.faults import first_line
 from shallowstream_ros.model.loading import family_of, find_checkpoint
 
 BESIDE_WEIGHTS = "shallowstream_profile.safetensors"
-_SHIPPED = Path(__file__).with_name("profiles")
+SHIPPED = Path(__file__).with_name("profiles")
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,14 @@ def fingerprint(folder: Path) -> str:
     return hashlib.sha256(b"".join(row for rows in samples.values() for row in sorted(rows))).hexdigest()[:16]
 
 
-def user_profile_path(model_fingerprint: str) -> Path:
-    """Return where `shallowstream calibrate` writes by default."""
+def user_profiles() -> Path:
+    """Return the folder in which `shallowstream calibrate` writes by default."""
     home = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share")
-    return home / "shallowstream" / "profiles" / f"{model_fingerprint}.safetensors"
+    return home / "shallowstream" / "profiles"
+
+
+def user_profile_path(model_fingerprint: str) -> Path:
+    return user_profiles() / f"{model_fingerprint}.safetensors"
 
 
 def find_glance_profile(folder: Path) -> Profile | None:
@@ -86,7 +90,7 @@ def find_glance_profile(folder: Path) -> Profile | None:
 
 
 def _first_place(folder: Path, identity: str) -> Path | None:
-    places = [folder / BESIDE_WEIGHTS, user_profile_path(identity), _SHIPPED / f"{identity}.safetensors"]
+    places = [folder / BESIDE_WEIGHTS, user_profile_path(identity), SHIPPED / f"{identity}.safetensors"]
     return next(filter(Path.exists, places), None)
 
 

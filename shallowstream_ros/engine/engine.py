@@ -14,9 +14,9 @@ from shallowstream_ros.errors import CancelledError, InvalidError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
-from shallowstream_ros.questions.asking import Context
+from shallowstream_ros.questions.asking import Asking, Context
 from shallowstream_ros.questions.case import Progress
-from shallowstream_ros.questions.finding import find
+from shallowstream_ros.questions.find import find
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
 from shallowstream_ros.steps import Steps, finish
@@ -80,37 +80,33 @@ class Engine:
                 for history in self.parts.histories if self._shared.settings.memory_dir else ():
                     history.save()
 
-    def search(self, search: Search, watch: Stopwatch) -> Steps[SearchResult]:
-        allowed, budget = self._start(search.scope, watch), self._shared.settings.search_budget
-        result = yield from self.parts.searching.search(search, allowed, budget, watch)
+    def search(self, search: Search, stopwatch: Stopwatch) -> Steps[SearchResult]:
+        allowed, budget = self._start(search.scope, stopwatch), self._shared.settings.search_budget
+        result = yield from self.parts.searching.search(search, allowed, budget, stopwatch)
         self._shared.metrics.record("search_total", result.timing.total_ms / 1000)
         return replace(result, left_out=self.parts.store.left_out())
 
-    def ask(self, query: Query, watch: Stopwatch, progress: Progress) -> Steps[Answer]:
-        allowed, clock = self._start(query.scope, watch), self._shared.clock
+    def ask(self, query: Query, stopwatch: Stopwatch, progress: Progress) -> Steps[Answer]:
+        allowed, clock = self._start(query.scope, stopwatch), self._shared.clock
         now_ns = self.parts.timeline.now_ns(*clock()) if clock else self.parts.timeline.newest_ns()
-        context = Context(allowed, self._shared.settings, now_ns / SECOND, bool(clock), watch, progress)
-        try:
-            answer = yield from self.parts.asking.ask(query, context)
-        finally:
-            self.parts.frames.release()
+        context = Context(allowed, self._shared.settings, now_ns / SECOND, bool(clock), stopwatch, progress)
+        with self.parts.toolkit() as tools:
+            answer = yield from Asking(tools, self.parts.gate).ask(query, context)
         for stage, milliseconds in asdict(answer.timing).items():
             self._shared.metrics.record(f"question_{stage.removesuffix('_ms')}", milliseconds / 1000)
         return answer
 
-    def find(self, request: Find, watch: Stopwatch) -> Steps[FindResult]:
-        allowed, budget = self._start(request.scope, watch), self._shared.settings.search_budget
-        try:
-            result = yield from find(self.parts.tools, request, allowed, budget, watch)
-        finally:
-            self.parts.frames.release()
+    def find(self, request: Find, stopwatch: Stopwatch) -> Steps[FindResult]:
+        allowed, budget = self._start(request.scope, stopwatch), self._shared.settings.search_budget
+        with self.parts.toolkit() as tools:
+            result = yield from find(tools, request, allowed, budget, stopwatch)
         self._shared.metrics.record("find_total", result.timing.total_ms / 1000)
         return replace(result, left_out=self.parts.store.left_out())
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None
         here = self.parts.frames.robot_pose() if request.name and not request.remove else None
-        return self.parts.tools.places.apply(request, here)
+        return self.parts.places.apply(request, here)
 
     def forget(self, scope: Scope, everything: bool) -> Steps[int]:
         """All but the disk is cleared in the first step. If this is abandoned, the chores finish it."""
@@ -131,7 +127,7 @@ class Engine:
 
         shared.intake.forget(covers, ids)
         self.loop.abandon_lanes()
-        if self.parts.frames.in_use(ids, covers):
+        if any(in_use.includes(ids, covers) for in_use in self.parts.in_use):
             self.loop.questions[0].fail(
                 CancelledError("the frames that it was answering from were forgotten")
             )
@@ -165,9 +161,9 @@ class Engine:
             store.refresh()
             self.parts.forget(())
 
-    def _start(self, scope: Scope, watch: Stopwatch) -> list[int] | None:
+    def _start(self, scope: Scope, stopwatch: Stopwatch) -> list[int] | None:
         """Bring the memory up to date for a request, and return the ids in its scope, or None for all."""
-        watch.lap("queue_ms")
+        stopwatch.lap("queue_ms")
         with suppress(StoreError):  # a full disk must not stop answers
             self.parts.timeline.update()
         self.parts.store.refresh()

@@ -1,11 +1,16 @@
 """The parts of one open memory, put together around its store and its models."""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from shallowstream_ros.answerers.answerer import Answerer, LocalAnswerer
+from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.answerers.descriptions import Descriptions
+from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.base import Encoder
+from shallowstream_ros.encoders.confidences import Confidences, file_name, find_confidences
 from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
@@ -15,24 +20,21 @@ from shallowstream_ros.index.shard import Searcher
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.indexer import Indexer
 from shallowstream_ros.ingest.timeline import Timeline
-from shallowstream_ros.questions.asking import Asking
-from shallowstream_ros.questions.case import Tools
 from shallowstream_ros.questions.gate import Gate
 from shallowstream_ros.questions.searching import Searching
+from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.questions.watches import Watcher
-from shallowstream_ros.retrieval.frames import Frames
-from shallowstream_ros.retrieval.gathering import Gatherer
+from shallowstream_ros.retrieval.frames import Frames, FramesInUse
 from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
+from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.retention import Retention
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.places import Places
-from shallowstream_ros.things.positions import Locator
-from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
-from shallowstream_ros.things.sightings import Finder
 from shallowstream_ros.types import Alert
 
 if TYPE_CHECKING:
@@ -79,37 +81,47 @@ class Parts:
             shared.faults,
             *((_CPU_BATCH, True) if glance and batch == 1 else (batch, False)),
         )
-        self.backlog = backlog = Backlog(store, shallow, batch, self.catch_up)
+        self.backlog = Backlog(store, shallow, batch, self.catch_up)
         self.frames = frames = Frames(store, shared.intake, self.timeline, shared.faults)
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
-        retriever, gate = Retriever(store, scoring), Gate(models.profile, models.backbone)
+        self.gate = Gate(models.profile, models.backbone)
+        self.places = Places(store, shared.settings.map_frame)
+        self.judge = Judge(_confidences(shared.settings, store, models))
         self.remote = _remote(shared, frames)
-        self.answerer: Answerer
-        self.answerer, watching = (
-            self.remote or LocalAnswerer(models.backbone, store, frames, backlog, reuse=not glance)
-            for _ in range(2)
-        )
-        look, places = (
-            SecondLook(scoring, glance, frames, self.answerer),
-            Places(store, shared.settings.map_frame),
-        )
-        locator = Locator(store, frames, scoring, look, places)
-        finder = Finder(store, frames, scoring, retriever, look, locator, places)
-        gatherer, scenes = (
-            Gatherer(store, scoring, retriever),
-            Scenes(store, frames, scoring, places, self.answerer),
-        )
-        self.tools = Tools(
-            store, frames, scoring, look, finder, locator, gatherer, scenes, places, self.answerer
-        )
-        self.searching = Searching(store, scoring, retriever, frames, places)
-        self.asking = Asking(self.tools, gate)
-        watchful = SecondLook(scoring, glance, frames, watching)
+        self.answerer: Answerer = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
+        self.descriptions = Descriptions(store, self.answerer)
+        self.in_use: list[FramesInUse] = []
+        """The frames of each request that is under way."""
+        self.searching = Searching(store, scoring, Retriever(store, scoring), frames, self.places)
+        # A watch's check runs between a question's steps, so a local answerer cannot serve both.
+        watching = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
+        watchful = SecondLook(scoring, glance, frames, watching, self.judge)
         self.watcher = Watcher(store, scoring, watchful, watching, lambda alert: shared.on_alert(alert))
         self.info = store.info()
         self.warning = models.warning
         self._warned = glance is not None
         self.catch_up()
+
+    @contextmanager
+    def toolkit(self) -> Iterator[Toolkit]:
+        """Lend a request its toolkit, and know its frames for as long as it is under way."""
+        if isinstance(self.answerer, LocalAnswerer):
+            self.answerer.generator.clear()  # a prompt that resumes an earlier request's rounds differently
+        tools = Toolkit(
+            store=self.store,
+            frames=self.frames,
+            scoring=self.scoring,
+            second_look=SecondLook(self.scoring, self.models.glance, self.frames, self.answerer, self.judge),
+            judge=self.judge,
+            places=self.places,
+            answerer=self.answerer,
+            descriptions=self.descriptions,
+        )
+        self.in_use.append(tools.in_use)
+        try:
+            yield tools
+        finally:
+            self.in_use.remove(tools.in_use)
 
     def catch_up(self) -> None:
         """Let the indexes follow the store."""
@@ -129,11 +141,21 @@ class Parts:
         for history in self.histories:
             history.forget()
         self.answerer.forget()
-        self.tools.scenes.forget()
+        self.descriptions.forget()
         self.backlog.forget()
         self.indexer.forget(ids)
         self.info = self.store.info()
         return self.watcher.forget(ids)
+
+
+def confidences_name(settings: Settings, models: Models) -> str:
+    encoder = (models.glance or models.shallow).profile.fingerprint
+    return file_name(encoder, settings.answerer_model or models.profile.fingerprint)
+
+
+def _confidences(settings: Settings, store: Store, models: Models) -> Confidences:
+    weights = Path(settings.model or store.model(models.shallow.name)).expanduser()
+    return find_confidences(confidences_name(settings, models), weights)
 
 
 def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":

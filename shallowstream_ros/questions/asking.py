@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.language.replies import Replies
-from shallowstream_ros.questions.case import Case, Grounds, Progress, Tools
+from shallowstream_ros.questions.case import Case, Outcome, Progress, Toolkit
 from shallowstream_ros.questions.gate import MOST_SWAY, Gate, sway
 from shallowstream_ros.questions.kinds import HANDLERS
 from shallowstream_ros.questions.plan import Kind, plan_of
@@ -16,7 +16,7 @@ from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.scopes import during, in_view
 from shallowstream_ros.store.timeline import wall_at_zero
-from shallowstream_ros.things.sightings import POOL
+from shallowstream_ros.things.finder import POOL
 from shallowstream_ros.types import Answer
 
 _UNSURE_GATE = 1.0  # wording that scores below this may be about the present
@@ -35,19 +35,17 @@ class Context:
     """The offset from which ages count."""
     has_clock: bool
     """Whether that is the node's present, or only the last frame."""
-    watch: Stopwatch
+    stopwatch: Stopwatch
     progress: Progress
 
 
 class Asking:
-    """Only one question may be under way at a time."""
-
-    def __init__(self, tools: Tools, gate: Gate) -> None:
+    def __init__(self, tools: Toolkit, gate: Gate) -> None:
         self._tools = tools
         self._gate = gate
 
     def ask(self, query: Query, context: Context) -> Steps[Answer]:
-        tools, watch = self._tools, context.watch
+        tools, stopwatch = self._tools, context.stopwatch
         context.progress("searching", "")
         narrowed = not replace(query.scope, cameras=()).unlimited
         if context.allowed == [] and narrowed:
@@ -58,7 +56,7 @@ class Asking:
         several = len(tools.store.sources(named=True)) > 1
         replies = Replies(plan.chinese, context.now, context.has_clock, several)
         case = Case(
-            query, plan, context.settings, replies, watch, context.progress, context.allowed, narrowed
+            query, plan, context.settings, replies, stopwatch, context.progress, context.allowed, narrowed
         )
         refusal, kind = self._narrow(case), _kind_of(case)
         if refusal and query.choices:
@@ -67,24 +65,22 @@ class Asking:
 
         if refusal:
             case.say(refusal)
-            grounds = Grounds()
+            outcome = Outcome()
         elif kind == Kind.OTHER:
-            grounds = case.refuse("cannot")
+            outcome = case.refuse("cannot")
         elif kind in _OF_A_THING and not plan.thing and not case.narrowed:
-            grounds = case.refuse("which")
+            outcome = case.refuse("which")
         else:
-            grounds = yield from HANDLERS[kind](tools, case)
+            outcome = yield from HANDLERS[kind](tools, case)
         left_out = tools.store.left_out()
         if (ending := replies.ending(0 if query.choices else len(left_out))) or not case.pieces:
             case.say(ending)
 
-        shown = (
-            tools.frames.with_images(grounds.evidence) if query.include_images else tuple(grounds.evidence)
-        )
-        watch.total("total_ms")
+        shown = tools.frames.for_reply(outcome.evidence, query.include_images)
+        stopwatch.total("total_ms")
         return Answer(
-            *("".join(case.pieces), grounds.choice, case.retrieved, score, grounds.seen >= 0.5, grounds.seen),
-            *(tools.store.end()[1], shown, watch.timing, left_out),
+            *("".join(case.pieces), outcome.choice, case.retrieved, score, outcome.seen >= 0.5, outcome.seen),
+            *(tools.store.end()[1], shown, stopwatch.timing, left_out),
         )
 
     def _narrow(self, case: Case) -> str:
@@ -119,7 +115,7 @@ class Asking:
             score = -MOST_SWAY - 1 if "现在" in question else MOST_SWAY + 1
         case.retrieved = query.retrieval != Retrieval.NEVER and (not weighed or score >= -MOST_SWAY)
         case.unsure = weighed and -MOST_SWAY <= score < _UNSURE_GATE
-        case.watch.lap("gate_ms")
+        case.stopwatch.lap("gate_ms")
         swayed = weighed and abs(score) <= MOST_SWAY
         if case.retrieved and reading.subject and (swayed or kind in (Kind.LOOK, Kind.COUNT)):
             case.text = yield from scoring.with_glance(question, reading)

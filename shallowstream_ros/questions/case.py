@@ -3,24 +3,18 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.index.history import Hits
 from shallowstream_ros.language.replies import Replies
 from shallowstream_ros.questions.plan import Plan
 from shallowstream_ros.questions.stopwatch import Stopwatch
+from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Order, Query
-from shallowstream_ros.retrieval.frames import Frames
-from shallowstream_ros.retrieval.gathering import Gatherer
-from shallowstream_ros.retrieval.retriever import chance
-from shallowstream_ros.retrieval.scoring import Scoring, Text
+from shallowstream_ros.retrieval.scoring import Text
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.store import Store
-from shallowstream_ros.things.places import Places
-from shallowstream_ros.things.positions import Locator
-from shallowstream_ros.things.scenes import Scenes
-from shallowstream_ros.things.second_look import UNCHECKED, SecondLook
-from shallowstream_ros.things.sightings import Finder, Found
+from shallowstream_ros.things.finder import Found
+from shallowstream_ros.things.second_look import UNCHECKED
 from shallowstream_ros.types import Evidence
 
 Progress = Callable[[str, str], None]
@@ -28,21 +22,7 @@ Progress = Callable[[str, str], None]
 
 
 @dataclass(frozen=True)
-class Tools:
-    store: Store
-    frames: Frames
-    scoring: Scoring
-    second_look: SecondLook
-    finder: Finder
-    locator: Locator
-    gatherer: Gatherer
-    scenes: Scenes
-    places: Places
-    answerer: Answerer
-
-
-@dataclass(frozen=True)
-class Grounds:
+class Outcome:
     """What a reply rests on. `seen` is the chance that the evidence shows what was asked about."""
 
     evidence: Sequence[Evidence] = ()
@@ -56,7 +36,7 @@ class Case:
     plan: Plan
     settings: Settings
     replies: Replies
-    watch: Stopwatch
+    stopwatch: Stopwatch
     progress: Progress
     allowed: list[int] | None
     """The ids that its scope and its words leave, oldest first, or None for all."""
@@ -80,50 +60,54 @@ class Case:
     def start_looking(self) -> None:
         if not self._looking:
             self._looking = True
-            self.watch.lap("search_ms")
+            self.stopwatch.lap("search_ms")
             self.progress("looking", "")
 
     def say(self, piece: str) -> None:
         if not self.pieces:
             self.start_looking()
-            self.watch.lap("prefill_ms")
-            self.watch.total("first_token_ms")
+            self.stopwatch.lap("prefill_ms")
+            self.stopwatch.total("first_token_ms")
         self.pieces.append(piece)
         self.progress("answering", piece)
 
-    def refuse(self, sentence: str, *values: object) -> Grounds:
+    def refuse(self, sentence: str, *values: object) -> Outcome:
         self.say(self.replies(sentence, *values))
-        return Grounds()
+        return Outcome()
 
-    def deny(self, found: Found, sentence: str = "not seen", *values: object) -> Grounds:
+    def deny(self, found: Found, sentence: str = "not seen", *values: object) -> Outcome:
         """Say that a thing was not seen, and give the frame that came closest."""
         self.say(self.replies(sentence, *values))
-        return Grounds([found.closest] if found.closest else [], found.seen)
+        return Outcome([found.closest] if found.closest else [], found.seen)
 
-    def present(self, tools: Tools) -> list[Evidence]:
+    def present(self, tools: Toolkit) -> list[Evidence]:
         """Return what the scope's cameras show now, the newest first."""
-        return tools.frames.present(self.query.scope.cameras, self.query.scope.sources)
+        frames = tools.frames.present(self.query.scope.cameras, self.query.scope.sources)
+        tools.in_use.add(frame for frame in frames if not frame.id)
+        return frames
 
-    def find(self, tools: Tools, order: Order, count: int = 1, name: str = "") -> Steps[Found]:
+    def find(self, tools: Toolkit, order: Order, count: int = 1, name: str = "") -> Steps[Found]:
         """Find the thing that it names. With none ("when was that?"), it is about the frames in its scope."""
         if name := name or self.plan.thing:
-            thing = yield from tools.second_look.thing(name)
+            thing = yield from tools.second_look.target(name)
             return (
                 yield from tools.finder.sightings(
                     thing, self.allowed, order, count, self.settings.search_budget
                 )
             )
-        visits = tools.finder.visits(self.allowed or [], order)
-        tools.frames.use([visit.evidence for visit in visits[:count]])
+        visits = yield from tools.scenes.visits(self.allowed or [])
+        if order != Order.EARLIEST:
+            visits.reverse()
+        tools.in_use.add([visit.evidence for visit in visits[:count]])
         return Found(visits[:count], None, UNCHECKED * bool(visits))
 
 
-def check_frames(tools: Tools, frames: list[Evidence], name: str) -> Steps[tuple[list[Evidence], float]]:
+def check_frames(tools: Toolkit, frames: list[Evidence], name: str) -> Steps[tuple[list[Evidence], float]]:
     """Return the frames, the one that best shows the thing first, and the chance that it does."""
     if not name or not frames:
         return frames, UNCHECKED
-    tools.frames.use(frames)
-    thing, looks = (yield from tools.second_look.thing(name)), []
+    tools.in_use.add(frames)
+    thing, looks = (yield from tools.second_look.target(name)), []
     for frame in frames:
         looks.append((yield from tools.second_look.check(thing, frame)))
     looks.sort(key=lambda look: -look.logit)

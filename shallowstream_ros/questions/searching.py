@@ -1,10 +1,11 @@
 """Serves a search: the quick ranking of frames, which the full model does not confirm."""
 
+from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import MAX_RESULTS, Order, Search
 from shallowstream_ros.retrieval.frames import Frames
-from shallowstream_ros.retrieval.retriever import Retriever, chance
+from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
@@ -27,7 +28,7 @@ class Searching:
         self._frames = frames
 
     def search(
-        self, search: Search, allowed: list[int] | None, budget: int, watch: Stopwatch
+        self, search: Search, allowed: list[int] | None, budget: int, stopwatch: Stopwatch
     ) -> Steps[SearchResult]:
         store, retriever, count = self._store, self._retriever, search.max_results or DEFAULT_RESULTS
         if not store.cameras():
@@ -36,7 +37,7 @@ class Searching:
         order, wanted = (Order.LATEST, MAX_RESULTS) if nearest else (search.order, count)
         if search.text.strip():
             text = yield from self._scoring.read(search.text)
-            watch.lap("gate_ms")
+            stopwatch.lap("gate_ms")
             hits = yield from (retriever.rank if nearest else retriever.moments)(
                 text, allowed, order, wanted, budget
             )
@@ -52,7 +53,7 @@ class Searching:
         if nearest:
             distance = self._places.distance_from(search.scope.near if search.scope.radius else None)
             evidence = sorted(evidence, key=lambda frame: distance(frame, None))[:count]
-        watch.lap("search_ms")
+        stopwatch.lap("search_ms")
         shown = self._frames.with_images(evidence) if search.include_images else tuple(evidence)
-        watch.total("total_ms")
-        return SearchResult(seen >= 0.5, seen, store.end()[1], shown, watch.timing)
+        stopwatch.total("total_ms")
+        return SearchResult(seen >= 0.5, seen, store.end()[1], shown, stopwatch.timing)

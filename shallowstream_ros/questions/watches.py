@@ -5,23 +5,23 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
 from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.language.conditions import check_condition, split_condition
 from shallowstream_ros.metrics import WatchCounts
 from shallowstream_ros.requests import MAX_WATCHES, Watch
-from shallowstream_ros.retrieval.retriever import chance
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import in_view, wanted
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.watches import load_watches, remove_watch, save_watch
-from shallowstream_ros.things.second_look import SecondLook, Thing
+from shallowstream_ros.things.second_look import SecondLook, Target
 from shallowstream_ros.types import SECOND, Alert, Evidence
 
-_PROMISING = -1.5  # the first look's logit from which a keyframe gets a second
-_STILL_PROMISING = -2.5  # the same, while the condition holds
+_WORTH_A_LOOK = -1.5  # the first look's logit from which a keyframe gets a second
+_STILL_WORTH_A_LOOK = -2.5  # the same, while the condition holds
 _CLEAR_NO = 0.2  # a verdict below this stands for the rest of an event, unless the score moves
 _MOVE = 0.5
 _STARTS = 0.65
@@ -40,7 +40,7 @@ class Trigger:
     confidence: float = 0.0
     evidence: Evidence | None = None
     last: int = 0  # the keyframe that it observed last
-    dismissed: tuple[int, float] = (0, 0.0)  # the event and the promise of the last clear no
+    dismissed: tuple[int, float] = (0, 0.0)  # the event and the first_logit of the last clear no
 
     def observe(self, confidence: float, evidence: Evidence) -> None:
         self.last = evidence.id
@@ -63,7 +63,7 @@ class Trigger:
 class _Standing:
     watch: Watch
     alert: Alert
-    things: dict[str, Thing] = field(default_factory=dict)
+    targets: dict[str, Target] = field(default_factory=dict)
     counts: WatchCounts = field(default_factory=WatchCounts)
     triggers: dict[str, Trigger] = field(default_factory=dict)
 
@@ -177,28 +177,28 @@ class Watcher:
         """Return the chance that the condition holds in a keyframe, and that keyframe as evidence."""
         # Small models miss a "without", so each side of it is asked apart, and only the first is sifted for.
         present, absent = split_condition(standing.watch.condition)
-        for name in {present, absent} - {"", *standing.things}:
-            standing.things[name] = yield from self._second_look.thing(name)
-        confidence, promise = 1.0, 0.0
+        for name in {present, absent} - {"", *standing.targets}:
+            standing.targets[name] = yield from self._second_look.target(name)
+        confidence, first_logit = 1.0, 0.0
         if present:
-            score = yield from self._scoring.score(standing.things[present].text, keyframe.id)
-            promise, (event, earlier) = (
-                self._second_look.promise(standing.things[present], score),
+            score = yield from self._scoring.score(standing.targets[present].text, keyframe.id)
+            first_logit, (event, earlier) = (
+                self._second_look.first_logit(standing.targets[present], score),
                 trigger.dismissed,
             )
-            unpromising = promise < (_STILL_PROMISING if trigger.holds else _PROMISING)
-            if unpromising or (keyframe.event == event and abs(promise - earlier) < _MOVE):
+            unlikely = first_logit < (_STILL_WORTH_A_LOOK if trigger.holds else _WORTH_A_LOOK)
+            if unlikely or (keyframe.event == event and abs(first_logit - earlier) < _MOVE):
                 return 0.0, keyframe
             logit, keyframe = yield from self._second_look.check(
-                standing.things[present], replace(keyframe, score=score)
+                standing.targets[present], replace(keyframe, score=score)
             )
             confidence = chance(logit)
         standing.counts.looked_at += 1
-        trigger.dismissed = (keyframe.event, promise) if confidence < _CLEAR_NO else (0, 0.0)
+        trigger.dismissed = (keyframe.event, first_logit) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
             confidence = min(
                 confidence,
-                chance(-(yield from self._second_look.check(standing.things[absent], keyframe)).logit),
+                chance(-(yield from self._second_look.check(standing.targets[absent], keyframe)).logit),
             )
         return confidence, keyframe
 

@@ -1,6 +1,6 @@
 """Gathers the other frames that may help with a question, once its best frame is known."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from shallowstream_ros.index.history import Hits
 from shallowstream_ros.retrieval.retriever import Retriever
@@ -25,29 +25,29 @@ class Gatherer:
         best: Evidence,
         text: Text | None,
         hits: Hits,
-        relations: Collection[str],
+        side: str,
         allowed: Sequence[int] | None,
         count: int,
         patient: bool,
     ) -> Steps[list[Evidence]]:
-        """Return up to `count` frames: the best, its neighbours on the sides asked about, and unlike hits.
+        """Return up to `count` frames: the best, its neighbour on the `side` asked about, and unlike hits.
 
         Frames after the first add little to an answer, so only a `patient` caller waits for their towers.
         """
         hits = hits[: max(_POOL, 2 * count)]
-        ready = self._store.embedded(key for key, _ in hits)
-        pool = {best.id: best.score} | {key: score for key, score in hits if patient or key in ready}
-        if any(
-            self._scoring.seen_logit(s) - self._scoring.seen_logit(best.score) > _PASSED_OVER
-            for s in pool.values()
-        ):
-            event = {
-                keyframe.id for keyframe in self._store.keyframes(list(pool)) if keyframe.event == best.event
-            }
-            pool = {key: score for key, score in pool.items() if key in event or patient}
+        prefilled = self._store.embedded(key for key, _ in hits)
+        pool = {best.id: best.score} | {key: score for key, score in hits if patient or key in prefilled}
+        lead = self._scoring.seen_logit(max(pool.values())) - self._scoring.seen_logit(best.score)
+        if lead > _PASSED_OVER and not patient:
+            same_event = {k.id for k in self._store.keyframes(list(pool)) if k.event == best.event}
+            pool = {key: score for key, score in pool.items() if key in same_event or key == best.id}
         ids = list(pool)
         chosen = [ids[at] for at in diverse(list(pool.values()), self._scoring.descriptors(ids), count)]
-        beside = [self._store.neighbour(best, side == "after") for side in sorted(relations)]
-        inside = [key for key in beside if key and (allowed is None or key in allowed)]
-        others = dict.fromkeys(inside, 0.0) | {key: pool[key] for key in chosen[1:]}
-        return [best, *(yield from self._retriever.describe(list(others.items())[: count - 1], text))]
+
+        others: dict[int, float] = {}
+        neighbour = self._store.neighbour(best, later=side == "after") if side else None
+        if neighbour and (allowed is None or neighbour in allowed):
+            others[neighbour] = 0.0
+        others |= {key: pool[key] for key in chosen[1:]}
+        described = yield from self._retriever.describe(list(others.items())[: count - 1], text)
+        return [best, *described]

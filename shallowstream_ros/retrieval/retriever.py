@@ -1,6 +1,5 @@
 """From scores to evidence: distinct moments, in the order asked for."""
 
-import math
 from collections.abc import Sequence
 
 from shallowstream_ros.index.history import Hits
@@ -46,20 +45,25 @@ class Retriever:
             return (yield from self._scoring.search(text, count, budget, allowed))
         wide = max(count, budget or len(self._store.ids()))
         hits = yield from self._scoring.search(text, wide, budget, allowed)
-        floor = hits[0][1] - (1 - good_share) * abs(hits[0][1]) if hits else 0.0
-        good: dict[int, float] = {}
+        if not hits:
+            return []
+        least = hits[0][1] - (1 - good_share) * abs(hits[0][1])
+        good = {key: score for key, score in hits if score >= least}
         step = -1 if order == Order.LATEST else 1
-        while new := {key: score for key, score in hits if score >= floor and key not in good}:
-            good.update(new)
-            if hits[-1][1] < floor or len(hits) < wide:
-                break
-            # There may be more good matches than one search returns: look again, up to the last one wanted.
-            wanted = set(self._store.in_order(good)[::step][:count])
-            ids = (self._store.ids() if allowed is None else allowed)[::step]
-            edge = max((place for place, key in enumerate(ids) if key in wanted), default=0)
-            hits = yield from self._scoring.search(
-                text, wide, budget, [k for k in ids[:edge] if k not in good]
-            )
+
+        # A search that comes back full of good matches may have left some out. The scope is then halved
+        # until each part's search has room, starting at the wanted end and stopping once there are enough.
+        parts = [(self._store.ids() if allowed is None else allowed)[::step]] if len(good) >= wide else []
+        certain = 0  # good matches in the parts that have been searched in full
+        while parts and certain < count:
+            part = parts.pop()
+            hits = yield from self._scoring.search(text, wide, budget, part)
+            found = {key: score for key, score in hits if score >= least}
+            good = found | good
+            if len(found) >= wide and len(part) > wide:
+                parts += [part[len(part) // 2 :], part[: len(part) // 2]]
+            else:
+                certain += len(found)
         return [(key, good[key]) for key in self._store.in_order(good)[::step][:count]]
 
     def describe(self, hits: Hits, text: Text | None = None) -> Steps[list[Evidence]]:
@@ -72,7 +76,3 @@ class Retriever:
                 evidence.append(self._scoring.marked(text, found) if text else found)
         kept = set(self._store.in_order(scores))  # some may have been forgotten during a pause
         return [found for found in evidence if found.id in kept]
-
-
-def chance(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)

@@ -69,11 +69,9 @@ class Scoring:
     def search(self, text: Text, count: int, budget: int, allowed: Collection[int] | None) -> Steps[Hits]:
         """Return the best ids among those allowed, with their scores, best first."""
         if self._glances is None or text.glance is None:
-            return (
-                (yield from self._keys.search(text.reading.probe, count, budget, allowed))
-                if text.reading
-                else []
-            )
+            if text.reading is None:
+                return []
+            return (yield from self._keys.search(text.reading.probe, count, budget, allowed))
         shortlist = yield from self._glances.search(text.glance, max(count, _SHORTLIST), budget, allowed)
         scores = {key: score + text.glance.bias for key, score in shortlist}
         if text.reading:
@@ -90,26 +88,21 @@ class Scoring:
     def scores(self, text: Text, ids: Sequence[int]) -> Steps[list[float]]:
         """Score each keyframe by itself, by its glance if it has one."""
         scores = dict.fromkeys(ids, -math.inf)
-        glanced = [
-            key for key in scores if text.glance and self._glances is not None and key in self._glances
-        ]
-        if glanced and text.glance and self._glances is not None:
-            scores |= zip(
-                glanced,
-                ((yield from self._glances.scores(text.glance, glanced)) + text.glance.bias).tolist(),
-                strict=True,
-            )
-        if text.reading and (others := [key for key in scores if key not in glanced]):
-            by_keys = (yield from self._keys.scores(text.reading.probe, others)).tolist()
-            scores |= zip(others, map(self._on_glance_scale, by_keys), strict=True)
+        unglanced = list(scores)
+        if text.glance and (glances := self._glances) is not None:
+            unglanced = [key for key in scores if key not in glances]
+            if glanced := [key for key in scores if key in glances]:
+                by_glance = yield from glances.scores(text.glance, glanced)
+                scores.update(zip(glanced, (by_glance + text.glance.bias).tolist(), strict=True))
+        if text.reading and unglanced:
+            by_keys = yield from self._keys.scores(text.reading.probe, unglanced)
+            scores.update(zip(unglanced, map(self._on_glance_scale, by_keys.tolist()), strict=True))
         return [scores[key] for key in ids]
 
     def glance_keys(self, key: int) -> Tensor | None:
-        return (
-            self._glances.codes([key]).unpack()[0]
-            if self._glances is not None and key in self._glances
-            else None
-        )
+        if self._glances is None or key not in self._glances:
+            return None
+        return self._glances.codes([key]).unpack()[0]
 
     def marked(self, text: Text, frame: Evidence) -> Evidence:
         """Return a stored frame with the region that matches best."""
@@ -125,15 +118,10 @@ class Scoring:
     def heat(self, text: Text, keyframe: Keyframe) -> NDArray[np.float32] | None:
         """Return how well each part of the upright picture matches, as a grid."""
         key = keyframe.id
-        if (
-            self._glances is not None
-            and text.glance
-            and (stored := self._store.blobs("pointers", [key]).get(key))
-        ):
-            keys = self._glances.codes([key]).unpack()[0]
-            matches = patch_matches(
-                text.glance, keys, decode_keys([stored], len(keys) + len(keys) % 2).unpack()[0]
-            )
+        keys = self.glance_keys(key)
+        if keys is not None and text.glance and (stored := self._store.blobs("pointers", [key]).get(key)):
+            pointer = decode_keys([stored], len(keys) + len(keys) % 2).unpack()[0]  # padded to an even width
+            matches = patch_matches(text.glance, keys, pointer)
             picture = self._store.picture(key)
             return (matches if picture is None else favouring_detail(matches, picture)).numpy()
         if key not in self._keys or text.reading is None:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shallowstream_ros.geometry import Point, View
 from shallowstream_ros.language.replies import offset_at
-from shallowstream_ros.retrieval.frames import Frames
+from shallowstream_ros.retrieval.frames import FramesInUse
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
@@ -17,7 +17,7 @@ from shallowstream_ros.store.scopes import any_depth, around
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.views import load_views
 from shallowstream_ros.things.places import Places
-from shallowstream_ros.things.second_look import CROP, SecondLook, Thing
+from shallowstream_ros.things.second_look import CROP, SecondLook, Target
 from shallowstream_ros.types import SECOND, Evidence, Pose, Region, Sighting
 
 _VIEWS = 6  # of a sighting, that vote on the position
@@ -29,81 +29,87 @@ _SIGHT = 2.5  # from how far any view may tell that a thing has gone
 _HIDDEN = 0.25  # how far in front of a position a surface must be to hide it
 _SEEN_PAST = 0.1
 _LATER_VIEWS = 64
+_AGREEING_VIEWS = 2  # the last views of a spot, which must all lack the thing
 _ABSENT = -1.5  # the logit of a crop without the thing
 _PLAINLY_ABSENT = -3.0
 
 
-class Locator:
-    def __init__(
-        self, store: Store, frames: Frames, scoring: Scoring, second_look: SecondLook, places: Places
-    ) -> None:
-        self._store = store
-        self._frames = frames
-        self._scoring = scoring
-        self._second_look = second_look
-        self._places = places
+@dataclass(frozen=True)
+class Positions:
+    """Serves one request."""
+
+    store: Store
+    scoring: Scoring
+    second_look: SecondLook
+    places: Places
+    in_use: FramesInUse
 
     def has_depth(self) -> bool:
-        return any_depth(self._store)
+        return any_depth(self.store)
 
-    def locate(self, sighting: Sighting, thing: Thing, keyframes: Sequence[Keyframe]) -> Steps[Sighting]:
+    def locate(self, sighting: Sighting, target: Target, keyframes: Sequence[Keyframe]) -> Steps[Sighting]:
         """Fill in the position, goal and place. `keyframes` are the sighting's, the best match first."""
         best = sighting.evidence
         if best.pose is None:
-            return sighting
+            return replace(sighting, no_goal="its frame has no pose")
         others = [
             k.evidence()
             for k in keyframes
             if k.id != best.id and k.run == best.run and k.pose and k.pose.frame_id == best.pose.frame_id
         ]
-        views = load_views(self._store, [frame.id for frame in (best, *others[: 4 * _VIEWS])])
+        frames = [best, *others[: 4 * _VIEWS]]
+        views = load_views(self.store, [frame.id for frame in frames])
+        with_depth = [frame for frame in frames if frame.id in views and views[frame.id].depth is not None]
         votes = []
-        for rank, frame in enumerate(
-            [f for f in (best, *others) if f.id in views and views[f.id].depth is not None][:_VIEWS]
-        ):
+        for rank, frame in enumerate(with_depth[:_VIEWS]):
             yield None
-            marked = frame if frame is best else self._scoring.marked(thing.text, frame)
+            marked = frame if frame is best else self.scoring.marked(target.text, frame)
             if marked.region.width and (point := views[frame.id].point(*_pixel(marked.region))):
                 votes.append((point, _CHECKED_VOTE if frame is best else 0.9**rank))
         position = _agreed(votes) if votes else None
         where = Pose(best.pose.frame_id, position) if position else best.pose
         goal = _goal(best, best.pose, position, views)
-        return replace(sighting, position=position, goal=goal, place=self._places.name_at(where, best.run))
+        return replace(sighting, position=position, goal=goal, place=self.places.name_at(where, best.run))
 
     def nearest_first(
-        self, sightings: Sequence[Sighting], thing: Thing, near: Point | None
+        self, sightings: Sequence[Sighting], target: Target, near: Point | None
     ) -> Steps[list[Sighting]]:
-        """Return the last sighting of each thing that has not gone, by distance from a point or the robot."""
+        """Return the last sighting of each thing, by distance from a point or from the robot.
+
+        Things that have gone are left out. If all have, the latest is returned, marked as gone.
+        """
         things: list[Sighting] = []
         for sighting in sorted(sightings, key=lambda sighting: -sighting.evidence.offset):
             if not any(self._same_thing(sighting, later) for later in things):
                 things.append(sighting)
-        remaining = []
+        remaining, gone = [], []
         for sighting in things:
-            remaining += [] if (yield from self.gone_in(sighting, thing)) else [sighting]
+            if empty := (yield from self.gone_in(sighting, target)):
+                gone.append(as_gone(sighting, empty))
+            else:
+                remaining.append(sighting)
+        distance = self.places.distance_from(near)
+        return sorted(remaining, key=lambda seen: distance(seen.evidence, seen.position)) or gone[:1]
 
-        distance = self._places.distance_from(near)
-        return sorted(remaining or things[:1], key=lambda seen: distance(seen.evidence, seen.position))
-
-    def gone_in(self, sighting: Sighting, thing: Thing) -> Steps[Evidence | None]:
+    def gone_in(self, sighting: Sighting, target: Target) -> Steps[Evidence | None]:
         """Return the latest frame that shows the position without the thing, if the last views agree."""
         seen, position = sighting.evidence, sighting.position
         if position is None or seen.pose is None:
             return None
         reach = max(_SIGHT, math.dist(position[:2], seen.pose.position[:2]))
         near = around(
-            self._store, Pose(seen.pose.frame_id, position), reach, self._places.run_of(seen.pose, seen.run)
+            self.store, Pose(seen.pose.frame_id, position), reach, self.places.run_of(seen.pose, seen.run)
         )
-        end_ns = offset_at(seen, sighting.end_ns) * SECOND
+        end_offset_ns = offset_at(seen, sighting.end_ns) * SECOND
         later = [
             keyframe
-            for keyframe in self._store.keyframes(near[-_LATER_VIEWS:])
-            if keyframe.offset_ns > end_ns + SECOND
+            for keyframe in self.store.keyframes(near[-_LATER_VIEWS:])
+            if keyframe.offset_ns > end_offset_ns + SECOND
         ]
         empty: list[Evidence] = []
         for keyframe in reversed(later):
             yield None
-            view = load_views(self._store, [keyframe.id]).get(keyframe.id)
+            view = load_views(self.store, [keyframe.id]).get(keyframe.id)
             if view is None or (pixel := view.project(position)) is None:
                 continue
             u, v, depth = pixel
@@ -113,25 +119,32 @@ class Locator:
                 not inside
                 or surface is None
                 or surface < depth - _HIDDEN
-                or (picture := self._store.picture(keyframe.id)) is None
+                or (picture := self.store.picture(keyframe.id)) is None
             ):
                 continue
             side = min(keyframe.width, keyframe.height) // 10
             frame = replace(
                 keyframe.evidence(), region=Region(round(u) - side // 2, round(v) - side // 2, side, side)
             )
-            self._frames.use([frame])
-            logit = yield from self._second_look.check_part(thing, picture, around_region(frame, CROP))
+            self.in_use.add([frame])
+            logit = yield from self.second_look.check_part(target, picture, around_region(frame, CROP))
             if logit > (_ABSENT if surface > depth + _SEEN_PAST else _PLAINLY_ABSENT):
                 return None
-            if len(empty := [*empty, frame]) == 2:
+            empty.append(frame)
+            if len(empty) == _AGREEING_VIEWS:
                 break
         return empty[0] if empty else None
 
     def _same_thing(self, one: Sighting, other: Sighting) -> bool:
-        if not (one.position and other.position and self._places.comparable(one.evidence, other.evidence)):
+        if not (one.position and other.position and self.places.comparable(one.evidence, other.evidence)):
             return False
         return math.dist(one.position, other.position) <= _SAME_THING
+
+
+def as_gone(sighting: Sighting, empty: Evidence) -> Sighting:
+    """Mark a sighting whose spot a later frame shows without it. There is then nothing to drive to."""
+    no_goal = "it has gone from there"
+    return replace(sighting, gone=True, checked_ns=empty.last_seen_ns, goal=None, no_goal=no_goal)
 
 
 def _pixel(region: Region) -> tuple[float, float, float]:

@@ -1,43 +1,57 @@
-"""A memory's events as scenes: which are the main ones, which lie beside a sighting, and what each shows."""
+"""A memory's events as scenes: which are the main ones, and which lie beside a sighting."""
 
 from collections.abc import Sequence
 
 import torch
 
-from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.encoders.base import same_scene
-from shallowstream_ros.errors import StoreError
 from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.requests import Order
-from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import Event, events_among
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.finder import APART_NS, stamp_at, time_between_ns
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import UNCHECKED
-from shallowstream_ros.things.sightings import APART_NS
-from shallowstream_ros.types import SECOND, Evidence, Sighting
+from shallowstream_ros.types import SECOND, Sighting
 
 _MOST_EVENTS = 128  # that one request compares
-_DESCRIPTION_TOKENS = 32
-_MOST_UNSAVED = 1024
+_MOST_NEAR_A_MOMENT = 4096  # keyframes
+_CHUNK = 512
+_ROUNDING_NS = SECOND // 100
 
 
 class Scenes:
     """A scene is given as a sighting of no particular thing. `allowed` is a scope's ids, or None for all."""
 
-    def __init__(
-        self, store: Store, frames: Frames, scoring: Scoring, places: Places, answerer: Answerer
-    ) -> None:
+    def __init__(self, store: Store, scoring: Scoring, places: Places) -> None:
         self._store = store
-        self._frames = frames
         self._scoring = scoring
         self._places = places
-        self._answerer = answerer
-        self._unsaved: dict[int, str] = {}
+
+    def visits(self, ids: Sequence[int]) -> Steps[list[Sighting]]:
+        """Return the spans of time that some keyframes cover, in the order in which they began."""
+        firsts: list[Keyframe] = []
+        end_offsets_ns: list[int] = []
+        latest: dict[str, int] = {}  # where each source's last visit is in those lists
+        for start in range(0, len(ids), _CHUNK):
+            yield None
+            for frame in self._store.keyframes(ids[start : start + _CHUNK]):
+                last = latest.get(frame.source)
+                if last is not None and frame.offset_ns - end_offsets_ns[last] < APART_NS:
+                    end_offsets_ns[last] = max(end_offsets_ns[last], frame.end_ns)
+                else:
+                    latest[frame.source] = len(firsts)
+                    firsts.append(frame)
+                    end_offsets_ns.append(frame.end_ns)
+        visits = []
+        for first, end_offset_ns in zip(firsts, end_offsets_ns, strict=True):
+            yield None
+            visits.append(self._as_sighting(first, first.offset_ns, end_offset_ns))
+        return visits
 
     def events(self, allowed: Sequence[int] | None, order: Order, count: int) -> list[Sighting]:
         """Return the earliest events, the latest, or else some from all through the scope."""
@@ -68,8 +82,10 @@ class Scenes:
         worth = torch.tensor([(scene.end_ns - scene.start_ns) / SECOND + 1 for scene in scenes]).sqrt()
         unlike, chosen = torch.ones(len(scenes)), []
         for _ in range(min(count, len(scenes))):
-            chosen.append(best := int((worth * (unlike + 0.01)).argmax()))
-            unlike, worth[best] = unlike.minimum((1 - summary @ summary[best]).clamp(min=0)), 0
+            best = int((worth * (unlike + 0.01)).argmax())
+            chosen.append(best)
+            worth[best] = 0
+            unlike = unlike.minimum((1 - summary @ summary[best]).clamp(min=0))
         total = len(events) if len(events) > _MOST_EVENTS else len(scenes)
         return self._as_sightings([scenes[at] for at in sorted(chosen)]), total
 
@@ -78,15 +94,14 @@ class Scenes:
     ) -> Steps[Sighting | None]:
         """Return the same camera's nearest event on one side that shows another scene."""
         frame = sighting.evidence
-        edge_ns = offset_at(frame, sighting.end_ns if later else sighting.start_ns) * SECOND
-        events = [
-            event
-            for event in _of_one_robot(events_among(self._store, allowed), frame.source)[
-                :: 1 if later else -1
-            ]
-            if event.camera == frame.camera and not event.first <= frame.id <= event.last
-            if (event.start_ns >= edge_ns - SECOND / 100 if later else event.end_ns <= edge_ns + SECOND / 100)
-        ]
+        events = _of_one_robot(events_among(self._store, allowed), frame.source)
+        events = [e for e in events if e.camera == frame.camera and not e.first <= frame.id <= e.last]
+        if later:
+            end_offset_ns = offset_at(frame, sighting.end_ns) * SECOND
+            events = [event for event in events if event.start_ns >= end_offset_ns - _ROUNDING_NS]
+        else:
+            start_offset_ns = offset_at(frame, sighting.start_ns) * SECOND
+            events = [event for event in reversed(events) if event.end_ns <= start_offset_ns + _ROUNDING_NS]
         for event in events[:_MOST_EVENTS]:
             yield None
             if not self._alike(frame.id, event.cover):
@@ -95,42 +110,16 @@ class Scenes:
 
     def nearest(self, allowed: Sequence[int], moment: float | None) -> list[Keyframe]:
         """Return each camera's keyframe that is nearest to a moment, or else its last."""
-        keyframes = self._store.keyframes(
-            allowed[-_MOST_EVENTS:] if moment is None else spread(allowed, 4096)
-        )[::-1]
+        ids = allowed[-_MOST_EVENTS:] if moment is None else spread(allowed, _MOST_NEAR_A_MOMENT)
+        keyframes = self._store.keyframes(ids)[::-1]
         if moment is not None:
             keyframes.sort(key=lambda k: max(k.offset_ns - moment * SECOND, moment * SECOND - k.end_ns))
         cameras: dict[tuple[str, str], Keyframe] = {}
-        # A source that ended before the moment, or began after it, shows nothing of it.
-        keyframes = [k for k in keyframes if k.source == keyframes[0].source or _beside(k, keyframes[0])]
-        return [
-            keyframe
-            for keyframe in keyframes
-            if cameras.setdefault((keyframe.source, keyframe.camera), keyframe) is keyframe
-        ]
-
-    def describe(self, frame: Evidence) -> Steps[str]:
-        """A description is made once. It is kept in the memory, or until exit if that cannot be written."""
-        self._frames.use([frame])
-        stored = self._store.blobs("descriptions", [frame.id]).get(frame.id, b"").decode()
-        if description := stored or self._unsaved.get(frame.id):
-            return description
-        if not (yield from self._answerer.load([frame])):
-            return "(its picture is damaged)"
-        pieces: list[str] = []
-        yield from self._answerer.generate(
-            [frame], "What is in this picture?", _DESCRIPTION_TOKENS, pieces.append
-        )
-        description = " ".join("".join(pieces).split())
-        try:
-            self._store.attach(frame.id, {"descriptions": description.encode()})
-        except StoreError:
-            if len(self._unsaved) < _MOST_UNSAVED:
-                self._unsaved[frame.id] = description
-        return description
-
-    def forget(self) -> None:
-        self._unsaved.clear()
+        for keyframe in keyframes:
+            # A source that ended before the moment, or began after it, shows nothing of it.
+            if keyframe.source == keyframes[0].source or time_between_ns(keyframe, keyframes[0]) < APART_NS:
+                cameras.setdefault((keyframe.source, keyframe.camera), keyframe)
+        return list(cameras.values())
 
     def _alike(self, one: int, other: int) -> bool:
         ours, theirs = self._scoring.descriptors([one, other])
@@ -141,21 +130,21 @@ class Scenes:
             keyframe.id: keyframe for keyframe in self._store.keyframes([event.cover for event in events])
         }
         return [
-            Sighting(
-                cover.evidence(),
-                cover.stamp_ns + event.start_ns - cover.offset_ns,
-                cover.stamp_ns + event.end_ns - cover.offset_ns,
-                UNCHECKED,
-                cover.source,
-                self._places.name_at(cover.pose, cover.run),
-            )
+            self._as_sighting(covers[event.cover], event.start_ns, event.end_ns)
             for event in events
-            if (cover := covers.get(event.cover))
+            if event.cover in covers
         ]
 
-
-def _beside(one: Keyframe, other: Keyframe) -> bool:
-    return max(one.offset_ns - other.end_ns, other.offset_ns - one.end_ns) < APART_NS
+    def _as_sighting(self, cover: Keyframe, start_offset_ns: int, end_offset_ns: int) -> Sighting:
+        frame = cover.evidence()
+        return Sighting(
+            evidence=frame,
+            start_ns=stamp_at(frame, start_offset_ns),
+            end_ns=stamp_at(frame, end_offset_ns),
+            confidence=UNCHECKED,
+            source=cover.source,
+            place=self._places.name_at(cover.pose, cover.run),
+        )
 
 
 def _of_one_robot(events: Sequence[Event], source: str) -> list[Event]:

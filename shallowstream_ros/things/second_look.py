@@ -20,23 +20,21 @@ from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.retrieval.scoring import Scoring, Text
 from shallowstream_ros.retrieval.selection import Box, around_region, matching_region, region_of
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.types import Evidence, Picture
 
 UNCHECKED = 0.5
 """`seen` for a reply that names no thing, so that there was nothing to check."""
 HOPELESS = -3.0
+"""A frame whose first look gives a lower logit gets no other."""
 SURE = 2.5
-CROP = 0.42  # of each side
+"""With a logit this far from 0 after the crop, the answerer is not asked."""
+CROP = 0.42
+"""The share of each side of a picture that a crop takes."""
 
-# Weights of the better score so far, the colour's lead and the verdict, and then a constant.
-_FIRST = (1.21, -1.2)
-_CROPPED = (1.69, 1.69, -2.48)
-_VERIFIED = (1.38, 1.4, 0.82, -2.94)
-_KEYS_BIAS = 0.5  # without a glance model, the score's logit and the verdict are simply added
-_ALIKE = (18.7, -9.7)  # of the mean cosine of an example's cells with their best matches
-_EXAMPLE_SCALE = 14.0  # a search by an example only ranks, so its scores have no fixed zero
-_FIRST_SURE = 3.5
-_MOST = 5.0  # no look is more reliable than this logit
+_SURE_AT_FIRST = 3.5  # the logit from which the first look needs no other
+_SUREST = 5.0  # no look is more reliable than this logit
+_EXAMPLE_SCALE = 14.0  # spreads an example's cosines like logits; they only rank, and have no fixed zero
 _COLOURS = {
     "red": "red|maroon|红色",
     "orange": "orange|[橙橘]色",
@@ -53,15 +51,15 @@ _COLOURS = {
 
 
 @dataclass(frozen=True)
-class Thing:
+class Target:
     """What is looked for. `name` is empty for an example picture."""
 
     name: str
     text: Text
-    colours: tuple[int, ...] = ()
+    colours: tuple[str, ...] = ()
     """The colours in its name."""
     cells: Tensor | None = None
-    """An example's, without its border, which is mostly background."""
+    """An example's cells, without its border, which is mostly background."""
 
 
 class Look(NamedTuple):
@@ -72,127 +70,154 @@ class Look(NamedTuple):
 
 class SecondLook:
     def __init__(
-        self, scoring: Scoring, glance: GlanceEncoder | None, frames: Frames, answerer: Answerer
+        self, scoring: Scoring, glance: GlanceEncoder | None, frames: Frames, answerer: Answerer, judge: Judge
     ) -> None:
         self._scoring = scoring
         self._glance = glance
         self._frames = frames
         self._answerer = answerer
-        self._colours: list[Probe] = []
+        self._judge = judge
 
-    def thing(self, words: str) -> Steps[Thing]:
+    def target(self, words: str) -> Steps[Target]:
         name = plain_name(words)
-        reading = (
-            (yield from self._scoring.read_shallow(name)) if self._glance is None or name.isascii() else None
-        )
-        probe = (yield from self._glance.probe(caption(name))) if self._glance else None
+        reading, probe = None, None
+        if self._glance is None or name.isascii():  # the shallow keys know only English
+            reading = yield from self._scoring.read_shallow(name)
+        if self._glance:
+            probe = yield from self._glance.probe(caption(name))
         # A colour comes before its noun, which tells an orange from an orange vest.
-        named = (re.search(rf"(?<![a-z])({forms})(?![a-z]).", name.lower()) for forms in _COLOURS.values())
-        return Thing(name, Text(reading, probe), tuple(at for at, found in enumerate(named) if found))
+        return Target(name, Text(reading, probe), colours_in(name[:-1]))
 
-    def example(self, picture: Picture) -> Steps[Thing]:
+    def example(self, picture: Picture) -> Steps[Target]:
         if self._glance is None:
             raise InvalidError("example: finding by a picture needs a glance model, and this memory has none")
         cells = yield from self._glance.cells(picture)
         inner = cells[1:-1, 1:-1] if len(cells) > 2 else cells
-        return Thing("", Text(None, (yield from self._glance.probe_like(picture))), cells=inner.flatten(0, 1))
+        probe = yield from self._glance.probe_like(picture)
+        return Target("", Text(None, probe), cells=inner.flatten(0, 1))
 
-    def promise(self, thing: Thing, score: float) -> float:
+    def first_logit(self, target: Target, score: float) -> float:
         """Return the logit that a search's score alone gives."""
-        if not thing.name:
+        if not target.name:
             return _EXAMPLE_SCALE * score
-        scaled = self._scoring.seen_logit(score)
-        return _FIRST[0] * scaled + _FIRST[1] if self._glance else scaled + _KEYS_BIAS
+        confidences = self._judge.confidences
+        line = confidences.first_look if self._glance else confidences.keys_look
+        return line.logit({"score": self._scoring.seen_logit(score)})
 
-    def check(self, thing: Thing, frame: Evidence) -> Steps[Look]:
-        logit, frame = yield from self._check(thing, frame)
-        return Look(min(max(logit, -_MOST), _MOST), frame)
-
-    def check_part(self, thing: Thing, picture: Picture, part: Box) -> Steps[float]:
-        """Return the logit that a part of a picture shows the thing, by a glance alone."""
-        if thing.cells is not None and self._glance:
-            cells = (yield from self._glance.cells(part.cut(picture))).flatten(0, 1)
-            return _line(_ALIKE, [float((thing.cells @ cells.T).amax(1).mean())])
-        probe = thing.text.glance
-        return (
-            self.promise(thing, _best((yield from self._look_at(part.cut(picture))).keys, probe)[0])
-            if probe
-            else 0.0
-        )
-
-    def _check(self, thing: Thing, frame: Evidence) -> Steps[Look]:
-        scoring, probe = self._scoring, thing.text.glance
-        if (picture := self._frames.picture(frame)) is None:
-            return Look(-_MOST, frame)
-        if probe is None:
-            logit = self.promise(thing, (yield from scoring.score(thing.text, frame.id))) if frame.id else 0.0
-            if HOPELESS - 1 < logit < _FIRST_SURE + 1:
-                logit += yield from self._answerer.verify([frame], thing.name)
-            return Look(logit, scoring.marked(thing.text, frame))
-
-        if (keys := scoring.glance_keys(frame.id)) is not None:
-            frame = scoring.marked(thing.text, frame)
+    def check(self, target: Target, frame: Evidence) -> Steps[Look]:
+        picture = self._frames.picture(frame)
+        if picture is None:
+            return Look(-_SUREST, frame)
+        if target.text.glance is None:
+            look = yield from self._check_by_keys(target, frame)
         else:
-            keys = (whole := (yield from self._look_at(picture))).keys
+            look = yield from self._check_by_glances(target, target.text.glance, frame, picture)
+        return Look(min(max(look.logit, -_SUREST), _SUREST), look.frame)
+
+    def check_part(self, target: Target, picture: Picture, part: Box) -> Steps[float]:
+        """Return the logit that a part of a picture shows the thing, by a glance alone."""
+        if target.cells is not None and self._glance:
+            cells = (yield from self._glance.cells(part.cut(picture))).flatten(0, 1)
+            cosine = float((target.cells @ cells.T).amax(1).mean())
+            return self._judge.confidences.example_look.logit({"cosine": cosine})
+        if target.text.glance is None:
+            return 0.0
+        glanced = yield from self._glance_at(part.cut(picture))
+        score, _ = _best_key(glanced.keys, target.text.glance)
+        return self.first_logit(target, score)
+
+    def _check_by_keys(self, target: Target, frame: Evidence) -> Steps[Look]:
+        signals, logit = {}, 0.0
+        if frame.id:  # an unstored frame has no keys
+            score = yield from self._scoring.score(target.text, frame.id)
+            signals["score"] = self._scoring.seen_logit(score)
+            logit = self.first_logit(target, score)
+        if HOPELESS - 1 < logit < _SURE_AT_FIRST + 1:
+            signals["answerer"] = yield from self._answerer.verify([frame], target.name)
+            logit = self._judge.logit("keys_look", signals, frame)
+        return Look(logit, self._scoring.marked(target.text, frame))
+
+    def _check_by_glances(
+        self, target: Target, probe: Probe, frame: Evidence, picture: Picture
+    ) -> Steps[Look]:
+        scoring = self._scoring
+        keys = scoring.glance_keys(frame.id)
+        if keys is None:
+            whole = yield from self._glance_at(picture)
+            keys = whole.keys
             frame = replace(frame, region=matching_region(_heat(whole, probe, picture).numpy(), frame))
-        if not thing.name:
-            whole_logit = yield from self.check_part(thing, picture, Box(0, 0, 1, 1))
-            return Look(
-                max(whole_logit, (yield from self.check_part(thing, picture, around_region(frame, CROP)))),
-                frame,
-            )
-        score, key = _best(keys, probe)
-        first = self.promise(thing, score)
-        if first <= HOPELESS or (first >= _FIRST_SURE and not thing.colours):
-            return Look(min(first, _FIRST_SURE), frame)
-
+        else:
+            frame = scoring.marked(target.text, frame)
         box = around_region(frame, CROP)
-        crop = yield from self._look_at(part := box.cut(picture))
-        crop_score, crop_key = _best(crop.keys, probe)
-        frame = _pointed_again(frame, box, _heat(crop, probe, part))
-        lead = yield from self._colour_lead(thing, (key + crop_key) / 2)
-        signals = [scoring.seen_logit(max(score, crop_score)), lead]
-        if abs(logit := _line(_CROPPED, signals)) >= SURE or not self._answerer.reads(thing.name):
-            return Look(logit, frame)
-        return Look(
-            _line(_VERIFIED, [*signals, (yield from self._answerer.verify([frame], thing.name))]), frame
-        )
+        if not target.name:
+            whole_logit = yield from self.check_part(target, picture, Box(0, 0, 1, 1))
+            crop_logit = yield from self.check_part(target, picture, box)
+            return Look(max(whole_logit, crop_logit), frame)
 
-    def _look_at(self, picture: Picture) -> Steps[Encoded]:
+        score, key = _best_key(keys, probe)
+        logit = self._judge.logit("first_look", {"score": scoring.seen_logit(score)}, frame)
+        if logit <= HOPELESS or (logit >= _SURE_AT_FIRST and not target.colours):
+            return Look(min(logit, _SURE_AT_FIRST), frame)
+
+        cropped = box.cut(picture)
+        crop = yield from self._glance_at(cropped)
+        crop_score, crop_key = _best_key(crop.keys, probe)
+        frame = _pointed_again(frame, box, _heat(crop, probe, cropped))
+        signals = {
+            "score": scoring.seen_logit(max(score, crop_score)),
+            "crop_gain": scoring.seen_logit(crop_score) - scoring.seen_logit(score),
+            "colour": (yield from self._colour_shortfall(target.colours, (key + crop_key) / 2)),
+        }
+        logit = self._judge.logit("crop_look", signals, frame)
+        if abs(logit) >= SURE or not self._answerer.reads(target.name):
+            return Look(logit, frame)
+
+        verified = yield from self._answerer.verify([frame], target.name)
+        return Look(self._judge.logit("verified_look", {**signals, "answerer": verified}, frame), frame)
+
+    def _glance_at(self, picture: Picture) -> Steps[Encoded]:
         assert self._glance
         return (yield from self._glance.encode([self._glance.prepare(picture)]))[0]
 
-    def _colour_lead(self, thing: Thing, key: Tensor) -> Steps[float]:
-        """Return how far the named colour falls behind the one that matches best, or 0."""
-        if not thing.colours or self._glance is None:
+    def _colour_shortfall(self, named: tuple[str, ...], key: Tensor) -> Steps[float]:
+        """Return how far the named colours fall behind the one that matches best: 0, or less."""
+        if not named or self._glance is None:
             return 0.0
-        for colour in list(_COLOURS)[len(self._colours) :]:
-            self._colours.append((yield from self._glance.probe(caption(f"a {colour} object"))))
-        scores = [self._scoring.seen_logit(_best(key[None], probe)[0]) for probe in self._colours]
-        return max(scores[at] for at in thing.colours) - max(scores)
+        scores = {}
+        for colour in _COLOURS:
+            probe = yield from self._glance.probe(caption(f"a {colour} object"))
+            score, _ = _best_key(key[None], probe)
+            scores[colour] = self._scoring.seen_logit(score)
+        return max(scores[colour] for colour in named) - max(scores.values())
 
 
-def _best(keys: Tensor, probe: Probe) -> tuple[float, Tensor]:
+def colours_in(text: str) -> tuple[str, ...]:
+    text = text.lower()
+    return tuple(
+        colour for colour, forms in _COLOURS.items() if re.search(rf"(?<![a-z])({forms})(?![a-z])", text)
+    )
+
+
+def _best_key(keys: Tensor, probe: Probe) -> tuple[float, Tensor]:
+    """Return the score of the key that matches best, and that key."""
     matches = keys @ probe.vectors[0]
     return float(matches.max()) + probe.bias, keys[matches.argmax()]
 
 
-def _heat(looked: Encoded, probe: Probe, picture: Picture) -> Tensor:
-    assert looked.patches is not None
-    return favouring_detail(
-        (looked.patches @ probe.vectors[0]).view(math.isqrt(len(looked.patches)), -1), picture
-    )
+def _heat(glanced: Encoded, probe: Probe, picture: Picture) -> Tensor:
+    """Return how well each patch matches, [side, side]."""
+    assert glanced.patches is not None
+    side = math.isqrt(len(glanced.patches))
+    return favouring_detail((glanced.patches @ probe.vectors[0]).view(side, side), picture)
 
 
 def _pointed_again(frame: Evidence, crop: Box, heat: Tensor) -> Evidence:
-    side = 1000
+    """Return the frame with the region that its crop's heat marks, which is finer than its own."""
+    side = 1000  # any size will do, since only shares of it are used
     inner = matching_region(heat.numpy(), replace(frame, width=side, height=side, rotation=0))
-    across, down = (crop.right - crop.left) / side, (crop.bottom - crop.top) / side
-    left, top = crop.left + inner.x_offset * across, crop.top + inner.y_offset * down
-    return replace(
-        frame, region=region_of(Box(left, top, left + inner.width * across, top + inner.height * down), frame)
-    )
-
-
-def _line(weights: tuple[float, ...], signals: list[float]) -> float:
-    return sum(weight * signal for weight, signal in zip(weights, [*signals, 1.0], strict=True))
+    across = (crop.right - crop.left) / side
+    down = (crop.bottom - crop.top) / side
+    left = crop.left + inner.x_offset * across
+    top = crop.top + inner.y_offset * down
+    box = Box(left, top, left + inner.width * across, top + inner.height * down)
+    return replace(frame, region=region_of(box, frame))

@@ -16,7 +16,7 @@ from agents.calls import command, connect
 
 from shallowstream_ros.agents.backends import Folder
 from shallowstream_ros.agents.server import Server
-from shallowstream_ros.answerers.answerer import LocalAnswerer
+from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.engine import engine
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.requests import Query

@@ -72,14 +72,14 @@ def test_the_backlog_outlasts_a_restart_and_gives_the_most_novel_first(opened, v
         assert memory.info().backlog == 0 and len(prefilled(memory)) == 9
 
 
-def test_what_a_question_computes_is_kept_and_a_reader_can_answer_without_keeping(opened, views, monkeypatch):
+def test_a_question_leaves_the_memory_as_it_was_and_runs_the_tower_once(opened, views, monkeypatch):
     question = Query("What was it?", scope=Scope(ids=[5]))
     with opened(prefill="lazy") as memory:
         memory.index(views)
-        with opened(read_only=True) as reader:
-            assert reader.ask(question).evidence[0].id == 5 and prefilled(memory) == []
         first = memory.ask(question)
-        assert (prefilled(memory), memory.info().backlog) == ([5], 8)
+        assert (first.evidence[0].id, prefilled(memory), memory.info().backlog) == (5, [], 9)
+        with opened(read_only=True) as reader:
+            assert reader.ask(question).text == first.text
         monkeypatch.setattr(
             memory.engine.parts.models.backbone, "encode", lambda *_: pytest.fail("the tower ran again")
         )
@@ -87,11 +87,10 @@ def test_what_a_question_computes_is_kept_and_a_reader_can_answer_without_keepin
 
 
 def test_of_two_frames_that_are_as_good_an_answer_takes_the_ready_one(opened, views):
-    with opened() as memory:
+    with opened() as memory, memory.engine.parts.toolkit() as tools:
         memory.index(views)
-        finder = memory.engine.parts.tools.finder
-        assert finder.best_of([(6, 0.5), (5, 0.5), (4, 0.5)]).id == 4
-        assert finder.best_of([(6, 9.0), (5, 0.5), (4, 0.5)]).id == 6
+        assert tools.finder.best_of([(6, 0.5), (5, 0.5), (4, 0.5)]).id == 4
+        assert tools.finder.best_of([(6, 9.0), (5, 0.5), (4, 0.5)]).id == 6
 
 
 def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):

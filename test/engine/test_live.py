@@ -12,7 +12,7 @@ import torch
 from footage import at, changing
 
 from shallowstream_ros import Query, Retrieval, Scope, Search, Settings
-from shallowstream_ros.answerers.answerer import LocalAnswerer
+from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.shallow import ShallowEncoder
 from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import BusyError, CancelledError, ModelError, NotReadyError, TimedOutError

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from shallowstream_ros.questions.case import Case, Grounds, Tools
+from shallowstream_ros.questions.case import Case, Outcome, Toolkit
 from shallowstream_ros.questions.kinds import change, look, order, presence, summary, timing
 from shallowstream_ros.questions.plan import Kind
 from shallowstream_ros.steps import Steps
 
-HANDLERS: dict[Kind, Callable[[Tools, Case], Steps[Grounds]]] = {
+HANDLERS: dict[Kind, Callable[[Toolkit, Case], Steps[Outcome]]] = {
     Kind.SEEN: presence.seen,
     Kind.WHERE: presence.where,
     Kind.WHEREABOUTS: presence.whereabouts,

@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from shallowstream_ros.encoders.base import same_scene
-from shallowstream_ros.questions.case import Case, Grounds, Tools
+from shallowstream_ros.questions.case import Case, Outcome, Toolkit
 from shallowstream_ros.retrieval.selection import region_of
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import before
@@ -23,7 +23,7 @@ _AWAY_NS = 60 * SECOND  # with no frames for so long, the robot may have been an
 _LOOK_BACK = 512  # keyframes
 
 
-def what_changed(tools: Tools, case: Case) -> Steps[Grounds]:
+def what_changed(tools: Toolkit, case: Case) -> Steps[Outcome]:
     store, replies = tools.store, case.replies
     newest = store.keyframes(case.allowed[-1:]) if case.allowed is not None else store.newest()
     if not newest:
@@ -37,22 +37,22 @@ def what_changed(tools: Tools, case: Case) -> Steps[Grounds]:
         visit = _last_visit(tools, now, earlier)
     if not visit:
         case.say(replies("no visit"))
-        return Grounds([now.evidence()])
+        return Outcome([now.evidence()])
     then = min(visit, key=lambda view: sum(_apart(now, view)))
-    tools.frames.use(evidence := [now.evidence(), then.evidence()])
+    tools.in_use.add(evidence := [now.evidence(), then.evidence()])
     ours, theirs = (store.picture(view.id) for view in (now, then))
     if ours is None or theirs is None or (boxes := difference(ours, theirs)) is None:
         case.say(replies("unlike"))
-        return Grounds(evidence)
+        return Outcome(evidence)
     case.say(replies("changed" if boxes else "same", replies.when(evidence[1], then.last_seen_ns)))
     if boxes:
         evidence = [
             replace(frame, region=region_of(box, frame)) for frame, box in zip(evidence, boxes, strict=True)
         ]
-    return Grounds(evidence, UNCHECKED)
+    return Outcome(evidence, UNCHECKED)
 
 
-def _like_views(tools: Tools, now: Keyframe) -> Steps[list[Keyframe]]:
+def _like_views(tools: Toolkit, now: Keyframe) -> Steps[list[Keyframe]]:
     """Return the camera's earlier views from a like pose, or else of the same scene, the latest first."""
     store, scoring, like = tools.store, tools.scoring, list[Keyframe]()
     if now.pose:
@@ -75,7 +75,7 @@ def _like_views(tools: Tools, now: Keyframe) -> Steps[list[Keyframe]]:
     return like
 
 
-def _last_visit(tools: Tools, now: Keyframe, earlier: list[Keyframe]) -> list[Keyframe]:
+def _last_visit(tools: Toolkit, now: Keyframe, earlier: list[Keyframe]) -> list[Keyframe]:
     """A visit is a row of like views with no other between them."""
     visits, previous = [[now]], dict(pairwise([now.id, *before(tools.store, now)]))
     for view in earlier:

@@ -3,12 +3,12 @@
 import re
 
 from shallowstream_ros.errors import EmptyError
-from shallowstream_ros.questions.case import Case, Grounds, Tools, check_frames
+from shallowstream_ros.questions.case import Case, Outcome, Toolkit, check_frames
 from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.selection import around_region, spread
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.finder import MOST_CHECKED, Found
 from shallowstream_ros.things.second_look import CROP
-from shallowstream_ros.things.sightings import ALL, Found
 from shallowstream_ros.types import Evidence
 
 _PRESENT_TENSE = re.compile(r"^(?!.*\b(was|were|did|had|saw)\b).*(\b(is|are|does)|'s)\b", re.IGNORECASE)
@@ -17,18 +17,18 @@ Shown = tuple[list[Evidence], float]
 """Frames for the answerer, the best first, and the chance that they show the thing."""
 
 
-def count(tools: Tools, case: Case) -> Steps[Grounds]:
+def count(tools: Toolkit, case: Case) -> Steps[Outcome]:
     """Things at different positions are counted by those. Within one view, only the answerer can count."""
-    if case.retrieved and case.plan.thing and not case.query.scope.ids and tools.locator.has_depth():
-        things = (yield from case.find(tools, Order.NEAREST, ALL)).sightings
+    if case.retrieved and case.plan.thing and not case.query.scope.ids and tools.positions.has_depth():
+        things = (yield from case.find(tools, Order.NEAREST, MOST_CHECKED)).sightings
         if len(things) > 1 and all(thing.position for thing in things):
             case.say(case.replies("things", len(things)))
             case.say(" ".join(case.replies.sighting(thing) for thing in things))
-            return Grounds([thing.evidence for thing in things], min(thing.confidence for thing in things))
+            return Outcome([thing.evidence for thing in things], min(thing.confidence for thing in things))
     return (yield from look(tools, case))
 
 
-def look(tools: Tools, case: Case) -> Steps[Grounds]:
+def look(tools: Toolkit, case: Case) -> Steps[Outcome]:
     plan, answerer = case.plan, tools.answerer
     if case.query.choices:
         return (yield from _choose(tools, case))
@@ -39,16 +39,16 @@ def look(tools: Tools, case: Case) -> Steps[Grounds]:
     evidence, seen = yield from _to_show(tools, case, plan.thing)
     if evidence and seen < 0.5:
         case.say(case.replies("not seen" if case.retrieved else "not in view"))
-        return Grounds(evidence[:1], seen)
+        return Outcome(evidence[:1], seen)
     evidence = yield from _loaded(tools, case, evidence)
     picture = tools.frames.picture(evidence[0]) if evidence[0].region.width and case.retrieved else None
     crop = None if picture is None else around_region(evidence[0], CROP).cut(picture)
     max_tokens = case.query.max_tokens or case.settings.max_tokens
     yield from answerer.generate(_in_order(evidence), plan.question, max_tokens, case.say, crop)
-    return Grounds(evidence, seen)
+    return Outcome(evidence, seen)
 
 
-def _choose(tools: Tools, case: Case) -> Steps[Grounds]:
+def _choose(tools: Toolkit, case: Case) -> Steps[Outcome]:
     """It is answered whatever its wording, so the model's own reading names its thing."""
     query, plan = case.query, case.plan
     name = (case.text.subject if case.text and not plan.chinese else "") or plan.thing
@@ -63,10 +63,10 @@ def _choose(tools: Tools, case: Case) -> Steps[Grounds]:
     case.say(query.choices[choice])
     if at_once:
         _, seen = yield from check_frames(tools, evidence[:1], name)
-    return Grounds(evidence, seen, choice)
+    return Outcome(evidence, seen, choice)
 
 
-def _to_show(tools: Tools, case: Case, name: str) -> Steps[Shown]:
+def _to_show(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
     if case.retrieved and name and not case.query.scope.ids:
         return _the_past(tools, case, name)
     if case.retrieved and (case.narrowed or case.query.choices):
@@ -79,8 +79,8 @@ def _to_show(tools: Tools, case: Case, name: str) -> Steps[Shown]:
     return _the_present(tools, case, name)
 
 
-def _loaded(tools: Tools, case: Case, evidence: list[Evidence]) -> Steps[list[Evidence]]:
-    tools.frames.use(evidence)
+def _loaded(tools: Toolkit, case: Case, evidence: list[Evidence]) -> Steps[list[Evidence]]:
+    tools.in_use.add(evidence)
     case.start_looking()
     if not (evidence := (yield from tools.answerer.load(evidence))):
         reason = "no frame has arrived yet" if case.query.scope.unlimited else "the scope holds no frame"
@@ -92,7 +92,7 @@ def _in_order(evidence: list[Evidence]) -> list[Evidence]:
     return sorted(evidence, key=lambda frame: frame.offset)
 
 
-def _the_present(tools: Tools, case: Case, name: str) -> Steps[Shown]:
+def _the_present(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
     if case.narrowed:
         frames = [last.evidence(recent=True) for last in tools.store.keyframes((case.allowed or [])[-1:])]
     else:
@@ -101,7 +101,7 @@ def _the_present(tools: Tools, case: Case, name: str) -> Steps[Shown]:
     return frames[: case.most_frames], seen
 
 
-def _the_past(tools: Tools, case: Case, name: str) -> Steps[Shown]:
+def _the_past(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
     plan = case.plan
     order = plan.order or (Order.LATEST if _PRESENT_TENSE.search(plan.question) else Order.BEST)
     ranked = (case.text, case.hits) if case.text and case.hits and not plan.chinese else None
@@ -110,7 +110,7 @@ def _the_past(tools: Tools, case: Case, name: str) -> Steps[Shown]:
     found = Found([], None, -1.0)
     for words in [name] if fuller in name else [name, fuller]:
         if not found.sightings:
-            thing = yield from tools.second_look.thing(words)
+            thing = yield from tools.second_look.target(words)
             tried = yield from tools.finder.sightings(
                 thing, case.allowed, order, 1, case.settings.search_budget, ranked
             )
@@ -124,7 +124,7 @@ def _the_past(tools: Tools, case: Case, name: str) -> Steps[Shown]:
     return (yield from _gathered(tools, case, found.closest)) if found.closest else [], found.seen
 
 
-def _best_matches(tools: Tools, case: Case) -> Steps[list[Evidence]]:
+def _best_matches(tools: Toolkit, case: Case) -> Steps[list[Evidence]]:
     if not (case.hits and case.text and (best := tools.finder.best_of(case.hits))):
         return []
     return (
@@ -134,11 +134,11 @@ def _best_matches(tools: Tools, case: Case) -> Steps[list[Evidence]]:
     )
 
 
-def _gathered(tools: Tools, case: Case, best: Evidence) -> Steps[list[Evidence]]:
+def _gathered(tools: Toolkit, case: Case, best: Evidence) -> Steps[list[Evidence]]:
     """Add the other frames that may help, and for a choice whose time is unclear, the present one."""
     count, patient = case.most_frames, bool(case.query.max_evidence)
     evidence = yield from tools.gatherer.gather(
-        best, case.text, case.hits or [], case.plan.relations, case.allowed, count, patient
+        best, case.text, case.hits or [], min(case.plan.relations, default=""), case.allowed, count, patient
     )
     if case.query.choices and case.unsure and count > 1:
         for now in case.present(tools)[:1]:

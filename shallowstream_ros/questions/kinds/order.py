@@ -1,7 +1,7 @@
 """Which of two things came first, and what came before or after a thing."""
 
 from shallowstream_ros.language.replies import offset_at
-from shallowstream_ros.questions.case import Case, Grounds, Tools
+from shallowstream_ros.questions.case import Case, Outcome, Toolkit
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Sighting
@@ -9,7 +9,7 @@ from shallowstream_ros.types import Sighting
 _TOGETHER = 0.5  # seconds
 
 
-def which_first(tools: Tools, case: Case) -> Steps[Grounds]:
+def which_first(tools: Toolkit, case: Case) -> Steps[Outcome]:
     plan, replies = case.plan, case.replies
     if len(plan.things) < 2:
         return case.refuse("which")
@@ -37,10 +37,10 @@ def which_first(tools: Tools, case: Case) -> Steps[Grounds]:
         if len(plan.relations) == 1:
             case.say(replies("agree" if (lead > 0) == ("before" in plan.relations) else "disagree"))
         case.say(replies("last" if last else "first", *one[1:3], *other[1:3]))
-    return Grounds([one[3].evidence, other[3].evidence], min(one[3].confidence, other[3].confidence))
+    return Outcome([one[3].evidence, other[3].evidence], min(one[3].confidence, other[3].confidence))
 
 
-def beside(tools: Tools, case: Case) -> Steps[Grounds]:
+def beside(tools: Toolkit, case: Case) -> Steps[Outcome]:
     found = yield from case.find(tools, case.plan.order)
     if not found.sightings:
         return case.deny(found)
@@ -51,8 +51,8 @@ def beside(tools: Tools, case: Case) -> Steps[Grounds]:
     )
     if scene is None:
         case.say(case.replies(f"nothing {side}"))
-        return Grounds([sighting.evidence])
+        return Outcome([sighting.evidence])
     case.start_looking()
-    description = yield from tools.scenes.describe(scene.evidence)
+    description = yield from tools.descriptions.of(scene.evidence)
     case.say(case.replies(side, case.replies.when(scene.evidence, scene.start_ns), description))
-    return Grounds([scene.evidence, sighting.evidence], sighting.confidence)
+    return Outcome([scene.evidence, sighting.evidence], sighting.confidence)

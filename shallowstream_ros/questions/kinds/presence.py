@@ -1,48 +1,48 @@
 """Whether a thing was seen, where it is, and where the robot was."""
 
-from shallowstream_ros.questions.case import Case, Grounds, Tools, check_frames
+from shallowstream_ros.questions.case import Case, Outcome, Toolkit, check_frames
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.things.finder import Found
 from shallowstream_ros.things.second_look import UNCHECKED
-from shallowstream_ros.things.sightings import Found
 from shallowstream_ros.types import Evidence, Sighting
 
 
-def seen(tools: Tools, case: Case) -> Steps[Grounds]:
+def seen(tools: Toolkit, case: Case) -> Steps[Outcome]:
     if not case.retrieved:
         now = yield from _in_view(tools, case, case.present(tools))
         if now.seen >= 0.5 or not case.unsure:
             case.say(case.replies("yes now" if now.seen >= 0.5 else "not now"))
-            return Grounds([now.closest] if now.closest else [], now.seen)
+            return Outcome([now.closest] if now.closest else [], now.seen)
         case.retrieved = True
     found = yield from _find(tools, case, Order.BEST if case.plan.order == Order.NEAREST else case.plan.order)
     if not found.sightings:
         return case.deny(found, "no")
     case.say(case.replies("yes") + case.replies.sighting(found.sightings[0]))
-    return grounds_of(found.sightings)
+    return outcome_of(found.sightings)
 
 
-def where(tools: Tools, case: Case) -> Steps[Grounds]:
+def where(tools: Toolkit, case: Case) -> Steps[Outcome]:
     replies, plan = case.replies, case.plan
     if place := tools.places.named(plan.thing or plan.place):
         case.say(replies("place", place.name, replies.point(place.pose)))
         there = tools.store.keyframes(tools.places.keyframes_in(place.name)[-1:])
-        return Grounds([keyframe.evidence() for keyframe in there], UNCHECKED)
+        return Outcome([keyframe.evidence() for keyframe in there], UNCHECKED)
     # Things move, so the latest sighting is the one to drive to.
     found = yield from _find(tools, case, plan.order or Order.LATEST)
     if not found.sightings:
         return case.deny(found)
     sighting = found.sightings[0]
     case.say(replies.sighting(sighting))
-    grounds = grounds_of([sighting])
-    thing = (yield from tools.second_look.thing(plan.thing)) if sighting.position else None
-    if thing and (empty := (yield from tools.locator.gone_in(sighting, thing))):
+    outcome = outcome_of([sighting])
+    thing = (yield from tools.second_look.target(plan.thing)) if sighting.position else None
+    if thing and (empty := (yield from tools.positions.gone_in(sighting, thing))):
         case.say(replies("gone", replies.when(empty, empty.last_seen_ns)))
-        return Grounds([sighting.evidence, empty], grounds.seen)
-    return grounds
+        return Outcome([sighting.evidence, empty], outcome.seen)
+    return outcome
 
 
-def whereabouts(tools: Tools, case: Case) -> Steps[Grounds]:
+def whereabouts(tools: Toolkit, case: Case) -> Steps[Outcome]:
     yield None
     replies = case.replies
     if case.narrowed:
@@ -53,15 +53,15 @@ def whereabouts(tools: Tools, case: Case) -> Steps[Grounds]:
         if frame.pose:
             place = replies.named(tools.places.name_at(frame.pose, frame.run))
             case.say(replies("was at", replies.point(frame.pose), place, replies.when(frame, frame.stamp_ns)))
-            return Grounds([frame], UNCHECKED)
+            return Outcome([frame], UNCHECKED)
     return case.refuse("no pose")
 
 
-def grounds_of(sightings: list[Sighting]) -> Grounds:
-    return Grounds([sighting.evidence for sighting in sightings], sightings[0].confidence)
+def outcome_of(sightings: list[Sighting]) -> Outcome:
+    return Outcome([sighting.evidence for sighting in sightings], sightings[0].confidence)
 
 
-def _find(tools: Tools, case: Case, order: Order) -> Steps[Found]:
+def _find(tools: Toolkit, case: Case, order: Order) -> Steps[Found]:
     """What came into view a moment ago is not in the index yet."""
     found = yield from case.find(tools, order)
     for name in case.plan.things[1:] * (not found.sightings):
@@ -73,7 +73,7 @@ def _find(tools: Tools, case: Case, order: Order) -> Steps[Found]:
     return found
 
 
-def _in_view(tools: Tools, case: Case, frames: list[Evidence]) -> Steps[Found]:
+def _in_view(tools: Toolkit, case: Case, frames: list[Evidence]) -> Steps[Found]:
     if not frames:
         return Found([], None, 0.0)
     checked = []

@@ -1,0 +1,39 @@
+"""A line on what each scene shows. It is made once, since it costs a full pass of the answerer."""
+
+from cachetools import LRUCache
+
+from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.errors import StoreError
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import Evidence
+
+_MOST_TOKENS = 32
+_MOST_UNSAVED = 1024
+
+
+class Descriptions:
+    """They are kept in the memory, or until exit if that cannot be written."""
+
+    def __init__(self, store: Store, answerer: Answerer) -> None:
+        self._store = store
+        self._answerer = answerer
+        self._unsaved: LRUCache[int, str] = LRUCache(_MOST_UNSAVED)
+
+    def of(self, frame: Evidence) -> Steps[str]:
+        stored = self._store.blobs("descriptions", [frame.id]).get(frame.id, b"").decode(errors="replace")
+        if description := stored or self._unsaved.get(frame.id):
+            return description
+        if not (yield from self._answerer.load([frame])):
+            return "(its picture is damaged)"
+        pieces: list[str] = []
+        yield from self._answerer.generate([frame], "What is in this picture?", _MOST_TOKENS, pieces.append)
+        description = " ".join("".join(pieces).split())
+        try:
+            self._store.attach(frame.id, {"descriptions": description.encode()})
+        except StoreError:
+            self._unsaved[frame.id] = description
+        return description
+
+    def forget(self) -> None:
+        self._unsaved.clear()

@@ -1,0 +1,53 @@
+"""What a request has to work with."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.answerers.descriptions import Descriptions
+from shallowstream_ros.retrieval.frames import Frames, FramesInUse
+from shallowstream_ros.retrieval.gathering import Gatherer
+from shallowstream_ros.retrieval.retriever import Retriever
+from shallowstream_ros.retrieval.scoring import Scoring
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.things.finder import Finder
+from shallowstream_ros.things.judge import Judge
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.positions import Positions
+from shallowstream_ros.things.scenes import Scenes
+from shallowstream_ros.things.second_look import SecondLook
+
+
+@dataclass(frozen=True)
+class Toolkit:
+    """Each request gets its own, and all that it shares with other requests is the memory and the models."""
+
+    store: Store
+    frames: Frames
+    scoring: Scoring
+    second_look: SecondLook
+    judge: Judge
+    places: Places
+    answerer: Answerer
+    descriptions: Descriptions
+    in_use: FramesInUse = field(default_factory=FramesInUse)
+
+    @cached_property
+    def retriever(self) -> Retriever:
+        return Retriever(self.store, self.scoring)
+
+    @cached_property
+    def gatherer(self) -> Gatherer:
+        return Gatherer(self.store, self.scoring, self.retriever)
+
+    @cached_property
+    def positions(self) -> Positions:
+        return Positions(self.store, self.scoring, self.second_look, self.places, self.in_use)
+
+    @cached_property
+    def finder(self) -> Finder:
+        return Finder(self.store, self.scoring, self.retriever, self.second_look, self.positions, self.in_use)
+
+    @cached_property
+    def scenes(self) -> Scenes:
+        return Scenes(self.store, self.scoring, self.places)
