@@ -13,7 +13,7 @@ from shallowstream_ros.cli.options import (
     settings_options,
     shards_options,
 )
-from shallowstream_ros.cli.output import json_option, print_result, save_images_option
+from shallowstream_ros.cli.output import echo, json_option, print_result, save_images_option
 from shallowstream_ros.requests import Query, Retrieval, Scope
 from shallowstream_ros.settings import Settings
 
@@ -50,7 +50,7 @@ def command(
     """Answer a question from a memory, and list the frames that the answer rests on."""
     query = Query(question, choices, scope, Retrieval[retrieval.upper()], include_images=bool(save_images))
     with open_to_read(memory_dir, settings, shards) as memory:
-        answer = memory.ask(query, None if as_json else lambda text: click.echo(text, nl=False))
+        answer = memory.ask(query, None if as_json else lambda text: echo(text, nl=False))
     if not as_json:
-        click.echo("\n" if answer.found or not answer.evidence else "\n\nThe closest frames:")
+        echo("\n" if answer.found or not answer.evidence else "\n\nThe closest frames:")
     print_result(answer, save_images, as_json)

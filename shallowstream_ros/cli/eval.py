@@ -10,9 +10,10 @@ import click
 from tqdm import tqdm
 
 from shallowstream_ros.cli.options import INDEXING, MODEL, needing_ros, settings_options, topic_option
-from shallowstream_ros.cli.output import json_option, print_json, print_table, track
+from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, track
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.journal import Journal, Row
+from shallowstream_ros.outputs import Output
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND
 
@@ -69,12 +70,15 @@ def command(
     An interrupted run carries on when the same command is given again.
     """
     from shallowstream_ros.evaluation.questions import read_questions
+    from shallowstream_ros.evaluation.report.results import is_results
     from shallowstream_ros.evaluation.scores import score
     from shallowstream_ros.inputs.source import open_recording
 
+    out = out.expanduser()
     questions = read_questions(questions_file)
     if out.exists() and out.samefile(questions_file):
         raise InputError("--out would overwrite the questions")
+    output = Output(out, "the results of an evaluation", is_results)
     if live and (
         baselines
         or settings.model_fields_set
@@ -89,22 +93,20 @@ def command(
     identity = repr((source.fingerprint, source.cameras, questions, settings, methods, live))
     journal = Journal(out, hashlib.sha256(identity.encode()).hexdigest())
     if journal.rows:
-        click.echo(f"Carrying on from {len(journal.rows)} earlier results.", err=True)
+        echo(f"Carrying on from {len(journal.rows)} earlier results.", err=True)
     results = (
         _live(source, questions, node, journal)
         if live
         else _offline(source, questions, methods, settings, journal)
     )
-    out.write_text("".join(f"{json.dumps(row)}\n" for row in next(iter(results.values()))))
+    output.write("".join(f"{json.dumps(row)}\n" for row in next(iter(results.values()))).encode())
     journal.finish()
     scores = {method: score(questions, rows) for method, rows in results.items()}
     if as_json:
         print_json({"questions": len(questions), "out": out, "methods": scores})
     else:
         _print(scores)
-        click.echo(
-            f"\nWrote {len(questions)} results to {out}. To look through them: shallowstream report {out}"
-        )
+        echo(f"\nWrote {len(questions)} results to {out}. To look through them: shallowstream report {out}")
 
 
 def _offline(
@@ -162,12 +164,12 @@ def _print(scores: dict[str, "Scores"]) -> None:
                 (name.replace("_", " "), share.count, *(each.shares.get(name) for each in scores.values()))
             )
         print_table(rows)
-        click.echo()
+        echo()
     if product.seen_auroc is not None:
-        click.echo(f"seen: AUROC {product.seen_auroc:.2f}\n")
+        echo(f"seen: AUROC {product.seen_auroc:.2f}\n")
     if product.place_error_m is not None:
-        click.echo(f"place: median error {product.place_error_m:.1f} m\n")
+        echo(f"place: median error {product.place_error_m:.1f} m\n")
     times = [(name, *(f"{ms:.0f}" for ms in (t.p50, t.p95, t.max))) for name, t in product.latencies.items()]
     print_table([("latency", "p50", "p95", "max"), *times])
     if product.errors:
-        click.echo(f"\n{product.errors} questions were refused; see their `error`.")
+        echo(f"\n{product.errors} questions were refused; see their `error`.")

@@ -15,6 +15,7 @@ from shallowstream_ros.cli.options import (
     shards_options,
 )
 from shallowstream_ros.cli.output import (
+    echo,
     json_option,
     print_json,
     print_table,
@@ -61,9 +62,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Find when and where a thing was seen, checked by a second look. With no thing, list events."""
-    picture = example.expanduser().read_bytes() if example else b""
-    if example and not picture:
-        raise InvalidError(f"{example} is empty")
+    picture = _read_example(example.expanduser()) if example else b""
     request = Find(text, picture, scope, Order[order.upper()], max_results, bool(save_images))
     with open_to_read(memory_dir, settings, shards) as memory:
         result = memory.find(request)
@@ -74,9 +73,28 @@ def command(
         print_json(plain)
     elif result.sightings:
         head = ("id", "offset", "lasts", "confidence", "source", "place", "position", "goal")
-        print_table([head, *map(_row, result.sightings)])
+        rows: list[Sequence[object]] = [(*head, "image" if save_images else "")]
+        for sighting, frame in zip(result.sightings, frames, strict=True):
+            rows.append((*_row(sighting), frame["image"] or ""))
+        print_table(rows)
     else:
-        click.echo("Not seen." if text.strip() or example else "The scope holds no frame.")
+        echo("Not seen." if text.strip() or example else "The scope holds no frame.")
+
+
+def _read_example(path: Path) -> bytes:
+    """Refuse a bad picture by its file's name, before any model is loaded."""
+    from shallowstream_ros.inputs.compressed import decode_example
+    from shallowstream_ros.inputs.files import read_limited
+    from shallowstream_ros.inputs.pixels import MAX_FILE_BYTES
+
+    data = read_limited(path, MAX_FILE_BYTES)
+    if not data:
+        raise InvalidError(f"{path} is empty")
+    try:
+        decode_example(data)
+    except InvalidError as error:
+        raise InvalidError(f"{path}: {error}") from None
+    return data
 
 
 def _row(seen: Sighting) -> Sequence[object]:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from shallowstream_ros.cli.options import memory_argument, parse_point, settings_options
-from shallowstream_ros.cli.output import json_option, print_json, print_table, where
+from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, where
 from shallowstream_ros.requests import Place
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import FleetStore, require_readable
@@ -52,4 +52,4 @@ def command(
             [("name", "position", "radius"), *((p.name, where(p.pose), f"{p.radius:g} m") for p in places)]
         )
     else:
-        click.echo("No place has a name yet.")
+        echo("No place has a name yet.")

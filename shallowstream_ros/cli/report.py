@@ -5,8 +5,9 @@ from pathlib import Path
 import click
 
 from shallowstream_ros.cli.options import settings_options
-from shallowstream_ros.cli.output import json_option, print_json
-from shallowstream_ros.errors import InputError
+from shallowstream_ros.cli.output import echo, json_option, print_json
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.outputs import Output
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.database import FILE_NAME
 
@@ -27,14 +28,16 @@ def command(path: Path, out: Path, settings: Settings, as_json: bool) -> None:
     The model is not loaded.
     """
     from shallowstream_ros.evaluation.report.contents import read_report
-    from shallowstream_ros.evaluation.report.page import render
+    from shallowstream_ros.evaluation.report.page import is_report, render
 
     path, out = path.expanduser(), out.expanduser()
-    if out.resolve() == path.resolve() or out.name.startswith(FILE_NAME):
-        raise InputError(f"--out would overwrite {out}")
+    if out.name.startswith(FILE_NAME):  # SQLite's side files may be empty, or yet to be made
+        raise InvalidError(f"will not overwrite {out}, which is named as a memory's files are")
+    output = Output(out, "a report", is_report)
     report = read_report(path, settings.map_frame)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    size = out.write_bytes(render(report).encode(errors="replace"))
+    page = render(report).encode(errors="replace")
+    output.write(page)
+    size = len(page)
     if as_json:
         print_json(
             {
@@ -49,5 +52,5 @@ def command(path: Path, out: Path, settings: Settings, as_json: bool) -> None:
         )
         return
     for note in report.notes:
-        click.echo(note, err=True)
-    click.echo(f"Wrote {out} ({size / 1e3:,.0f} kB).")
+        echo(note, err=True)
+    echo(f"Wrote {out} ({size / 1e3:,.0f} kB).")

@@ -13,7 +13,7 @@ from shallowstream_ros.cli.options import (
     settings_options,
     shards_options,
 )
-from shallowstream_ros.cli.output import json_option, print_result, save_images_option
+from shallowstream_ros.cli.output import echo, json_option, print_result, save_images_option
 from shallowstream_ros.requests import Order, Scope, Search
 from shallowstream_ros.settings import Settings
 
@@ -52,7 +52,5 @@ def command(
     with open_to_read(memory_dir, settings, shards) as memory:
         result = memory.search(search)
     if not as_json and not result.found:
-        click.echo(
-            "Nothing matches well. The closest frames:" if result.evidence else "The scope holds no frame."
-        )
+        echo("Nothing matches well. The closest frames:" if result.evidence else "The scope holds no frame.")
     print_result(result, save_images, as_json)

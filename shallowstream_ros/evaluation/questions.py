@@ -1,7 +1,6 @@
 """The questions file: one JSON object a line, or one array of them."""
 
 import codecs
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -9,7 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.documents import DocumentError, parse_json
+from shallowstream_ros.inputs.files import read_limited
 from shallowstream_ros.requests import Query
+
+MAX_FILE_BYTES = 64 * 2**20
 
 _TOLERANCE = 1.0  # seconds by which a result may miss a span
 _SHORT = 3.2
@@ -99,13 +102,11 @@ class Question(BaseModel):
 
 def read_questions(path: Path) -> list[Question]:
     """Read a questions file, naming any bad line by its number."""
+    data = read_limited(path, MAX_FILE_BYTES)
     try:
-        data = path.read_bytes()
         text = data.decode(
             "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
         )
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         number = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {number}: the text is not UTF-8") from error
@@ -127,11 +128,12 @@ def _entries(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     text, number = text.replace("\r\n", "\n").replace("\r", "\n"), 0
     try:
         if text.lstrip().startswith("["):
-            yield from ((f"item {place}", item) for place, item in enumerate(json.loads(text), 1))
+            yield from ((f"item {place}", item) for place, item in enumerate(parse_json(text), 1))
             return
         for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
-                yield f"line {number}", json.loads(line)
-    except json.JSONDecodeError as error:
+                yield f"line {number}", parse_json(line)
+    except DocumentError as error:
         what = "one JSON object" if number else "a JSON array"
-        raise InputError(f"{path}, line {number or error.lineno}: not {what} ({error.msg})") from None
+        place = f", line {number or error.line}" if number or error.line else ""
+        raise InputError(f"{path}{place}: not {what} that can be read ({error})") from None

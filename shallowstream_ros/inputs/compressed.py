@@ -6,9 +6,11 @@ import re
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import Image, ImageOps
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
 
 from shallowstream_ros.errors import FrameError, InvalidError
+from shallowstream_ros.inputs.deep import decode_deep, is_deep_ppm, is_deep_tiff
 from shallowstream_ros.inputs.levels import Scale, to_8_bits
 from shallowstream_ros.inputs.pixels import BAYER, DEPTH, TOO_LARGE, check_size, convert, demosaic
 from shallowstream_ros.inputs.raw import DEPTH_ENCODINGS
@@ -23,7 +25,8 @@ _SIGNATURES = re.compile(
 _BAYER_LABEL = re.compile(rf"bayer_({'|'.join(BAYER)})", re.IGNORECASE)
 # compressed_image_transport hands a TIFF's pixels to OpenCV as they are, which takes them for BGR.
 _SWAPPED_LABEL = re.compile(r"rgba?(8|16); *tiff compressed *", re.IGNORECASE)
-_BITS_PER_SAMPLE = 258  # a TIFF tag
+_PNG_BITS = 24  # the place in a PNG's header of its bits a sample
+_NEARLY_WHITE = 200
 
 
 def picture_format(data: Bytes) -> str | None:
@@ -53,21 +56,25 @@ def decode_compressed(image: CompressedImage, scale: Scale = to_8_bits) -> Pictu
     return convert(picture, cv2.COLOR_BGR2RGB) if swapped else picture
 
 
-def decode_picture(data: Bytes, bayer: str = "", upright: bool = False, scale: Scale = to_8_bits) -> Picture:
-    """Decode any format. `bayer` is the pattern of a grey picture; `upright` applies EXIF orientation."""
+def decode_picture(data: Bytes, bayer: str = "", is_file: bool = False, scale: Scale = to_8_bits) -> Picture:
+    """Decode any format. `bayer` is the pattern of a grey picture.
+
+    A file is decoded as a viewer shows it: turned by its EXIF orientation, and with its transparency.
+    A camera's message is not, since its pixels must match its calibration, and its alpha means nothing.
+    """
     if len(data) == 0:
         raise FrameError("the message holds no readable image data")
     name = picture_format(data)
     if name is None:
         raise FrameError("the data is not JPEG, PNG, H.264 or another known format")
     try:
-        with Image.open(io.BytesIO(bytes(data)), formats=[name]) as opened:
-            check_size(*opened.size)
-            opened.load()
-            bits = getattr(opened, "tag_v2", {}).get(_BITS_PER_SAMPLE, [data[24] if name == "PNG" else 8])[0]
-            if bits == 16 and opened.mode in ("RGB", "RGBA"):
-                return _decode_deep_colour(data, scale)
-            return _to_rgb(ImageOps.exif_transpose(opened) if upright else opened, bayer, scale)
+        if name == "TIFF" and is_deep_tiff(bytes(data)):
+            pixels = decode_deep(data, scale)
+        else:
+            pixels = _decode_with_pillow(bytes(data), name, bayer, is_file, scale)
+        if pixels.shape[2] == 3:
+            return pixels
+        return _on_backdrop(pixels) if is_file else convert(pixels, cv2.COLOR_RGBA2RGB)
     except FrameError:
         raise
     except Image.DecompressionBombError:
@@ -79,7 +86,7 @@ def decode_picture(data: Bytes, bayer: str = "", upright: bool = False, scale: S
 def decode_example(data: bytes) -> Picture:
     """Decode the picture file that a request gives as its example, upright, or raise `InvalidError`."""
     try:
-        return decode_picture(data, upright=True)
+        return decode_picture(data, is_file=True)
     except FrameError as error:
         raise InvalidError(f"example is not a picture that can be read: {error}") from None
 
@@ -96,17 +103,46 @@ def _decode_jpeg(data: Bytes) -> Picture | None:
         return None
 
 
-def _decode_deep_colour(data: Bytes, scale: Scale) -> Picture:
-    """Pillow keeps only the high byte of 16-bit colour, which is nearly black for 10-bit data."""
-    values = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR))
-    return convert(scale(values, False), cv2.COLOR_BGR2RGB)
+def _decode_with_pillow(data: bytes, name: str, bayer: str, is_file: bool, scale: Scale) -> NDArray[np.uint8]:
+    """Return RGB or RGBA."""
+    with Image.open(io.BytesIO(data), formats=[name]) as opened:
+        check_size(*opened.size)
+        if name == "PPM" and is_deep_ppm(data):
+            return decode_deep(data, scale)
+        opened.load()
+        if name == "PNG" and opened.mode in ("RGB", "RGBA") and data[_PNG_BITS] == 16:
+            pixels = decode_deep(data, scale)
+        else:
+            pixels = _pixels_of(opened, bayer, scale)
+        orientation = opened.getexif().get(ExifTags.Base.Orientation, 1) if is_file else 1
+    return pixels if orientation == 1 else _upright(pixels, orientation)
 
 
-def _to_rgb(image: Image.Image, bayer: str, scale: Scale) -> Picture:
-    if image.mode == "L":
-        grey = np.asarray(image)
-    elif image.mode.startswith("I"):
+def _pixels_of(image: Image.Image, bayer: str, scale: Scale) -> NDArray[np.uint8]:
+    if image.mode.startswith("I"):
         grey = scale(np.asarray(image).clip(0, 65535).astype(np.uint16), not bayer)
+    elif image.has_transparency_data:
+        return np.array(image.convert("RGBA"))
+    elif image.mode == "L":
+        grey = np.asarray(image)
     else:
         return np.array(image.convert("RGB"))
     return demosaic(grey, bayer) if bayer else convert(grey, cv2.COLOR_GRAY2RGB)
+
+
+def _upright(pixels: NDArray[np.uint8], orientation: int) -> NDArray[np.uint8]:
+    image = Image.fromarray(pixels)
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return np.array(ImageOps.exif_transpose(image))
+
+
+def _on_backdrop(pixels: NDArray[np.uint8]) -> Picture:
+    """Lay RGBA on white, or on black if what is opaque is itself nearly white."""
+    alpha = np.ascontiguousarray(pixels[..., 3])
+    if not alpha.any():  # some programs leave the channel at zero
+        return convert(pixels, cv2.COLOR_RGBA2RGB)
+    light = min(cv2.mean(pixels, alpha)[:3]) > _NEARLY_WHITE
+    image = Image.fromarray(pixels)
+    backdrop = Image.new("RGB", image.size, "black" if light else "white")
+    backdrop.paste(image, mask=image)
+    return np.array(backdrop)

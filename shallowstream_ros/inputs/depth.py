@@ -81,7 +81,8 @@ def _decode_rvl(data: bytes) -> Depth:
     """Wilson's RVL (2017): the lengths of runs of zeros and of values, and each value as a difference."""
     width, height = _RVL_SIZE.unpack_from(data)
     check_size(width, height)
-    numbers = _varints(data[_RVL_SIZE.size :])
+    # No pixel takes over four bytes with its runs' lengths, so the size bounds the work.
+    numbers = _varints(data[_RVL_SIZE.size :][: 4 * width * height + 8])
     is_value, runs = np.ones(len(numbers), bool), []
     position = pixels = 0
     while pixels < width * height:

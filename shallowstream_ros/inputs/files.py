@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from shallowstream_ros.errors import InputError
 
-_HASHED_BYTES = 16 * 2**20
+_MIB = 2**20
+_HASHED_BYTES = 16 * _MIB
 _BLOCK_BYTES = 4096
 _MAX_BLOCKS = 256
 
@@ -44,6 +47,17 @@ def natural_files(folder: Path) -> list[Path]:
 def first_bytes(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(16)
+
+
+def read_limited(path: Path, limit: int) -> bytes:
+    """Return all of a file or a pipe, or raise `InputError` if it holds more than `limit` bytes."""
+    with explained(path), path.open("rb") as file:
+        if path.stat().st_size <= limit:
+            # A pipe has no size. Blocks keep a small file from taking the whole limit in memory.
+            blocks = list(islice(iter(partial(file.read, _MIB), b""), limit // _MIB + 1))
+            if sum(map(len, blocks)) <= limit:
+                return b"".join(blocks)
+    raise InputError(f"{path} is larger than the limit of {limit // _MIB:,} MiB")
 
 
 def fingerprint(paths: Sequence[Path]) -> str:

@@ -14,6 +14,7 @@ from shallowstream_ros.inputs.compressed import decode_picture, picture_format
 from shallowstream_ros.inputs.digests import PictureDigests
 from shallowstream_ros.inputs.files import fingerprint, first_bytes, natural_files
 from shallowstream_ros.inputs.levels import Levels, Scale
+from shallowstream_ros.inputs.pixels import MAX_FILE_BYTES
 from shallowstream_ros.inputs.raw import raw_messages
 from shallowstream_ros.inputs.records import Message
 from shallowstream_ros.types import SECOND, Frame, Picture
@@ -66,12 +67,14 @@ class FolderSource:
 
 def _load(path: Path, scale: Scale) -> Picture:
     try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise FrameError(f"an image file is larger than the limit of {MAX_FILE_BYTES // 2**20:,} MiB")
         data = path.read_bytes()
     except OSError as error:
         raise FrameError(f"an image file cannot be read: {error.strerror}") from error
     if not data:
         raise FrameError("an image file is empty")
-    picture = decode_picture(data, upright=True, scale=scale)
+    picture = decode_picture(data, is_file=True, scale=scale)
     if picture_format(data) != "JPEG":  # whose further pictures are previews
         with suppress(Exception), Image.open(io.BytesIO(data)) as opened:
             if getattr(opened, "is_animated", False):

@@ -1,4 +1,4 @@
-"""16-bit pictures to 8 bits, by their content and steadily over time."""
+"""Deeper pictures to 8 bits, by their content and steadily over time."""
 
 import threading
 from collections.abc import Callable
@@ -14,6 +14,7 @@ Scale: TypeAlias = Callable[[NDArray[Any], bool], NDArray[np.uint8]]
 
 _OUTLIERS = 0.01  # of the pixels, at each end
 _SAMPLES = 10_000
+_BAND_ROWS = 256
 _MOST_GAIN = 24  # over the sensor's range: 27 K for hundredths of a kelvin, so that noise stays small
 _SLACK = 4  # how many times wider than the content a window may stay
 _PATIENCE_NS = 10 * SECOND  # for which it may be wider still
@@ -54,6 +55,22 @@ class Levels:
 def to_8_bits(values: NDArray[Any], grey: bool) -> NDArray[np.uint8]:
     """Scale a picture that stands alone."""
     return Levels().scale(0, values, grey)
+
+
+def stretched(values: NDArray[Any]) -> NDArray[np.uint8]:
+    """Spread numbers that have no agreed range over 0 to 255. NaN and infinity are black."""
+    finite = np.isfinite(values)
+    result = np.zeros(values.shape, np.uint8)
+    if not finite.any():
+        return result
+    known = values[finite]
+    low = float(known.min()) / 2  # halves, so that their difference cannot overflow
+    span = float(known.max()) / 2 - low or 1.0
+    for top in range(0, len(values), _BAND_ROWS):  # in bands, since doubles of a large picture are huge
+        rows = slice(top, top + _BAND_ROWS)
+        halves = values[rows][finite[rows]].astype(np.float64) / 2
+        result[rows][finite[rows]] = np.rint((halves - low) / span * 255)
+    return result
 
 
 def _window(least: int, most: int, grey: bool) -> tuple[float, float]:

@@ -9,6 +9,8 @@ from shallowstream_ros.types import Picture
 
 MAX_PIXELS = 64_000_000
 """The largest image that is decoded. An 8K frame has 33 million pixels."""
+MAX_FILE_BYTES = 2**30
+"""The largest picture file: that many pixels, each of four floats."""
 
 TOO_LARGE = f"the image is larger than the limit of {MAX_PIXELS:,} pixels"
 DEPTH = "the image is depth, and only colour and mono images can be indexed"

@@ -5,14 +5,13 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from types import SimpleNamespace
-from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.inputs.levels import Scale, to_8_bits
+from shallowstream_ros.inputs.levels import Scale, stretched, to_8_bits
 from shallowstream_ros.inputs.pixels import BAYER, DEPTH, check_size, convert, demosaic
 from shallowstream_ros.inputs.records import Message, RawImage
 from shallowstream_ros.types import Frame, Picture
@@ -142,11 +141,4 @@ def _decode_with_bridge(image: RawImage) -> Picture:
         raise FrameError(f"cv_bridge cannot decode the encoding {name!r}") from error
     if channels not in (1, 3, 4):
         raise FrameError(f"the encoding {name!r} is neither colour nor mono")
-    return convert(_stretched(values[..., :3]), cv2.COLOR_GRAY2RGB if channels == 1 else cv2.COLOR_BGR2RGB)
-
-
-def _stretched(values: NDArray[Any]) -> NDArray[np.uint8]:
-    """Spread numbers that have no agreed range over 0 to 255."""
-    finite = np.nan_to_num(values.astype(np.float64), posinf=0, neginf=0)
-    low, high = finite.min() / 2, finite.max() / 2  # halves, so that their difference cannot overflow
-    return np.asarray(np.rint((finite / 2 - low) / ((high - low) or 1) * 255), np.uint8)
+    return convert(stretched(values[..., :3]), cv2.COLOR_GRAY2RGB if channels == 1 else cv2.COLOR_BGR2RGB)

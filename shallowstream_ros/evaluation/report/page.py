@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections import Counter
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -9,6 +10,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from shallowstream_ros.evaluation.report import plots
 from shallowstream_ros.evaluation.report.contents import Report
 from shallowstream_ros.evaluation.report.survey import evenly
+
+_HEAD = re.compile(
+    rb'<!DOCTYPE html>\n<html lang="en">\n<head>\n(<meta .*\n)+<title>[^<]* \xc2\xb7 shallowstream</title>\n'
+)
+
+
+def is_report(start: bytes) -> bool:
+    """Tell from its first bytes whether `render` made a file."""
+    return bool(_HEAD.match(start))
 
 
 def render(report: Report) -> str:

@@ -1,6 +1,6 @@
 """Reads an evaluation's output file, and says what went wrong with each question."""
 
-import json
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,9 +10,14 @@ from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.inputs.documents import DocumentError, parse_json
 from shallowstream_ros.types import Pose, Region, Timing
 
 Verdict = Literal["right", "miss", "unlabelled"]
+
+MAX_LINE_BYTES = 16 * 2**20
+
+_OWN_KEYS = {"question", "evidence", "ranked", "timing"}
 
 
 class Hit(BaseModel):
@@ -110,24 +115,35 @@ class Result(Question):
         return "right" if self.findable or self.kind == "unseen" else "unlabelled"
 
 
+def is_results(start: bytes) -> bool:
+    """Tell from its first bytes whether `eval` wrote a file."""
+    lines = start.splitlines()
+    try:
+        rows = [parse_json(line) for line in lines[:-1] or lines]  # the last may be cut short
+    except DocumentError:
+        return False
+    return all(isinstance(row, dict) and row.keys() >= _OWN_KEYS for row in rows)
+
+
 def read_results(path: Path) -> tuple[list[Result], list[Row]]:
     """Return each line both checked and as it is, naming any bad one by its number."""
     results, rows = [], []
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES + 1), b""), 1):
             if not line.strip():
                 continue
+            refusal = f"{path}, line {number}: not a result of `shallowstream eval`"
+            if len(line) > MAX_LINE_BYTES:
+                raise InputError(f"{refusal} (longer than the limit of {MAX_LINE_BYTES // 2**20} MiB)")
             try:
-                rows.append(json.loads(line))
+                rows.append(parse_json(line))
                 results.append(Result.model_validate(rows[-1]))
-            except ValueError as error:
-                cause = "not JSON"
-                if isinstance(error, ValidationError):
-                    first = error.errors()[0]
-                    cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
-                raise InputError(
-                    f"{path}, line {number}: not a result of `shallowstream eval` ({cause})"
-                ) from None
+            except DocumentError as error:
+                raise InputError(f"{refusal} (not JSON that can be read: {error})") from None
+            except ValidationError as error:
+                first = error.errors()[0]
+                cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".lstrip(": ")
+                raise InputError(f"{refusal} ({cause})") from None
     if not results:
         raise InputError(f"{path} holds no results")
     return results, rows

@@ -132,7 +132,7 @@ def test_the_command_does_not_overwrite_what_it_reads(out):
     memory = run_folder(out) / "memory"
     for path, target in [(out, out), (memory, memory / "memory.sqlite3")]:
         before = target.read_bytes()
-        assert "would overwrite" in str(
+        assert "will not overwrite" in str(
             CliRunner().invoke(command, [str(path), "--out", str(target)]).exception
         )
         assert target.read_bytes() == before

@@ -42,7 +42,7 @@ def test_a_refusal_is_a_miss_and_the_rank_counts_from_one():
     ("data", "message"),
     [
         (b"\n", "holds no results"),
-        (b"\xff\xd8\xff", r"line 1: .*\(not JSON\)"),
+        (b"\xff\xd8\xff", r"line 1: .*\(not JSON .*not UTF-8\)"),
         (b"[]", "line 1: not a result of `shallowstream eval`"),
         (json.dumps(row()).encode() + b'\n{"question": "Why?"}', r"line 2: .*\(text: Field required\)"),
     ],
