@@ -53,6 +53,10 @@ class StoreError(ShallowStreamError):
     """The memory folder cannot be read or written."""
 
 
+class FullError(StoreError):
+    """The memory has reached its size budget, and was not told to thin."""
+
+
 class CancelledError(ShallowStreamError):
     """A request was cancelled by its caller, by the node's stopping, or by its frames being forgotten."""
 

@@ -69,6 +69,8 @@ class Frame:
     """Why there is no pose, if there is none."""
     digest: int = 0
     """A signed 64-bit hash by which a recorded frame is known in any copy of its recording; 0 for none."""
+    after_damage: bool = False
+    """Whether a part of its recording that could not be read lies between it and its camera's last frame."""
 
     def picture(self) -> Picture:
         return self.image() if callable(self.image) else self.image
@@ -143,7 +145,7 @@ class Gap:
     start_ns: int
     end_ns: int
     cause: str
-    """thinned, dropped, damaged, silent or pending; or several, with commas, where gaps have been joined."""
+    """thinned, dropped, damaged, silent, or pending (not yet indexed)."""
     offset: float = 0.0
     """Seconds from the memory's first frame to its start."""
     missing: float = 0.0

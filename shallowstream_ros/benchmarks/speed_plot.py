@@ -1,11 +1,13 @@
 """The speed benchmark as a picture."""
 
-from pathlib import Path
+import io
 
 from matplotlib.figure import Figure
 
 from shallowstream_ros.benchmarks.speed import PRODUCT, Speed
+from shallowstream_ros.outputs import Output
 
+_TITLE = "shallowstream bench speed"  # in the file's metadata, by which an earlier plot is known
 _PANELS = {
     "index_ms": "indexing a second of video",
     "first_token_ms": "first token",
@@ -13,7 +15,11 @@ _PANELS = {
 }
 
 
-def save_plot(speed: Speed, path: Path) -> None:
+def is_plot(start: bytes) -> bool:
+    return start.startswith((b"\x89PNG", b"<?xml", b"%PDF")) and _TITLE.encode() in start
+
+
+def save_plot(speed: Speed, output: Output) -> None:
     figure = Figure(figsize=(12, 3.2), layout="constrained")
     names = list(speed.methods)[::-1]
     colours = ["tab:blue" if name == PRODUCT else "silver" for name in names]
@@ -25,4 +31,6 @@ def save_plot(speed: Speed, path: Path) -> None:
         axes.set(title=title, xlabel="milliseconds; less is better")
         axes.margins(x=0.18)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.savefig(path, dpi=110)
+    data = io.BytesIO()
+    figure.savefig(data, format=output.path.suffix[1:].lower(), dpi=110, metadata={"Title": _TITLE})
+    output.write(data.getvalue())

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from shallowstream_ros.cli.options import MODEL, needing_ros, settings_options, topic_option
 from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, track
+from shallowstream_ros.outputs import Output
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import NO_GLANCE, Settings
 
@@ -54,13 +55,14 @@ def speed(
     """Time indexing and answering, on your footage or on a synthetic moving camera."""
     from shallowstream_ros.benchmarks.scenes import panning
     from shallowstream_ros.benchmarks.speed import Footage, bench_speed
-    from shallowstream_ros.benchmarks.speed_plot import save_plot
+    from shallowstream_ros.benchmarks.speed_plot import is_plot, save_plot
     from shallowstream_ros.inputs.source import open_source
 
     if plot and (plot.suffix.lower() not in (".png", ".svg", ".pdf") or not plot.parent.is_dir()):
         raise click.BadParameter(
             "give a .png, .svg or .pdf file in a folder that exists", param_hint="--plot"
         )
+    output = Output(plot, "a plot of this benchmark", is_plot) if plot else None
     footage: dict[str, Footage] = {str(path): open_source(path, topics).frames for path in sources}
     if not footage:
         moving = panning(4)
@@ -71,8 +73,8 @@ def speed(
         print_json({**to_json(result), "random_weights": chosen is not settings})
     else:
         _print_speed(result)
-    if plot:
-        save_plot(result, plot)
+    if output:
+        save_plot(result, output)
 
 
 @command.command()

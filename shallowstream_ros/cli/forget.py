@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from shallowstream_ros.cli.options import memory_argument, scope_options, settings_options
-from shallowstream_ros.cli.output import json_option, print_json
+from shallowstream_ros.cli.output import echo, json_option, print_json
 from shallowstream_ros.engine.erasing import forget_in_fleet, forget_in_memory
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import Settings
@@ -17,7 +17,7 @@ from shallowstream_ros.store.members import is_fleet
 @click.command("forget")
 @memory_argument
 @scope_options
-@click.option("--everything", is_flag=True, help="Needed to forget with no limit.")
+@click.option("--everything", is_flag=True, help="Needed where the scope covers every keyframe.")
 @settings_options("map_frame")
 @json_option
 def command(memory_dir: Path, scope: Scope, everything: bool, settings: Settings, as_json: bool) -> None:
@@ -28,4 +28,4 @@ def command(memory_dir: Path, scope: Scope, everything: bool, settings: Settings
     if as_json:
         print_json({"removed": removed})
     else:
-        click.echo(f"Keyframes forgotten: {removed}.")
+        echo(f"Keyframes forgotten: {removed}.")

@@ -13,7 +13,7 @@ import click
 
 from shallowstream_ros.cli.info import placed
 from shallowstream_ros.cli.options import INDEXING, MODEL, ray_option, settings_options, topic_option
-from shallowstream_ros.cli.output import json_option, print_json, track
+from shallowstream_ros.cli.output import echo, json_option, print_json, track
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.fleet.cluster import LOCAL
 from shallowstream_ros.serialising import to_json
@@ -69,19 +69,19 @@ def command(
         report, info = _into_memory(named, where, settings, topics, failed)
     if as_json:
         for line in placed(info)[1:]:
-            click.echo(line, err=True)
+            echo(line, err=True)
         listed = [{"recording": name, "cause": cause} for name, cause in failed.items()]
         print_json({**to_json(info), **to_json(report), "failed": listed})
         return
     rejected = f", {report.frames_rejected} rejected" if report.frames_rejected else ""
     among = f" of {len(named) - len(failed)} recordings" if len(named) > 1 else ""
-    click.echo(
+    echo(
         f"Read {report.frames_received} frames{among} in {report.seconds:.1f} s: "
         f"{report.frames_indexed} new keyframes{rejected}. "
         f"{memory_dir} now holds {info.keyframes}, in {info.size_bytes / 2**20:.1f} MiB."
     )
     for line in (*placed(info), *(f"Not indexed: {name}: {cause}." for name, cause in failed.items())):
-        click.echo(line)
+        echo(line)
 
 
 def _named(paths: Sequence[Path]) -> Named:

@@ -1,5 +1,7 @@
 """shallowstream info"""
 
+import heapq
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -7,7 +9,7 @@ import click
 from shallowstream_ros.cli.options import memory_argument
 from shallowstream_ros.cli.output import json_option, print_json, print_table
 from shallowstream_ros.store.fleet import FleetStore, open_reader
-from shallowstream_ros.types import MemoryInfo
+from shallowstream_ros.types import SECOND, Gap, MemoryInfo
 
 _MOST_NAMED = 8
 
@@ -53,9 +55,23 @@ def command(memory_dir: Path, as_json: bool) -> None:
             ("runs", info.runs),
             ("duration", f"{info.duration:.1f} s"),
             ("size", f"{info.size_bytes / 2**20:.1f} MiB, in format {info.format_version}"),
-            (
-                "size budget",
-                f"has made {info.cold_keyframes} keyframes cold, and thinned {info.thinned_keyframes}",
-            ),
+            ("size budget", f"{info.budget_bytes / 2**20:.0f} MiB" if info.budget_bytes else None),
+            ("given up", f"{info.cold_keyframes} keyframes are cold, and {info.thinned_keyframes} thinned"),
+            ("gaps", len(info.gaps) or "none"),
+            *(("gap", line) for line in _gap_lines(info.gaps)),
         ]
     )
+
+
+def _gap_lines(gaps: Sequence[Gap]) -> list[str]:
+    """Describe the gaps that lack the most, in the order of time."""
+    largest = heapq.nlargest(_MOST_NAMED, gaps, key=lambda gap: gap.missing)
+    lines = []
+    for gap in sorted(largest, key=lambda gap: gap.offset):
+        end = gap.offset + (gap.end_ns - gap.start_ns) / SECOND
+        lines.append(
+            f"{gap.camera}: {gap.missing:.1f} s {gap.cause}, between {gap.offset:.1f} and {end:.1f} s"
+        )
+    if len(gaps) > len(largest):
+        lines.append(f"and {len(gaps) - len(largest)} smaller ones, which --json lists")
+    return lines

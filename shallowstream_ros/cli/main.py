@@ -25,6 +25,7 @@ _COMMANDS = (
     "place",
     "info",
     "forget",
+    "thin",
     "eval",
     "replay",
     "report",

@@ -1,12 +1,15 @@
 """The work that no request asks for, as the lanes of the loop."""
 
 import time
+from functools import cached_property
 
 from shallowstream_ros.engine.loop import Lane, Loop
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.share import CpuShare
 from shallowstream_ros.engine.shared import Shared
+from shallowstream_ros.errors import FullError, InvalidError
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.budget import MIB
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.types import Picture
 
@@ -25,6 +28,7 @@ class Background:
         lanes = [
             self._indexing,
             self._watching,
+            Lane("indexing kept frames", 1, self._may_index_kept, self._index_kept),
             Lane("keeping up the index", 1, self._may_keep_up, self._upkeep),
             Lane("tidying the memory", 1, lambda: time.monotonic() >= self._chores_at, self._chores),
             Lane("the shallow prefill", 1, self._may_prefill, self._prefill, spare=True),
@@ -40,7 +44,7 @@ class Background:
         """Write down how soon keyframes have been searchable, for `info`."""
         recent = self._shared.metrics.percentiles().get("searchable")
         if recent and abs(recent.p50 - self._parts.store.meta("searchable_ms", 0.0)) > recent.p50 / 10:
-            self._parts.store.note_searchable(round(recent.p50, 1))
+            self._parts.store.set_meta("searchable_ms", round(recent.p50, 1))
 
     def _may_index(self) -> bool:
         shared = self._shared
@@ -74,10 +78,29 @@ class Background:
         return not lazy and self._may_write() and self._parts.backlog.due(self._distinct_only())
 
     def _prefill(self) -> Steps[None]:
+        self._require_room()
         yield from self._parts.backlog.prefill_next(
             self._distinct_only(),
             in_order=not self._shared.live or self._parts.models.compute.device.type != "cpu",
         )
+        yield from self._keep_to_budget()
+
+    @cached_property
+    def _kept(self) -> list[int]:
+        """The keyframes with no keys. They are listed once the loop runs, when no more can be added."""
+        return self._parts.store.pending()
+
+    def _may_index_kept(self) -> bool:
+        return bool(self._kept) and self._may_write()
+
+    def _index_kept(self) -> Steps[None]:
+        """Make a keyframe searchable that was stored while there was no model."""
+        key = self._kept[-1]
+        if self._parts.backfill:
+            yield from self._parts.backfill.glance_at([key])
+        else:
+            yield from self._parts.backlog.prefill_one(key)
+        self._kept.pop()
         yield from self._keep_to_budget()
 
     def _may_backfill(self) -> bool:
@@ -89,6 +112,7 @@ class Background:
             yield from self._keep_to_budget()
 
     def _index(self) -> Steps[None]:
+        self._require_room()
         yield from self._parts.indexer.index_next(
             self._shared.settings.source, not self._shared.live, self._indexed
         )
@@ -100,12 +124,34 @@ class Background:
             self._parts.backlog.note(keyframe.id, picture)
         self._parts.watcher.note(keyframe)
 
+    def _thins(self) -> bool:
+        when_full = self._shared.settings.when_full
+        return when_full == "thin" or (when_full == "auto" and self._shared.live)
+
+    def _require_room(self) -> None:
+        budget = self._parts.budget
+        if budget and not self._thins() and budget.exceeded:
+            raise FullError(
+                f"the memory in {self._parts.store.folder} has reached its size budget of "
+                f"{budget.bytes / MIB:.1f} MiB, so indexing has stopped, with nothing thinned; "
+                "raise max_size_mb to carry on, or set when_full to thin"
+            )
+
     def _keep_to_budget(self) -> Steps[None]:
-        while not self.loop.forgetting and self._parts.retention.step(
-            round((self._shared.settings.max_size_mb or 4096) * 2**20)
-        ):
+        budget = self._parts.budget
+        if budget is None or not self._thins():
+            return
+        while not self.loop.forgetting and self._parts.retention.step(budget.bytes):
             self._parts.catch_up()
             yield None
+
+    def _follow_budget(self) -> None:
+        """Take a value of `max_size_mb` that was set while running."""
+        try:
+            if self._parts.budget:
+                self._parts.budget.follow(self._shared.settings.max_size_mb)
+        except InvalidError as error:
+            self._shared.faults.note("the size budget", error)
 
     def _may_keep_up(self) -> bool:
         return any(history.busy for history in self._parts.histories) and not self.loop.forgetting
@@ -124,7 +170,8 @@ class Background:
             self.note_pace()
             if self._watching.steps is None:
                 self._parts.watcher.tick()
-            if self._shared.live:  # its budget may have been lowered
+            self._follow_budget()
+            if self._shared.live:
                 yield from self._keep_to_budget()
         if self._shared.live and (start := time.monotonic()) >= self._info_at:
             self._parts.info = self._parts.store.info()

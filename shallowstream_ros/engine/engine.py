@@ -2,15 +2,15 @@
 
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, replace
-from pathlib import Path
 
 from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.background import Background
 from shallowstream_ros.engine.erasing import forget_in_fleet
-from shallowstream_ros.engine.models import Models, load_models, named_weights
+from shallowstream_ros.engine.folder import Folder
+from shallowstream_ros.engine.models import Models, load_models
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.shared import Shared
-from shallowstream_ros.errors import CancelledError, InvalidError, StoreError
+from shallowstream_ros.errors import CancelledError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
@@ -19,62 +19,41 @@ from shallowstream_ros.questions.case import Progress
 from shallowstream_ros.questions.find import find
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
-from shallowstream_ros.steps import Steps, finish
+from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import scopes
-from shallowstream_ros.store.fleet import FleetStore
-from shallowstream_ros.store.forgetting import Forgetting
-from shallowstream_ros.store.members import is_fleet
-from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.temporary import remove_abandoned, temporary_folder
+from shallowstream_ros.store.forgettable import forgettable
 from shallowstream_ros.types import SECOND, Alert, Answer, Evidence, FindResult, NamedPlace, SearchResult
 
 
 class Engine:
     """One thread uses it at a time, by running `loop`."""
 
-    def __init__(self, shared: Shared, read_only: bool, models: Models | None = None) -> None:
-        """`models` are loaded already, and the store must have adopted them."""
-        settings = shared.settings
-        if read_only and not settings.memory_dir:
-            raise InvalidError("memory_dir is needed to open a memory read-only")
-        if bool(settings.answerer_url) != bool(settings.answerer_model):
-            raise InvalidError("answerer_url and answerer_model go together; set both or neither")
-        remove_abandoned()
+    def __init__(self, shared: Shared, folder: Folder, models: Models | None = None) -> None:
+        """`models` are loaded already, and the store must have adopted them. The caller closes the folder."""
+        self._shared = shared
+        self._folder = folder
+        store = folder.store
         with ExitStack() as stack:
-            folder = Path(settings.memory_dir or stack.enter_context(temporary_folder())).expanduser()
-            # A node always keeps a memory of its own.
-            self._fleet, self._read_only = not shared.clock and is_fleet(folder), read_only
-            if shared.shards and not self._fleet:
-                raise InvalidError(f"only a folder of memories can be searched on Ray, and {folder} is none")
-            store = stack.enter_context(
-                FleetStore(folder, named_weights(settings)) if self._fleet else Store(folder, read_only)
-            )
-            read_only = store.database.read_only
-            if not read_only and Forgetting(store).unfinished:
-                with suppress(StoreError):  # the chores go on trying, and report it
-                    finish(Forgetting(store).erase(patience=0))
-            self._shared, self._closed = shared, False
             searcher = stack.enter_context(shared.shards.open()) if shared.shards else None
-            models = models or load_models(store, settings, shared.metrics)
-            if self._fleet and not searcher:
+            models = models or load_models(store, shared.settings, shared.metrics)
+            if folder.is_fleet and not searcher:
                 searcher = stack.enter_context(closing(Shard(models.compute.device)))
-            self.parts = Parts(shared, store, models, searcher)
+            self.parts = Parts(shared, folder, models, searcher)
             if self.parts.remote:
                 stack.callback(self.parts.remote.close)
             heap.trim()
             self.background = Background(shared, self.parts)
             self.loop = self.background.loop
-            if not read_only:
+            if self.parts.writes:
                 store.database.reserve.hold(store.database.size())
             shared.picking.prepare = self.parts.models.encoders[0].prepare
             self._resources = stack.pop_all()
 
     def close(self) -> None:
         self._shared.picking.prepare = None
-        writes, self._closed = self.parts.writes and not self._closed, True
         with self._resources, suppress(StoreError):
             self.loop.abandon_lanes()
-            if writes:
+            if self.parts.writes:
                 self.parts.timeline.update()
                 self.background.note_pace()
                 for history in self.parts.histories if self._shared.settings.memory_dir else ():
@@ -110,21 +89,36 @@ class Engine:
 
     def forget(self, scope: Scope, everything: bool) -> Steps[int]:
         """All but the disk is cleared in the first step. If this is abandoned, the chores finish it."""
-        if self._fleet:
+        shared = self._shared
+        store = self.parts.store
+        timeline = self.parts.timeline
+        forgetting = self.parts.forgetting
+        if self._folder.read_only:
+            raise StoreError(f"the memory in {store.folder} was opened read-only")
+        if self._folder.is_fleet:
             return (yield from self._forget_in_fleet(scope, everything))
-        shared, timeline = self._shared, self.parts.timeline
-        self.parts.forgetting.check(scope, everything, shared.intake.health())
-        self.parts.store.database.reserve.release()
+        store.database.reserve.release()
         with suppress(StoreError):
             timeline.update()
         newest_ns = timeline.newest_ns()
-        ids = set(self.parts.forgetting.mark(scope, shared.settings.map_frame, newest_ns))
 
         def covers(candidate: Candidate) -> bool:
             pose = pose_of(candidate, shared.faults) if scope.radius else None
             frame = replace(timeline.preview(candidate, pose), source=shared.settings.source)
             return scopes.covers(scope, frame, newest_ns)
 
+        chosen = forgettable(
+            store,
+            scope,
+            everything,
+            shared.settings.map_frame,
+            cameras=[*forgetting.cameras(), *shared.intake.health()],
+            newest_ns=newest_ns,
+            any_unstored=any(map(covers, shared.intake.unsettled())),
+            resuming=forgetting.unfinished,
+        )
+        ids = set(chosen)
+        forgetting.hide(ids, scope.unlimited)
         shared.intake.forget(covers, ids)
         self.loop.abandon_lanes()
         if any(in_use.includes(ids, covers) for in_use in self.parts.in_use):
@@ -133,10 +127,21 @@ class Engine:
             )
         if scope.unlimited:
             timeline.forget_runs()
+            for alert in self.parts.watcher.apply(Watch()):
+                self.parts.watcher.apply(Watch(alert.name))
         shared.on_forget(self.parts.forget(ids))
         yield from self.parts.forgetting.erase()
         self.parts.info = self.parts.store.info()
         return len(ids)
+
+    def thin(self, max_size_mb: float) -> Steps[int]:
+        if self.parts.budget is None:
+            raise StoreError(f"{self.parts.store.folder} was opened read-only, or is a fleet")
+        try:
+            return (yield from self.parts.retention.thin(self.parts.budget, max_size_mb))
+        finally:
+            self.parts.catch_up()
+            self.parts.info = self.parts.store.info()
 
     def watch(self, watch: Watch) -> Steps[list[Alert]]:
         yield None
@@ -151,8 +156,6 @@ class Engine:
 
     def _forget_in_fleet(self, scope: Scope, everything: bool) -> Steps[int]:
         store = self.parts.store
-        if self._read_only:
-            raise StoreError(f"the fleet in {store.folder} was opened read-only")
         try:
             return (
                 yield from forget_in_fleet(store.folder, scope, everything, self._shared.settings.map_frame)

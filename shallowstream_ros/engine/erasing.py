@@ -9,17 +9,20 @@ from shallowstream_ros.requests import Scope
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.database import FILE_NAME
 from shallowstream_ros.store.fleet import FleetStore, by_member
-from shallowstream_ros.store.forgetting import Forgetting, check_scope
+from shallowstream_ros.store.forgettable import forgettable
+from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.members import find_members
-from shallowstream_ros.store.scopes import select
 from shallowstream_ros.store.staging import half_copied, staging
 from shallowstream_ros.store.store import Store
 
 
 def forget_in_memory(folder: Path, scope: Scope, everything: bool, map_frame: str) -> Steps[int]:
     with Store(folder, read_only=False) as store:
-        Forgetting(store).check(scope, everything)
-        return (yield from _erase(store, select(store, scope, map_frame), scope.unlimited))
+        forgetting = Forgetting(store)
+        ids = forgettable(
+            store, scope, everything, map_frame, cameras=forgetting.cameras(), resuming=forgetting.unfinished
+        )
+        return (yield from _erase(store, ids, scope.unlimited))
 
 
 def forget_in_fleet(folder: Path, scope: Scope, everything: bool, map_frame: str) -> Steps[int]:
@@ -31,9 +34,14 @@ def forget_in_fleet(folder: Path, scope: Scope, everything: bool, map_frame: str
     with FleetStore(folder, every=True) as fleet:
         members, missed = fleet.members.values(), list(fleet.left_out())
         cameras = [name for member in members for name in (*member.info.cameras, *(member.erasing or ()))]
-        check_scope(fleet, scope, everything, cameras)
         newest_ns = max((m.end_ns for m in members if m.name not in fleet.strangers), default=0)
-        chosen = {} if scope.unlimited else by_member(select(fleet, scope, map_frame, newest_ns))
+        # What is not found may be in a member that cannot be read, which is named at the end.
+        resuming = bool(missed) or any(member.erasing is not None for member in members)
+        chosen = by_member(
+            forgettable(
+                fleet, scope, everything, map_frame, cameras=cameras, newest_ns=newest_ns, resuming=resuming
+            )
+        )
     removed = 0
     for member in members:
         try:

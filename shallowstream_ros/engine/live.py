@@ -5,7 +5,7 @@ import gc
 import sys
 import threading
 from collections import deque
-from importlib import import_module
+from contextlib import closing
 from typing import TYPE_CHECKING, Literal
 
 import anyio
@@ -17,13 +17,15 @@ from shallowstream_ros.engine.shared import NodeClock, Shared
 from shallowstream_ros.errors import BusyError, NotReadyError, ShallowStreamError, TimedOutError
 from shallowstream_ros.faults import explain
 from shallowstream_ros.questions.stopwatch import Stopwatch
-from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
+from shallowstream_ros.requests import MAX_TIMEOUT, Find, Place, Query, Scope, Search, Watch
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, T
 from shallowstream_ros.types import Alert, Answer, Evidence, FindResult, Frame, NamedPlace, SearchResult
 
 if TYPE_CHECKING:
     from shallowstream_ros.engine.engine import Engine
+    from shallowstream_ros.engine.folder import Folder
+    from shallowstream_ros.ingest.keeper import Keeper
     from shallowstream_ros.questions.case import Progress
 
 _FIRST_RETRY = 2.0
@@ -43,6 +45,8 @@ class LiveMemory:
         self._imported = False
         self._load_fault = ""
         self._engine: Engine | None = None
+        self._keeper: Keeper | None = None  # the picking thread's, while the models load
+        self._keeper_lock = threading.Lock()
 
     async def run(self) -> None:
         """Load the model, trying again while that fails, and work until cancelled."""
@@ -129,6 +133,10 @@ class LiveMemory:
         engine = self._ready()
         return await self._serve(engine.loop.forgetting, engine.forget(scope, everything))
 
+    async def thin(self, max_size_mb: float) -> int:
+        engine = self._ready()
+        return await self._serve(engine.loop.forgetting, engine.thin(max_size_mb), MAX_TIMEOUT)
+
     async def watch(self, watch: Watch) -> list[Alert]:
         engine = self._ready()
         return await self._serve(engine.loop.quick, engine.watch(watch))
@@ -163,19 +171,37 @@ class LiveMemory:
         while not self._stop.is_set():
             shared.intake.to_pick.clear()
             try:
-                if shared.picking.step(shared.settings):
-                    if self._imported:  # SciPy, which poses need, fails beside a half-imported torch
-                        shared.picking.look_up_poses()
-                    continue
+                picked = shared.picking.step(shared.settings)
+                if picked and self._imported:  # SciPy, which poses need, fails beside a half-imported torch
+                    shared.picking.look_up_poses()
             except Exception as error:
                 shared.faults.note("picking keyframes", error)
-            shared.intake.to_pick.wait(_TICK)
+                picked = False
+            self._keep(shared.settings.queue_length // 2)  # which leaves room for the model's slow start
+            if not picked:
+                shared.intake.to_pick.wait(_TICK)
+        self._keep(0)
+
+    def _keep(self, leaving: int) -> None:
+        """While there is no model, move waiting keyframes to the disk."""
+        with self._keeper_lock:
+            try:
+                if self._keeper:
+                    self._keeper.keep(leaving, self.shared.settings.source)
+            except Exception as error:
+                self.shared.faults.note("keeping frames", error)
+
+    def _hand_over(self, keeper: "Keeper | None") -> None:
+        with self._keeper_lock:
+            self._keeper = keeper
 
     def _work(self) -> None:
         delay = _FIRST_RETRY
+        folder: Folder | None = None
         while not self._stop.is_set():
             try:
-                self._load_and_run()
+                folder = folder or self._open()
+                self._load_and_run(folder)
             except Exception as error:
                 self._retry.clear()
                 self.shared.faults.note(_LOADING, error, lasting=True)
@@ -186,18 +212,37 @@ class LiveMemory:
             if not self._stop.is_set():
                 self._retry.wait(delay)
             delay = min(2 * delay, _LAST_RETRY)
+        self._keep(0)
+        self._hand_over(None)
+        if folder:
+            folder.close()
 
-    def _load_and_run(self) -> None:
+    def _open(self) -> "Folder":
         # Imported here, since torch takes seconds to import and the node should be up before then.
-        module = import_module("shallowstream_ros.engine.engine")
+        from shallowstream_ros.engine.folder import Folder
+
         self._imported = True
-        engine: Engine = module.Engine(self.shared, self._read_only)
+        folder = Folder(self.shared, self._read_only)
+        self._hand_over(folder.keeper)
+        return folder
+
+    def _load_and_run(self, folder: "Folder") -> None:
+        from shallowstream_ros.engine.engine import Engine
+
         try:
-            self.shared.faults.clear(_LOADING)
-            self._engine, self._load_fault = engine, ""
+            with closing(Engine(self.shared, folder)) as engine:
+                self._hand_over(None)
+                self._run(engine)
+        finally:
+            self._hand_over(folder.keeper)
+
+    def _run(self, engine: "Engine") -> None:
+        self.shared.faults.clear(_LOADING)
+        self._engine = engine
+        self._load_fault = ""
+        try:
             engine.loop.run(self._stop.is_set)
         finally:
             self._engine = None
             for job in engine.loop.jobs():
                 job.fail(NotReadyError("the model was unloaded"))
-            engine.close()

@@ -5,12 +5,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
 
 from shallowstream_ros.engine.engine import Engine
+from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
-from shallowstream_ros.errors import TimedOutError
+from shallowstream_ros.errors import StoreError, TimedOutError
 from shallowstream_ros.index.shard import Shards
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
@@ -43,16 +45,21 @@ class VisualMemory:
         One process may write a memory, while any number open it `read_only`. A folder of memories opens as
         one, a fleet, whose indexes `shards` can hold elsewhere.
         """
-        self.shared = Shared(settings or Settings(), live=False, shards=shards)
-        self.engine = Engine(self.shared, read_only)
+        self._open(Shared(settings or Settings(), live=False, shards=shards), read_only)
 
     @classmethod
     def _with_models(cls, settings: Settings, models: Models) -> "VisualMemory":
         """Open a memory whose store has adopted models that are loaded already."""
         memory = cls.__new__(cls)
-        memory.shared = Shared(settings, live=False)
-        memory.engine = Engine(memory.shared, False, models)
+        memory._open(Shared(settings, live=False), False, models)
         return memory
+
+    def _open(self, shared: Shared, read_only: bool, models: Models | None = None) -> None:
+        self.shared = shared
+        with ExitStack() as stack:
+            folder = stack.enter_context(closing(Folder(shared, read_only)))
+            self.engine = stack.enter_context(closing(Engine(shared, folder, models)))
+            self._resources = stack.pop_all()
 
     def __enter__(self) -> "VisualMemory":
         return self
@@ -61,7 +68,7 @@ class VisualMemory:
         self.close()
 
     def close(self) -> None:
-        self.engine.close()
+        self._resources.close()
 
     def index(self, frames: Iterable[Frame], source: str = "") -> IndexReport:
         """Index frames in order, dropping none. Reading and decoding overlap the model.
@@ -71,7 +78,9 @@ class VisualMemory:
         """
         intake, loop, start = self.shared.intake, self.engine.loop, time.perf_counter()
         if source:
-            intake.begin(source, self.engine.parts.store.progress(source))
+            store = self.engine.parts.store
+            intake.begin(source, store.progress(source), store.has_read)
+            self.engine.parts.timeline.resume()
             for encoder in self.engine.parts.models.encoders:
                 encoder.forget()
         before, stop = intake.health(), threading.Event()
@@ -80,11 +89,16 @@ class VisualMemory:
             reading.add_done_callback(lambda _: loop.wake.set())
             try:
                 loop.run(lambda: reading.done() and not loop.busy(), strict=True)
+            except BaseException:
+                self._note_interruption()
+                raise
             finally:
                 stop.set()
                 loop.abandon_lanes()
         self._catch_up()
         reading.result()
+        if digests := intake.digests():
+            self.engine.parts.store.note_read(digests)
 
         def added(count: str) -> int:
             now = sum(getattr(camera, count) for camera in intake.health().values())
@@ -107,7 +121,8 @@ class VisualMemory:
     def search(self, text: str | Search) -> SearchResult:
         """Find frames by text, time and place, without running the full model."""
         search = text if isinstance(text, Search) else Search(text)
-        return self._serve(self.engine.loop.quick, self.engine.search(search, Stopwatch()))
+        steps = self.engine.search(search, Stopwatch())
+        return self._serve(self.engine.loop.quick, steps, self.shared.settings.timeout)
 
     def find(self, thing: str | Find) -> FindResult:
         """Find the sightings of a thing. Each has passed a second look, so none means "not seen"."""
@@ -123,6 +138,10 @@ class VisualMemory:
     def forget(self, scope: Scope | None = None, everything: bool = False) -> int:
         """Erase what a scope covers, from search and from the disk. Returns the number of keyframes."""
         return self._serve(self.engine.loop.forgetting, self.engine.forget(scope or Scope(), everything))
+
+    def thin(self, max_size_mb: float) -> int:
+        """Lower the size budget, and give up old history until it fits. Returns the number of keyframes."""
+        return self._serve(self.engine.loop.forgetting, self.engine.thin(max_size_mb))
 
     def watch(
         self, watch: Watch | None = None, on_alert: Callable[[Alert], None] | None = None
@@ -152,6 +171,13 @@ class VisualMemory:
             raise TimedOutError(f"the request took more than {timeout:g} s")
         result: T = job.future.result()
         return result
+
+    def _note_interruption(self) -> None:
+        """Leave a gap where a recording's indexing stopped, so that no reply takes it for whole."""
+        if self.shared.intake.times()[0].recording:
+            self.shared.intake.note_interruption()
+            with suppress(StoreError):
+                self.engine.parts.timeline.update()
 
     def _catch_up(self) -> None:
         self.engine.background.chores_now()

@@ -12,14 +12,15 @@ from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.base import Encoder
 from shallowstream_ros.encoders.confidences import Confidences, file_name, find_confidences
 from shallowstream_ros.encoders.glance import GlanceEncoder
+from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.index.fleet import FleetHistory
 from shallowstream_ros.index.history import History
 from shallowstream_ros.index.shard import Searcher
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
+from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.ingest.indexer import Indexer
-from shallowstream_ros.ingest.timeline import Timeline
 from shallowstream_ros.questions.gate import Gate
 from shallowstream_ros.questions.searching import Searching
 from shallowstream_ros.questions.toolkit import Toolkit
@@ -50,8 +51,10 @@ class Parts:
     """The model's thread alone uses these. `info` and `warning` are for any thread to read."""
 
     def __init__(
-        self, shared: Shared, store: Store, models: Models, searcher: Searcher | None = None
+        self, shared: Shared, folder: Folder, models: Models, searcher: Searcher | None = None
     ) -> None:
+        store = folder.store
+        self.budget = folder.budget
         self.store, self.models, self.writes = store, models, not store.database.read_only
         self.forgetting, self.retention = Forgetting(store), Retention(store)
         device, glance, shallow = models.compute.device, models.glance, models.shallow
@@ -71,7 +74,8 @@ class Parts:
         self.histories = [glances[1], keys] if glances else [keys]
         if self.writes and not searched:
             store.index_files.erase(shallow.name)
-        self.timeline = Timeline(store, shared.intake)
+        self.timeline = folder.timeline
+        self.gaps = Gaps(store, shared.intake, self.timeline, shared.live)
         self.indexer = Indexer(
             models.encoders[0],
             store,

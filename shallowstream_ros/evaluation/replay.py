@@ -10,6 +10,7 @@ from shallowstream_ros.errors import BusyError, EmptyError, TimedOutError
 from shallowstream_ros.evaluation.footage import with_offsets
 from shallowstream_ros.evaluation.journal import Journal, Row
 from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.outputs import write_private
 from shallowstream_ros.requests import Find, Query, Search
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.types import Answer, FindResult, Frame, SearchResult, Timing
@@ -95,7 +96,7 @@ def put(
     for place, evidence in enumerate(answer.evidence):
         if images and evidence.image:
             path = images.resolve() / f"question-{number}-{place}.jpg"
-            path.write_bytes(evidence.image)
+            write_private(path, evidence.image)
             row["evidence"][place]["image"] = str(path)
     return row
 

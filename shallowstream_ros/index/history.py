@@ -12,7 +12,7 @@ from shallowstream_ros.index.index import Index
 from shallowstream_ros.index.kernels import warm_up
 from shallowstream_ros.index.saved import load_tree, save_tree
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.codecs import Codes, decode_keys
+from shallowstream_ros.store.codecs import Codes, stored_keys
 from shallowstream_ros.store.schema import keys_table
 from shallowstream_ros.store.store import Store
 
@@ -94,9 +94,7 @@ class History:
             self._has_copy, self._unsaved = True, 0
 
     def codes(self, ids: Sequence[int]) -> Codes:
-        stored = self._store.blobs(keys_table(self._encoder), ids)
-        blank = bytes(4 * (4 + self._width // 2))  # a few padding tokens, for a keyframe that has gone
-        return decode_keys([stored.get(key, blank) for key in ids], self._width)
+        return stored_keys(self._store, keys_table(self._encoder), ids, self._width)
 
     def scores(self, probe: Probe, ids: Sequence[int]) -> Steps[Tensor]:
         return scan(probe, ids, self.codes, self._device)

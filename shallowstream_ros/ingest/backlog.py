@@ -57,6 +57,9 @@ class Backlog:
             self._keep(key, encoded)
         return encoded.embedding if encoded else None
 
+    def prefill_one(self, key: int) -> Steps[None]:
+        self._keep(key, (yield from self._encode([key], reuse=False))[key])
+
     def forget(self) -> None:
         self._pictures.clear()
 
@@ -89,11 +92,15 @@ class Backfill:
         self._glance = glance
         self._batch = BatchSize(batch)
         self._on_keys = on_keys
-        done = store.keyed(glance.name)
+        done = store.keyed(glance.name).union(store.pending())  # the pending have a lane of their own
         self.waiting = [key for key in store.ids() if key not in done]
 
     def glance_next(self) -> Steps[None]:
         ids = self.waiting[-self._batch.now :]
+        yield from self.glance_at(ids)
+        del self.waiting[-len(ids) :]
+
+    def glance_at(self, ids: Sequence[int]) -> Steps[None]:
         pictures = {kept.id: self._store.picture(kept.id) for kept in self._store.keyframes(ids)}
         pixels = {
             key: self._glance.prepare(picture) for key, picture in pictures.items() if picture is not None
@@ -101,5 +108,6 @@ class Backfill:
         encoded = yield from self._batch.encode(self._glance, list(pixels.values()), [])
         for key, glance in zip(pixels, encoded, strict=True):
             self._store.attach(key, blobs_of(self._glance.name, glance))
-        del self.waiting[-len(ids) :]
+        for damaged in pictures.keys() - pixels.keys():
+            backlog.give_up(self._store, damaged)
         self._on_keys()

@@ -4,12 +4,17 @@ import time
 from collections import Counter, deque
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import pstdev
+from statistics import median_low, pstdev
 
 from shallowstream_ros.ingest.candidate import Candidate
+from shallowstream_ros.ingest.clock import Moment
 from shallowstream_ros.ingest.picker import Picker
+from shallowstream_ros.types import SECOND
 
 _RECENT = 5.0  # seconds
+_SILENT_PERIODS = 5  # A camera is silent once so many frames in a row have failed to come,
+_SILENT_NS = 3 * SECOND  # and for at least so long;
+_SLOWEST_NS = 60 * SECOND  # or for so long, while its rate is not known.
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,19 @@ class Camera:
     served: float = 0.0
     frames: int = 0  # of the current recording
     done: int = 0  # of the current recording, by an earlier run
+    digests: deque[tuple[int, int]] = field(default_factory=deque)  # not yet stored, each after its number
+    last_moment: Moment | None = None
+    periods: deque[int] = field(default_factory=lambda: deque(maxlen=9))  # the latest times between frames
+
+    @property
+    def period_ns(self) -> int:
+        return median_low(self.periods) if self.periods else 0
+
+    def is_silence(self, length_ns: int) -> bool:
+        """Tell whether so long a wait for a frame is a gap, or only this camera's pace."""
+        if not self.periods:
+            return length_ns > _SLOWEST_NS
+        return length_ns > max(_SILENT_NS, _SILENT_PERIODS * self.period_ns)
 
     def health(self) -> CameraHealth:
         now, counts = time.monotonic(), self.counts

@@ -28,6 +28,7 @@ class Candidate:
     moment: Moment
     rotation: int
     number: int = 0  # among its camera's frames, from 1
+    period_ns: int = 0  # the usual time between its camera's frames
     arrived: float = field(default_factory=time.monotonic)
     picture: Picture = field(init=False)  # once it is decoded, like the next two
     size: tuple[int, int] = (0, 0)  # the camera's own width and height
@@ -58,14 +59,22 @@ class Candidate:
         self.picture = np.array(np.rot90(shrink(self.picture, _LARGEST), -self.rotation // 90), order="C")
         return self
 
+    @property
+    def length_ns(self) -> int:
+        """The time that it stands for: until the frame after the last one that showed the same."""
+        return max(self.last_seen_ns - self.frame.stamp_ns, 0) + self.period_ns
+
     def keyframe(self, run: int, origin_ns: int, pose: Pose | None) -> Keyframe:
         frame = self.frame
         return Keyframe(
-            *(run, frame.camera, frame.frame_id, *self.size, self.rotation),
-            *(
-                frame.stamp_ns,
-                max(frame.stamp_ns, self.last_seen_ns),
-                origin_ns + self.moment.elapsed_ns,
-                pose,
-            ),
+            run=run,
+            camera=frame.camera,
+            frame_id=frame.frame_id,
+            width=self.size[0],
+            height=self.size[1],
+            rotation=self.rotation,
+            stamp_ns=frame.stamp_ns,
+            last_seen_ns=max(frame.stamp_ns, self.last_seen_ns),
+            offset_ns=origin_ns + self.moment.elapsed_ns,
+            pose=pose,
         )

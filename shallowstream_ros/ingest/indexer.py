@@ -21,7 +21,7 @@ from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.codecs import blobs_of
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.store import Prefill, Progress, Store
 from shallowstream_ros.types import Picture
 
 _SAME_VIEW = 0.9  # the cosine of two glances from which one's prefill can stand for both
@@ -75,11 +75,10 @@ class Indexer:
         pixels = [self._encoder.prepare(c.picture) if c.pixels is None else c.pixels for c in taken]
         return self.batch.encode(self._encoder, pixels, [c.frame.camera for c in taken])
 
-    def _waits(self, stretch: Stretch, summary: Tensor) -> tuple[float, int]:
-        """Return how far a view is from the last distinct one, and that one's id if it is near."""
+    def _prefill(self, stretch: Stretch, summary: Tensor) -> Prefill:
         key, last = self._views.get(stretch, (0, torch.zeros_like(summary)))
         cosine = float(summary @ last)
-        return 1 - cosine, key if cosine >= _SAME_VIEW else 0
+        return Prefill(novelty=1 - cosine, stand_in=key if cosine >= _SAME_VIEW else 0)
 
     def _add(self, candidate: Candidate, encoded: Encoded, source: str, live: bool) -> Keyframe:
         start, stretch = time.perf_counter(), candidate.moment.stretch
@@ -90,9 +89,13 @@ class Indexer:
         grid = encoded.embedding.grid if encoded.embedding else (0, 0)
         keyframe = replace(keyframe, event=event, novelty=novelty, grid=grid)
         blobs = {**blobs_of(self._encoder.name, encoded), **whereabouts.blobs(), "images": candidate.jpeg}
-        waits = None if encoded.summary is None else self._waits(stretch, encoded.summary)
-        new = self._store.add(keyframe, blobs, candidate.moment.clock.recording, candidate.number, waits)
-        if waits and not waits[1] and encoded.summary is not None:
+        prefill = None if encoded.summary is None else self._prefill(stretch, encoded.summary)
+        recording = candidate.moment.clock.recording
+        progress = (
+            Progress(recording, candidate.number, self._intake.digests(candidate)) if recording else None
+        )
+        new = self._store.add(keyframe, blobs, progress, prefill)
+        if prefill and not prefill.stand_in and encoded.summary is not None:
             self._views[stretch] = new, encoded.summary
         candidate.id, candidate.pixels = new, None
         self._intake.give_back(candidate, starts_event=not event)

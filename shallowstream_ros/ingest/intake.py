@@ -9,12 +9,15 @@ from collections.abc import Callable, Collection
 from shallowstream_ros.ingest.camera import Camera, CameraHealth
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import Clock, Moment, Stretch
+from shallowstream_ros.ingest.losses import Loss, Losses
 from shallowstream_ros.ingest.picker import Picker
+from shallowstream_ros.store.gaps import DAMAGED, DROPPED, PENDING, SILENT
 from shallowstream_ros.store.views import Whereabouts
-from shallowstream_ros.types import Frame
+from shallowstream_ros.types import SECOND, Frame
 
 _INBOX = 32
 _CAUSES = 16
+_GAP_CAUSES = {"dropped": DROPPED, "rejected": DAMAGED}
 
 logger = logging.getLogger(__name__)
 
@@ -30,15 +33,27 @@ class Intake:
         self._cameras: dict[str, Camera] = {}
         self._clock = Clock()
         self._progress: dict[str, int] = {}
+        self._has_read: Callable[[int], bool] | None = None
+        self._losses = Losses()
         self._revisited: list[tuple[Moment, Whereabouts]] = []
 
-    def begin(self, recording: str, progress: dict[str, int]) -> None:
-        """Start on a recording, passing over the frames that an earlier run dealt with."""
+    def begin(self, recording: str, progress: dict[str, int], has_read: Callable[[int], bool]) -> None:
+        """Start on a recording, passing over the frames that were dealt with before.
+
+        `progress` counts them by camera, and `has_read` knows them by their digests.
+        """
         self.forget(lambda _: True)  # what an interrupted reading left; its progress says that it is to do
         with self._lock:
-            self._clock, self._progress = Clock(recording), progress
+            self._clock = Clock(recording)
+            self._progress = progress
+            self._has_read = has_read
+            self._losses.take()
             for name, camera in self._cameras.items():
-                camera.frames, camera.done = 0, progress.get(name, 0)
+                camera.frames = 0
+                camera.done = progress.get(name, 0)
+                camera.last_moment = None
+                camera.periods.clear()
+                camera.digests.clear()
 
     def offer(self, frame: Frame, rotation: int = 0, steady_ns: int = 0) -> None:
         """Take a frame without decoding it or blocking."""
@@ -48,7 +63,11 @@ class Intake:
                     Picker(), done=self._progress.get(frame.camera, 0)
                 )
             camera.frames += 1
-            camera.newest = Candidate(frame, self._clock.place(frame, steady_ns), rotation, camera.frames)
+            moment = self._clock.place(frame, steady_ns)
+            self._note_wait(camera, moment, frame.after_damage)
+            if frame.digest and self._has_read:
+                camera.digests.append((camera.frames, frame.digest))
+            camera.newest = Candidate(frame, moment, rotation, camera.frames, camera.period_ns)
             camera.counts["received"] += 1
             camera.arrivals.append(camera.newest.arrived)
             camera.pending.add(camera.newest)
@@ -71,7 +90,18 @@ class Intake:
 
     def done_before(self, candidate: Candidate) -> bool:
         with self._lock:
-            return candidate.number <= self._cameras[candidate.frame.camera].done
+            if candidate.number <= self._cameras[candidate.frame.camera].done:
+                return True
+            has_read = self._has_read
+        return bool(has_read and candidate.frame.digest and has_read(candidate.frame.digest))
+
+    def digests(self, until: Candidate | None = None) -> list[int]:
+        """Return the digests that are not stored: of a keyframe and its camera's frames before it, or all."""
+        with self._lock:
+            if until is None:
+                return [digest for camera in self._cameras.values() for _, digest in camera.digests]
+            digests = self._cameras[until.frame.camera].digests
+            return [digest for number, digest in digests if number <= until.number]
 
     def revisit(self, candidate: Candidate) -> None:
         """Note where a keyframe of an earlier run was taken, which this run may know better."""
@@ -107,6 +137,28 @@ class Intake:
         with self._lock:
             return [candidate for camera in self._cameras.values() for candidate in camera.queue]
 
+    def unindexed(self) -> list[Candidate]:
+        """Return the keyframes that wait, and those that the model is working on."""
+        with self._lock:
+            return [*self.waiting(), *(taken for camera in self._cameras.values() for taken in camera.taken)]
+
+    def unsettled(self) -> list[Candidate]:
+        """Return every frame that may yet become a keyframe, or be shown as a camera's present view."""
+        with self._lock:
+            cameras = self._cameras.values()
+            newest = [camera.newest for camera in cameras if camera.newest]
+            return [*newest, *(candidate for camera in cameras for candidate in camera.pending)]
+
+    def take_overflow(self, queue_length: int) -> Candidate | None:
+        """Take the oldest keyframe of the queues that are longer than this."""
+        with self._lock:
+            long = [camera for camera in self._cameras.values() if len(camera.queue) > queue_length]
+            if not long:
+                return None
+            camera = min(long, key=lambda camera: camera.queue[0].arrived)
+            camera.taken.append(camera.queue.popleft())
+            return camera.taken[-1]
+
     def wait_for_room(self, most: int, seconds: float) -> bool:
         with self._lock:
             return self._lock.wait_for(lambda: len(self.waiting()) < most, seconds)
@@ -128,6 +180,8 @@ class Intake:
             camera = self._cameras[candidate.frame.camera]
             camera.taken.remove(candidate)
             if candidate.id:
+                while camera.digests and camera.digests[0][0] <= candidate.number:
+                    camera.digests.popleft()
                 camera.counts["events"] += starts_event
                 camera.lag = (time.monotonic() - candidate.arrived, time.monotonic())
                 self.settle(candidate, "indexed")
@@ -143,6 +197,8 @@ class Intake:
             if candidate in camera.pending:
                 camera.pending.remove(candidate)
                 camera.counts[outcome] += 1
+                if outcome in _GAP_CAUSES and not candidate.forgotten and candidate.number > camera.done:
+                    self._losses.note(candidate.moment, _GAP_CAUSES[outcome], candidate.length_ns)
             if cause:
                 if camera.rejections.pop(cause, None) is None and len(camera.rejections) < _CAUSES:
                     logger.warning("%s: rejected a frame: %s", candidate.frame.camera, cause)
@@ -185,6 +241,36 @@ class Intake:
             moved, self._clock.moved = self._clock.moved, []
             return moved
 
+    def losses(self) -> list[Loss]:
+        """Return the gaps that are not stored yet."""
+        with self._lock:
+            return list(self._losses.unstored)
+
+    def take_losses(self) -> list[Loss]:
+        with self._lock:
+            return self._losses.take()
+
+    def give_back_losses(self, losses: list[Loss]) -> None:
+        with self._lock:
+            for loss in losses:
+                self._losses.note(loss.start, loss.cause, loss.length_ns, loss.missing_ns)
+
+    def note_interruption(self) -> None:
+        """Mark where the reading of a recording stopped short."""
+        with self._lock:
+            for candidate in self.unindexed():
+                self._losses.note(candidate.moment, PENDING, candidate.length_ns)
+
+    def silences(self) -> list[Loss]:
+        """Return a gap for each camera that is silent now."""
+        silences = []
+        with self._lock:
+            for camera in self._cameras.values():
+                waited_ns = round((time.monotonic() - camera.arrivals[-1]) * SECOND)
+                if camera.last_moment and camera.is_silence(waited_ns):
+                    silences.append(Loss(camera.last_moment, SILENT, waited_ns, waited_ns))
+        return silences
+
     def rejections(self) -> list[str]:
         """Return each camera's causes of rejection so far."""
         with self._lock:
@@ -195,3 +281,13 @@ class Intake:
     def health(self) -> dict[str, CameraHealth]:
         with self._lock:
             return {name: camera.health() for name, camera in self._cameras.items()}
+
+    def _note_wait(self, camera: Camera, moment: Moment, after_damage: bool) -> None:
+        last = camera.last_moment
+        camera.last_moment = moment
+        if last is None:
+            return
+        waited_ns = max(moment.elapsed_ns - last.elapsed_ns, 0)
+        if camera.frames > camera.done and (after_damage or camera.is_silence(waited_ns)):
+            self._losses.note(last, DAMAGED if after_damage else SILENT, waited_ns)
+        camera.periods.append(waited_ns)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 _READ_AHEAD = 4  # keyframes
+_BEFORE_THE_MODEL = 64  # more keyframes of a camera that may wait until the memory is open and can keep them
 
 
 class Picking:
@@ -105,4 +106,9 @@ class Picking:
             self._intake.settle(picked, "rejected", str(error) or type(error).__name__)
             return
         self._metrics.record("prepare", time.perf_counter() - start)
-        self._intake.enqueue(picked, None if self._lossless else settings.queue_length)
+        self._intake.enqueue(picked, self._queue_length(settings))
+
+    def _queue_length(self, settings: Settings) -> int | None:
+        if self._lossless:
+            return None
+        return settings.queue_length + (0 if self.prepare else _BEFORE_THE_MODEL)

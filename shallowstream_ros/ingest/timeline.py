@@ -2,9 +2,12 @@
 
 from weakref import WeakKeyDictionary
 
+from shallowstream_ros.errors import StoreError
 from shallowstream_ros.ingest.candidate import Candidate
-from shallowstream_ros.ingest.clock import Clock, Stretch
+from shallowstream_ros.ingest.clock import GAP_NS, Clock, Stretch
 from shallowstream_ros.ingest.intake import Intake
+from shallowstream_ros.ingest.losses import Loss
+from shallowstream_ros.store.gaps import SILENT, Span, add_gap
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.timeline import Placement, wall_at_zero
@@ -19,6 +22,9 @@ class Timeline:
         self._stored: WeakKeyDictionary[Stretch, tuple[int, int]] = WeakKeyDictionary()  # first and last id
         self._moved: list[Stretch] = []
         self._in_view: dict[Candidate, int] = {}  # keyframes that may last longer, and their stored last_seen
+        self._source = ""
+        self._last_before = {keyframe.camera: keyframe.id for keyframe in store.newest()}
+        """Each camera's last keyframe from before the memory was opened, until it has a new one."""
 
     def preview(self, candidate: Candidate, pose: Pose | None) -> Keyframe:
         """Describe a frame without writing anything."""
@@ -31,8 +37,29 @@ class Timeline:
         clock = candidate.moment.clock
         placement = self._placement(clock)
         placement.settle(clock.first_stamp_ns, clock.wall_ns)
-        placement.run(candidate.moment.stretch.epoch, source or clock.recording)
-        return self.preview(candidate, pose)
+        self._source = source or clock.recording
+        placement.run(candidate.moment.stretch.epoch, self._source)
+        keyframe = self.preview(candidate, pose)
+        if not clock.recording and keyframe.camera in self._last_before:
+            self._note_restart(keyframe)
+        return keyframe
+
+    def span_of(self, loss: Loss) -> Span:
+        """Place a gap without writing anything."""
+        start = loss.start
+        return Span(
+            run=self._placement(start.clock).known_run(start.stretch.epoch),
+            camera=start.stretch.camera,
+            cause=loss.cause,
+            stamp_ns=start.stamp_ns,
+            offset_ns=self._origin_ns(start.clock) + start.elapsed_ns,
+            length_ns=loss.length_ns,
+            missing_ns=loss.missing_ns,
+        )
+
+    def resume(self) -> None:
+        """Take note that the intake has begun on a recording, of which a part may be stored already."""
+        self._placement(self._intake.times()[0]).resume()
 
     def stored(self, candidate: Candidate, keyframe: Keyframe) -> None:
         stretch = candidate.moment.stretch
@@ -47,6 +74,7 @@ class Timeline:
             self._store.extend(longer)
         self._in_view = {c: stamp_ns for c, stamp_ns in now.items() if c in current}
 
+        self._store_losses()
         self._moved += self._intake.moved()
         if self._placed and self._stored:
             clock, placement = self._placed
@@ -72,8 +100,40 @@ class Timeline:
         return end_ns if zero_ns is None else max(end_ns, node_ns - zero_ns)
 
     def forget_runs(self) -> None:
+        self._intake.take_losses()
         if self._placed:
             self._placed[1].forget_runs()
+
+    def _store_losses(self) -> None:
+        """Gaps wait until a keyframe has fixed where their input lies on the timeline."""
+        if self._placed is None or not self._placed[1].begun:
+            return
+        clock, placement = self._placed
+        losses = [loss for loss in self._intake.take_losses() if loss.start.clock is clock]
+        if not losses:
+            return
+        try:
+            for loss in losses:
+                placement.run(loss.start.stretch.epoch, self._source)
+            spans = [self.span_of(loss) for loss in losses]
+            with self._store.database.transaction() as sql:
+                for span in spans:
+                    add_gap(sql, span)
+        except StoreError:
+            self._intake.give_back_losses(losses)
+            raise
+
+    def _note_restart(self, first: Keyframe) -> None:
+        """Record the time for which a live camera was not watched, before its first new keyframe."""
+        for last in self._store.keyframes([self._last_before[first.camera]]):
+            length_ns = first.offset_ns - last.end_ns
+            if length_ns > GAP_NS:
+                span = Span(
+                    last.run, last.camera, SILENT, last.last_seen_ns, last.end_ns, length_ns, length_ns
+                )
+                with self._store.database.transaction() as sql:
+                    add_gap(sql, span)
+        del self._last_before[first.camera]
 
     def _origin_ns(self, clock: Clock) -> int:
         return self._placement(clock).origin_ns(clock.first_stamp_ns, clock.wall_ns)

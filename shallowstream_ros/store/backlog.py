@@ -25,3 +25,4 @@ def stand_ins(store: Store, ids: Iterable[int]) -> dict[int, int]:
 def give_up(store: Store, key: int) -> None:
     with store.database.transaction() as sql:
         sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
+        sql.execute("DELETE FROM pending WHERE id = ?", (key,))

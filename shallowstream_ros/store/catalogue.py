@@ -26,6 +26,8 @@ _COPIES = {
         "SELECT run + ?1, recording, epoch, offset_ns + ?2,"
         " CASE WHEN trim(source, '/') IN ('', recording) THEN ?3 ELSE source END, offset_ns + ?4 FROM runs"
     ),
+    "gaps": "SELECT run + ?1, camera, cause, stamp_ns, offset_ns + ?2, length_ns, missing_ns FROM gaps",
+    "pending": f"SELECT id + ?1 FROM pending WHERE {_KEPT}",
     "backlog": f"SELECT id + ?1, novelty, stand_in + ?1 * (stand_in != 0) FROM backlog WHERE {_KEPT}",
     **{table: f"SELECT id + ?1, x'', '' FROM {table} WHERE {_KEPT}" for table in _LISTED},
 }
@@ -54,7 +56,7 @@ class Catalogue:
     def remove(self, member: Member) -> None:
         with self.database.transaction() as sql:
             for table in _COPIES:
-                column = "run" if table == "runs" else "id"
+                column = "run" if table in ("runs", "gaps") else "id"
                 sql.execute(
                     f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?",
                     (member.base, member.base + SPAN - 1),

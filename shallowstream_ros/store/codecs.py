@@ -1,5 +1,6 @@
 """The compact forms in which a keyframe's keys and embeddings are stored."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,9 +11,18 @@ from torch import Tensor
 
 from shallowstream_ros.encoders.base import Encoded
 from shallowstream_ros.encoders.glance import fit_pointer
+from shallowstream_ros.errors import StoreError
+from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.schema import keys_table
+from shallowstream_ros.store.store import Store
 
 _STEP = 0.335  # of a key's root mean square: the best 16-level step for normally distributed values
+_LARGEST_SCALE = 1e9  # far above any model's, and low enough that no score overflows
+_BLANK_TOKENS = 4
+
+
+class DamagedBlobError(StoreError):
+    """Stored keys or an embedding are cut short, or have a scale that no model gives."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,34 @@ def blobs_of(encoder: str, encoded: Encoded) -> dict[str, bytes]:
     return blobs
 
 
+def stored_keys(store: Store, table: str, ids: Sequence[int], width: int) -> Codes:
+    """Read keyframes' keys. One that has none, or damaged ones, gives a frame of padding."""
+    stored = store.blobs(table, ids)
+    blank = bytes(_BLANK_TOKENS * (4 + width // 2))
+    try:
+        return decode_keys([stored.get(key, blank) for key in ids], width)
+    except DamagedBlobError:
+        for key in list(stored):
+            try:
+                decode_keys([stored[key]], width)
+            except DamagedBlobError:
+                store.note_damage(key, "set of keys")
+                del stored[key]
+    return decode_keys([stored.get(key, blank) for key in ids], width)
+
+
+def stored_embedding(store: Store, keyframe: Keyframe, width: int) -> Tensor | None:
+    """Return None if a keyframe has no embedding, or a damaged one."""
+    stored = store.blobs("embeddings", [keyframe.id]).get(keyframe.id)
+    if stored is None:
+        return None
+    try:
+        return decode_embedding(stored, math.prod(keyframe.grid), width)
+    except DamagedBlobError:
+        store.note_damage(keyframe.id, "embedding")
+        return None
+
+
 def encode_keys(keys: Tensor) -> bytes:
     """Store [tokens, width] as, for each token, an fp32 scale and then its packed nibbles."""
     keys = keys.float().cpu()
@@ -76,11 +114,16 @@ def encode_keys(keys: Tensor) -> bytes:
 
 
 def decode_keys(stored: Sequence[bytes], width: int) -> Codes:
-    """Read several frames' `encode_keys` as one batch. An empty string gives a frame of padding."""
-    longest = max(4 + width // 2, *map(len, stored))
+    """Read several frames' `encode_keys` as one batch. Shorter frames are padded."""
+    row = 4 + width // 2
+    if any(not frame or len(frame) % row for frame in stored):
+        raise DamagedBlobError("the memory is damaged: stored keys are cut short")
+    longest = max(map(len, stored))
     joined = bytearray().join(frame.ljust(longest, b"\0") for frame in stored)
-    rows = torch.frombuffer(joined, dtype=torch.uint8).view(len(stored), -1, 4 + width // 2)
-    return Codes(rows[..., 4:], rows[..., :4].flatten().clone().view(torch.float32).view(len(stored), -1))
+    rows = torch.frombuffer(joined, dtype=torch.uint8).view(len(stored), -1, row)
+    scales = rows[..., :4].flatten().clone().view(torch.float32).view(len(stored), -1)
+    _check_scales(scales.numpy())
+    return Codes(rows[..., 4:], scales)
 
 
 def encode_embedding(tokens: Tensor) -> bytes:
@@ -91,7 +134,15 @@ def encode_embedding(tokens: Tensor) -> bytes:
 
 
 def decode_embedding(stored: bytes, tokens: int, width: int) -> Tensor:
-    count = len(stored) // (width + 4)
+    count, rest = divmod(len(stored), width + 4)
+    if rest or not count or not tokens or count % tokens:
+        raise DamagedBlobError("the memory is damaged: a stored embedding is cut short")
     scales = np.frombuffer(stored, np.float32, count)
+    _check_scales(scales)
     values = np.frombuffer(stored, np.int8, offset=4 * count).reshape(count, width)
     return torch.from_numpy(values * scales[:, None]).view(-1, tokens, width)
+
+
+def _check_scales(scales: NDArray[np.float32]) -> None:
+    if not (scales.min() >= 0 and scales.max() <= _LARGEST_SCALE):  # which NaN fails too
+        raise DamagedBlobError("the memory is damaged: a stored scale is out of range")

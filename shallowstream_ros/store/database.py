@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,14 +11,14 @@ from filelock import FileLock, Timeout
 
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.store.reserve import Reserve
-from shallowstream_ros.store.schema import APPLICATION_ID, AS_CURRENT, FORMAT_VERSION, MIGRATIONS
+from shallowstream_ros.store.schema import APPLICATION_ID, FORMAT_VERSION, MIGRATIONS, as_current
 
 FILE_NAME = "memory.sqlite3"
 LOCK_NAME = "writer.lock"
 
 
 class Database:
-    """One thread uses it at a time. After a fault it reconnects, so it recovers when the cause goes."""
+    """Threads take turns at it. After a fault it reconnects, so it recovers when the cause goes."""
 
     def __init__(self, folder: Path, read_only: bool) -> None:
         self.folder = folder
@@ -28,6 +29,7 @@ class Database:
         self._path = folder / FILE_NAME
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
+        self._turn = threading.RLock()
         self._lock = FileLock(folder / LOCK_NAME, mode=0o600, thread_local=False)
         try:
             with self._explained():
@@ -135,18 +137,19 @@ class Database:
         if self.read_only:
             if not tables:
                 raise StoreError(f"there is no memory in {self.folder} yet")
-            connection.executescript(AS_CURRENT.get(version, ""))
+            connection.executescript(as_current(version))
             self.version = version
             return
         if not tables:
             connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;")
-        for number, script in enumerate(MIGRATIONS[version:], version + 1):
-            marks = f"PRAGMA user_version = {number}; PRAGMA application_id = {APPLICATION_ID};"
-            connection.executescript(f"BEGIN IMMEDIATE; {script} {marks} COMMIT;")
+        if version < FORMAT_VERSION:
+            marks = f"PRAGMA user_version = {FORMAT_VERSION}; PRAGMA application_id = {APPLICATION_ID};"
+            connection.executescript(f"BEGIN IMMEDIATE; {''.join(MIGRATIONS[version:])} {marks} COMMIT;")
         self.version = FORMAT_VERSION
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        self._turn.acquire()
         try:
             yield
         except Timeout:
@@ -166,6 +169,8 @@ class Database:
                     f"backup into a new, empty folder of the same name, as {FILE_NAME}"
                 )
             raise StoreError(f"cannot use the memory in {self.folder}: {cause}") from error
+        finally:
+            self._turn.release()
 
 
 def require_memory(folder: Path) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.store.catalogue import Catalogue, CatalogueReader, places_of, rows_of
 from shallowstream_ros.store.database import require_memory
+from shallowstream_ros.store.gaps import load_gaps
 from shallowstream_ros.store.index_files import IndexFiles
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.members import Readers, Version, base_of, find_members, is_fleet, version_of
@@ -21,7 +22,7 @@ from shallowstream_ros.types import SECOND, MemoryInfo
 
 _SUMMED = (
     *("keyframes", "events", "runs", "size_bytes", "cold_keyframes", "thinned_keyframes"),
-    *("backlog", "posed_keyframes", "depth_keyframes"),
+    *("backlog", "posed_keyframes", "depth_keyframes", "budget_bytes"),
 )
 
 logger = logging.getLogger(__name__)
@@ -172,6 +173,7 @@ class FleetStore(Store):
             sources=tuple(self.sources()),
             memories=len(infos),
             left_out=self.left_out(),
+            gaps=tuple(load_gaps(self.database)),
             **sums,
         )
 

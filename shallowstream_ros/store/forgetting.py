@@ -4,25 +4,17 @@ import json
 import time
 from collections.abc import Collection
 
-from shallowstream_ros.errors import InvalidError, StoreError
-from shallowstream_ros.requests import Scope
+from shallowstream_ros.errors import StoreError
 from shallowstream_ros.steps import Steps, sleep
-from shallowstream_ros.store.scopes import check_cameras, check_sources, select
 from shallowstream_ros.store.store import Store, as_json
 
 _LARGEST_STEP = 32  # keyframes
 _PATIENCE = 5.0  # seconds for which a reader may hold the log
-
-
-def check_scope(store: Store, scope: Scope, everything: bool, cameras: Collection[str]) -> None:
-    if scope.unlimited and not everything:
-        raise InvalidError("the scope is empty; set `everything` to forget the whole memory")
-    check_cameras(scope, cameras)
-    check_sources(scope, store.sources())
+_APART_FROM_KEYFRAMES = ("runs", "progress", "digests", "gaps", "places", "watches")
 
 
 class Forgetting:
-    """`mark` hides keyframes from every reader at once, and `erase` then overwrites them."""
+    """`hide` hides keyframes from every reader at once, and `erase` then overwrites them."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -37,31 +29,21 @@ class Forgetting:
     def deleting(self) -> bool:
         return bool(self._database.rows("SELECT 1 FROM forgotten LIMIT 1"))
 
-    def check(self, scope: Scope, everything: bool, more_cameras: Collection[str] = ()) -> None:
-        """Refuse a request that cannot be meant, or cannot be done."""
-        check_scope(self._store, scope, everything, [*self._cameras(), *more_cameras])
-        if self._database.read_only:
-            raise StoreError(f"the memory in {self._database.folder} was opened read-only")
-
-    def mark(self, scope: Scope, map_frame: str, newest_ns: int | None = None) -> list[int]:
-        """Hide what a scope covers, for good, and return the ids."""
-        ids = select(self._store, scope, map_frame, newest_ns)
-        self.hide(ids, scope.unlimited)
-        return ids
-
     def hide(self, ids: Collection[int], everything: bool) -> None:
+        """With `everything`, all that belongs to no keyframe goes too."""
         self._database.reserve.release()
         if ids:
             self._store.index_files.erase()
         self._database.empty_log()
-        cameras = json.dumps(self._cameras())
+        cameras = json.dumps(self.cameras())
         with self._database.transaction() as sql:
             sql.execute("INSERT INTO forgotten SELECT value FROM json_each(?)", (as_json(ids),))
             sql.execute("UPDATE watches SET evidence = 0 WHERE evidence IN (SELECT id FROM forgotten)")
             sql.execute("INSERT OR REPLACE INTO meta VALUES ('forgetting', ?)", (cameras,))
             if everything:
-                sql.execute("DELETE FROM progress")
-                sql.execute("DELETE FROM runs")
+                for table in _APART_FROM_KEYFRAMES:
+                    sql.execute(f"DELETE FROM {table}")
+                sql.execute("DELETE FROM meta WHERE name = 'thinned'")
 
     def erase(self, patience: float = _PATIENCE) -> Steps[None]:
         """Overwrite all that is marked. Raises `StoreError` if a reader keeps a copy of it in being."""
@@ -90,6 +72,6 @@ class Forgetting:
                 sql.execute("DELETE FROM meta WHERE name = 'forgetting'")
             database.reserve.hold(database.size())
 
-    def _cameras(self) -> list[str]:
+    def cameras(self) -> list[str]:
         """A camera whose last keyframe is being erased can still be named, to ask for that again."""
         return sorted({*self._store.cameras(), *json.loads(self._store.meta("forgetting", "[]"))})

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import simplejpeg
 
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.types import Picture
@@ -45,9 +46,10 @@ def encode_jpeg(
 
 def decode_jpeg(data: bytes) -> Picture:
     try:
-        bgr = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
-    except cv2.error:  # a damaged header can claim an impossible size
-        bgr = None
-    if bgr is None:
-        raise DamagedImageError("the memory is damaged: a stored image does not decode")
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), np.uint8)
+        height, width, _, _ = simplejpeg.decode_jpeg_header(data)
+        if max(height, width) > HOT[0]:
+            raise ValueError("its header claims a size that is never stored")
+        picture: Picture = simplejpeg.decode_jpeg(data, strict=True)
+    except (ValueError, KeyError):
+        raise DamagedImageError("the memory is damaged: a stored image does not decode") from None
+    return picture

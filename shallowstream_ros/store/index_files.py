@@ -1,7 +1,8 @@
 """The files in which copies of the search indexes are kept, one for each encoder."""
 
+import hashlib
+import io
 import os
-import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from shallowstream_ros.errors import StoreError
 
 Arrays = Mapping[str, NDArray[Any]]
+
+_CHECKSUM_BYTES = 32  # at the end of the file. The archive's own checksums leave out its headers.
 
 
 class IndexFiles:
@@ -28,20 +31,27 @@ class IndexFiles:
         return 0
 
     def read(self, encoder: str) -> Arrays | None:
-        """Return None for a copy that is missing, or that fails its checksums."""
+        """Return None for a copy that is missing, or that fails its checksum."""
         try:
-            with self._path(encoder).open("rb") as file, np.load(file) as arrays:
-                return dict(arrays)
-        except (OSError, ValueError, EOFError, NotImplementedError, zipfile.BadZipFile):
+            data = self._path(encoder).read_bytes()
+        except OSError:
             return None
+        archive = memoryview(data)[:-_CHECKSUM_BYTES]
+        if _checksum(archive) != data[-_CHECKSUM_BYTES:]:
+            return None
+        with np.load(io.BytesIO(archive)) as arrays:
+            return dict(arrays)
 
     def write(self, encoder: str, arrays: Arrays) -> None:
         """Replace a copy in one step, or raise `OSError` and leave the old one."""
         partial = self._path(encoder).with_suffix(".partial")
         try:
+            archive = io.BytesIO()
+            np.savez(archive, **dict[str, Any](arrays))
             partial.touch(mode=0o600)
             with partial.open("wb") as file:
-                np.savez(file, **dict[str, Any](arrays))
+                file.write(archive.getbuffer())
+                file.write(_checksum(archive.getbuffer()))
             partial.replace(self._path(encoder))
         finally:
             partial.unlink(missing_ok=True)
@@ -61,3 +71,7 @@ class IndexFiles:
 
     def _path(self, encoder: str) -> Path:
         return self._folder / f"index-{encoder}.npz"
+
+
+def _checksum(archive: memoryview) -> bytes:
+    return hashlib.sha256(archive).digest()

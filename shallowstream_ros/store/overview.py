@@ -22,12 +22,17 @@ def events(store: Store) -> list[EventSpan]:
     source = "coalesce((SELECT source || ' ' FROM runs WHERE runs.run = remembered.run), '')"
     camera = f"{source} || camera" if len(store.sources(named=True)) > 1 else "camera"
     # SQLite takes a bare column from the row that holds the maximum.
+    covers = store.database.rows("SELECT event, id, max(novelty) FROM remembered GROUP BY event")
+    cover_of = {row["event"]: row["id"] for row in covers}
     rows = store.database.rows(
-        f"SELECT event, {camera}, min(offset_ns) / 1e9, max({END}) / 1e9, count(*), cover FROM remembered"
-        " JOIN (SELECT event, id AS cover, max(novelty) FROM remembered GROUP BY event) USING (event)"
+        f"SELECT event, {camera}, min(offset_ns) / 1e9, max({END}) / 1e9, count(*) FROM remembered"
         " GROUP BY event ORDER BY 3, 1"
     )
-    return [EventSpan(*row) for row in rows]
+    # A writer may have begun an event between the two readings.
+    return [
+        EventSpan(event, name, start, end, count, cover_of.get(event, event))
+        for event, name, start, end, count in rows
+    ]
 
 
 def path(store: Store) -> list[tuple[str, int, float, float, float]]:

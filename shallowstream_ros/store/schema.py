@@ -107,14 +107,34 @@ _FORMAT_2 = f"""
         qx REAL, qy REAL, qz REAL, qw REAL, radius REAL NOT NULL, run INTEGER NOT NULL);
 """
 
-MIGRATIONS = [_FORMAT_1, _FORMAT_2]
+# Formats 1 and 2 only counted what they thinned. It came from the older half of each camera's keyframes.
+_GAPS_BEFORE_FORMAT_3 = """
+    SELECT run, camera, 'thinned' AS cause, stamp_ns, start_ns AS offset_ns, edge_ns - start_ns AS length_ns,
+        CAST((edge_ns - start_ns) * 1.0 * thinned / (thinned + half) AS INTEGER) AS missing_ns
+    FROM (SELECT run, camera, stamp_ns, min(offset_ns) AS start_ns FROM keyframes GROUP BY camera),
+        (SELECT value AS thinned FROM meta WHERE name = 'thinned'),
+        (SELECT count(*) / 2 AS half FROM keyframes),
+        (SELECT offset_ns AS edge_ns FROM keyframes ORDER BY 1
+            LIMIT 1 OFFSET (SELECT count(*) / 2 FROM keyframes))
+    WHERE edge_ns > start_ns"""
+
+_FORMAT_3 = f"""
+    CREATE TABLE gaps (
+        run INTEGER NOT NULL, camera TEXT NOT NULL, cause TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
+        offset_ns INTEGER NOT NULL, length_ns INTEGER NOT NULL, missing_ns INTEGER NOT NULL);
+    INSERT INTO gaps {_GAPS_BEFORE_FORMAT_3};
+    CREATE TABLE pending (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE);
+    CREATE TABLE digests (digest INTEGER PRIMARY KEY);
+"""
+
+MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
 """Each script takes the format from its index to the next version. A released script never changes."""
 FORMAT_VERSION = len(MIGRATIONS)
 
 _NO_BLOBS = "SELECT 0 AS id, x'' AS data, '' AS codec WHERE 0"
 
-AS_CURRENT = {
-    1: f"""
+_NEXT_AS_VIEWS = [
+    f"""
     CREATE TEMP VIEW encoders AS
         SELECT 'shallow' AS name, value AS model, data AS profile
         FROM meta, profile WHERE meta.name = 'model';
@@ -134,6 +154,16 @@ AS_CURRENT = {
     CREATE TEMP VIEW backlog AS SELECT 0 AS id, 0 AS novelty, 0 AS stand_in WHERE 0;
     CREATE TEMP VIEW images AS SELECT id, data, 'jpeg' AS codec FROM main.images;
     CREATE TEMP VIEW embeddings AS SELECT id, data, 'int8' AS codec FROM main.embeddings;
-    """
-}
-"""Views, held by the connection alone, through which a reader sees an older format as the current one."""
+    """,
+    f"""
+    CREATE TEMP VIEW gaps AS {_GAPS_BEFORE_FORMAT_3};
+    CREATE TEMP VIEW pending AS SELECT 0 AS id WHERE 0;
+    CREATE TEMP VIEW digests AS SELECT 0 AS digest WHERE 0;
+    """,
+]
+"""The first shows format 1 as format 2, and so on."""
+
+
+def as_current(version: int) -> str:
+    """Return views, held by the connection alone, through which a reader sees a format as the current one."""
+    return "".join(_NEXT_AS_VIEWS[version - 1 :])

@@ -56,6 +56,12 @@ def around(store: Store, centre: Pose, radius: float, run: int) -> list[int]:
     )
 
 
+def near(store: Store, among: Sequence[int], frame: str, scope: Scope) -> list[int]:
+    """Return those of these keyframes whose poses, in a coordinate frame, lie in a scope's sphere."""
+    test, *values = _sphere_test(scope)
+    return store.ids(f"id {IN_LIST} AND pose_frame = ? AND {test}", as_json(among), frame, *values)
+
+
 def any_depth(store: Store) -> bool:
     return bool(store.database.rows("SELECT 1 FROM depths LIMIT 1"))
 
@@ -137,7 +143,11 @@ def _place_tests(store: Store, scope: Scope, map_frame: str) -> list[tuple[Any, 
         )
         latest_run = (f"run = {newest.run if newest else 0}",)
     frame = scope.near_frame.lstrip("/") or (newest.pose.frame_id if newest and newest.pose else "")
+    tests = [("pose_frame = ?", frame), _sphere_test(scope)]
+    return tests if frame == map_frame.lstrip("/") else [*tests, latest_run]
+
+
+def _sphere_test(scope: Scope) -> tuple[Any, ...]:
     x, y, z = scope.near
     distance = "(x - ?) * (x - ?) + (y - ?) * (y - ?) + (z - ?) * (z - ?) <= ?"
-    tests: list[tuple[Any, ...]] = [("pose_frame = ?", frame), (distance, x, x, y, y, z, z, scope.radius**2)]
-    return tests if frame == map_frame.lstrip("/") else [*tests, latest_run]
+    return distance, x, x, y, y, z, z, scope.radius**2

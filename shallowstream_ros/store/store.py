@@ -5,11 +5,12 @@ import logging
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.store.database import Database
+from shallowstream_ros.store.gaps import load_gaps
 from shallowstream_ros.store.images import DamagedImageError, decode_jpeg
 from shallowstream_ros.store.index_files import IndexFiles
 from shallowstream_ros.store.keyframe import Keyframe, pose_columns
@@ -28,9 +29,28 @@ _CODECS = {
     "depths": "log16",
 }
 """The tag with which each table's blobs are written. codecs.py, images.py and views.py have the layouts."""
+_KEYS = frozenset({"keys_shallow", "keys_glance"})
 _NO_POSE_GIVEN = "the frames came without poses"
 
 logger = logging.getLogger(__name__)
+
+
+class Progress(NamedTuple):
+    """How far a camera of a recording has been read, once a keyframe is stored."""
+
+    recording: str
+    frames: int
+    digests: Sequence[int] = ()
+    """Of its frames since the last keyframe."""
+
+
+class Prefill(NamedTuple):
+    """A keyframe's place in the backlog."""
+
+    novelty: float
+    """How far its view is from the last distinct one. The most novel are prefilled first."""
+    stand_in: int = 0
+    """An earlier keyframe of the same view, whose prefill can serve for it; 0 for none."""
 
 
 class Store:
@@ -44,7 +64,7 @@ class Store:
         self.database = Database(folder, read_only)
         self.index_files = IndexFiles(folder)
         self.damaged: tuple[int, ...] = ()
-        """The keyframes whose pictures have been found not to decode."""
+        """The keyframes of which a picture, keys or an embedding has been found not to decode."""
 
     def __enter__(self) -> "Store":
         return self
@@ -63,6 +83,10 @@ class Store:
     def meta(self, name: str, default: Any = None) -> Any:
         rows = self.database.rows("SELECT value FROM meta WHERE name = ?", name)
         return rows[0][0] if rows else default
+
+    def set_meta(self, name: str, value: object) -> None:
+        with self.database.transaction() as sql:
+            sql.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (name, value))
 
     def model(self, encoder: str) -> str:
         """Return the name of the model that an encoder's keys were made with, if there is one."""
@@ -83,17 +107,24 @@ class Store:
         rows = self.database.rows("SELECT camera, frames FROM progress WHERE recording = ?", recording)
         return {row["camera"]: row["frames"] for row in rows}
 
+    def has_read(self, digest: int) -> bool:
+        """Tell whether a recorded frame has been dealt with, in whichever recording it was."""
+        return bool(self.database.rows("SELECT 1 FROM digests WHERE digest = ?", digest))
+
+    def note_read(self, digests: Iterable[int]) -> None:
+        with self.database.transaction() as sql:
+            _put_digests(sql, digests)
+
     def add(
         self,
         keyframe: Keyframe,
         blobs: Mapping[str, bytes],
-        recording: str = "",
-        frames: int = 0,
-        waits: tuple[float, int] | None = None,
+        progress: Progress | None = None,
+        prefill: Prefill | None = None,
     ) -> int:
-        """Store a keyframe with its blobs, by table, and its recording's progress. Returns its id.
+        """Store a keyframe with its blobs, by table, and return its id.
 
-        With `waits`, its novelty as a view and its stand-in, it joins the backlog.
+        With `prefill` it joins the backlog. With no keys among its blobs it is pending until it gains some.
         """
         columns = keyframe.columns()
         insert = f"INSERT INTO keyframes ({', '.join(columns)}) VALUES (:{', :'.join(columns)})"
@@ -101,11 +132,14 @@ class Store:
             new = sql.execute(insert, columns).lastrowid or 0
             sql.execute("UPDATE keyframes SET event = id WHERE id = ? AND event = 0", (new,))
             _put(sql, new, blobs)
-            if waits:
-                sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (new, *waits))
-            if recording:
-                progress = (recording, keyframe.camera, frames)
-                sql.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", progress)
+            if not _KEYS.intersection(blobs):
+                sql.execute("INSERT INTO pending VALUES (?)", (new,))
+            if prefill:
+                sql.execute("INSERT INTO backlog VALUES (?, ?, ?)", (new, prefill.novelty, prefill.stand_in))
+            if progress:
+                row = (progress.recording, keyframe.camera, progress.frames)
+                sql.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?)", row)
+                _put_digests(sql, progress.digests)
         return new
 
     def attach(self, key: int, blobs: Mapping[str, bytes], grid: tuple[int, int] | None = None) -> None:
@@ -113,6 +147,8 @@ class Store:
         with self.database.transaction() as sql:
             if sql.execute("SELECT 1 FROM remembered WHERE id = ?", (key,)).fetchone():
                 _put(sql, key, blobs)
+            if _KEYS.intersection(blobs):
+                sql.execute("DELETE FROM pending WHERE id = ?", (key,))
             if grid:
                 sql.execute("UPDATE keyframes SET grid_rows = ?, grid_columns = ? WHERE id = ?", (*grid, key))
                 sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
@@ -130,9 +166,9 @@ class Store:
                     sql.execute(f"DELETE FROM {table} WHERE id = ?", (key,))
                 _put(sql, key, blobs)
 
-    def note_searchable(self, milliseconds: float) -> None:
-        with self.database.transaction() as sql:
-            sql.execute("INSERT OR REPLACE INTO meta VALUES ('searchable_ms', ?)", (milliseconds,))
+    def pending(self) -> list[int]:
+        """Return the keyframes that were stored while no model could look at them, and have no keys yet."""
+        return self._listed("SELECT id FROM pending WHERE id NOT IN (SELECT id FROM forgotten) ORDER BY id")
 
     def embedded(self, among: Iterable[int]) -> set[int]:
         """Return those of these keyframes that an answer can use without running the tower."""
@@ -152,7 +188,9 @@ class Store:
         return [found[key] for key in ids if key in found]
 
     def blobs(self, table: str, ids: Sequence[int]) -> dict[int, bytes]:
-        rows = self.database.rows(f"SELECT id, data, codec FROM {table} WHERE id {IN_LIST}", as_json(ids))
+        rows = self.database.rows(
+            f"SELECT id, CAST(data AS BLOB) AS data, codec FROM {table} WHERE id {IN_LIST}", as_json(ids)
+        )
         if strange := next((row for row in rows if row["codec"] != _CODECS[table]), None):
             raise StoreError(
                 f"keyframe {strange['id']} has {table} in the form '{strange['codec']}', which this release "
@@ -165,10 +203,13 @@ class Store:
         try:
             return decode_jpeg(jpeg) if (jpeg := self.blobs("images", [key]).get(key)) else None
         except DamagedImageError:
-            if key not in self.damaged:
-                logger.warning("keyframe %d has a damaged picture, and is passed over", key)
-                self.damaged += (key,)
+            self.note_damage(key, "picture")
             return None
+
+    def note_damage(self, key: int, part: str) -> None:
+        if key not in self.damaged:
+            logger.warning("keyframe %d has a damaged %s, and is passed over", key, part)
+            self.damaged += (key,)
 
     def ids(self, where: str = "1", *values: object) -> list[int]:
         ordered = f"SELECT id FROM remembered WHERE {where} ORDER BY offset_ns, id"
@@ -274,6 +315,8 @@ class Store:
             no_pose=self._causes("no_pose", "pose_frame IS NULL", _NO_POSE_GIVEN),
             no_depth=self._causes("no_depth", "pose_frame IS NOT NULL", None) if deep < posed else {},
             sources=tuple(self.sources()),
+            budget_bytes=self.meta("chosen_budget") or self.meta("default_budget", 0),
+            gaps=tuple(load_gaps(self.database)),
         )
 
     def _causes(self, field: str, where: str, default: str | None) -> dict[str, int]:
@@ -303,3 +346,7 @@ def as_json(ids: Iterable[int]) -> str:
 def _put(sql: sqlite3.Connection, key: int, blobs: Mapping[str, bytes]) -> None:
     for table, data in blobs.items():
         sql.execute(f"INSERT OR REPLACE INTO {table} VALUES (?, ?, ?)", (key, data, _CODECS[table]))
+
+
+def _put_digests(sql: sqlite3.Connection, digests: Iterable[int]) -> None:
+    sql.execute("INSERT OR IGNORE INTO digests SELECT value FROM json_each(?)", (as_json(digests),))

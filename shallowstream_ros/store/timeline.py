@@ -1,5 +1,6 @@
 """Where one recording, or one spell of live input, lies on the memory's timeline."""
 
+from shallowstream_ros.store.gaps import PENDING, SILENT
 from shallowstream_ros.store.schema import END, IN_LIST
 from shallowstream_ros.store.store import Store, as_json
 from shallowstream_ros.types import SECOND
@@ -47,7 +48,7 @@ class Placement:
             return
         origin_ns, mine = self._fit(first_stamp_ns, wall_ns), as_json(self._runs.values())
         with self._store.database.transaction() as sql:
-            for table in ("keyframes", "runs"):
+            for table in ("keyframes", "runs", "gaps"):
                 move = f"UPDATE {table} SET offset_ns = offset_ns + ?"
                 if self._origin_ns is not None:
                     sql.execute(f"{move} WHERE run {IN_LIST}", (origin_ns - self._origin_ns, mine))
@@ -63,6 +64,23 @@ class Placement:
                 "UPDATE keyframes SET offset_ns = stamp_ns + ? WHERE camera = ? AND id BETWEEN ? AND ?",
                 ((self._origin_ns or 0) + shift_ns, camera, *ids),
             )
+            # What looked like a silence before them was their clock's jump.
+            sql.execute(
+                "DELETE FROM gaps WHERE camera = ? AND cause = ?"
+                " AND stamp_ns + length_ns = (SELECT stamp_ns FROM keyframes WHERE id = ?)",
+                (camera, SILENT, ids[0]),
+            )
+
+    @property
+    def begun(self) -> bool:
+        """Whether any keyframe has fixed where it lies."""
+        return bool(self._runs)
+
+    def resume(self) -> None:
+        """Take back the gaps that an interrupted reading left, since they are now to be read."""
+        with self._store.database.transaction() as sql:
+            runs = as_json(self._runs.values())
+            sql.execute(f"DELETE FROM gaps WHERE cause = ? AND run {IN_LIST}", (PENDING, runs))
 
     def forget_runs(self) -> None:
         """Take note that the store's runs have been erased."""

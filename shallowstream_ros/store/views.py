@@ -1,5 +1,6 @@
 """Where each keyframe was taken from: its optics and its depth as they are stored, or why it has none."""
 
+import io
 import json
 import logging
 import math
@@ -10,7 +11,9 @@ from typing import Any
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
+from shallowstream_ros.errors import StoreError
 from shallowstream_ros.geometry import View
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Depth, Optics, Pose
@@ -54,7 +57,7 @@ def load_views(store: Store, ids: Iterable[int]) -> dict[int, View]:
             if fields := json.loads(stored).get("optics"):
                 depth = decode_depth(depths[key]) if key in depths else None
                 views[key] = View(poses[key], _optics(fields), depth)
-        except (ValueError, KeyError, TypeError, cv2.error):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, StoreError):
             logger.warning("keyframe %d has damaged optics or depth, which are passed over", key)
     return {key: views[key] for key in poses if key in views}
 
@@ -83,9 +86,14 @@ def encode_depth(depth: Depth) -> bytes:
 
 
 def decode_depth(stored: bytes) -> NDArray[np.float32]:
-    codes = cv2.imdecode(np.frombuffer(stored, np.uint8), cv2.IMREAD_UNCHANGED)
-    if codes is None:
-        raise ValueError("it is not a PNG")
+    """Raises `StoreError` for anything that `encode_depth` could not have made."""
+    try:
+        with Image.open(io.BytesIO(stored), formats=["PNG"]) as image:
+            if image.width * image.height > 2 * _CELLS or not image.mode.startswith("I"):
+                raise ValueError("it is not a grid of depths")
+            codes = np.array(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        raise StoreError("the memory is damaged: a stored depth does not decode") from None
     return np.where(codes, _NEAREST * np.exp(_STEP * (codes - 1.0)), np.nan).astype(np.float32)
 
 

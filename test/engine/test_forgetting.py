@@ -35,7 +35,7 @@ def test_on_a_full_disk_it_works_and_frees_the_space(tiny_model, tmp_path):
             grain = np.random.default_rng(n).integers(0, 99, (480, 640, 3), np.uint8)
             return picture(n, (640, 480)) // 2 + grain
 
-        with open_memory(arguments[0], disk / "memory") as memory:
+        with open_memory(arguments[0], disk / "memory", max_size_mb=100) as memory:
             with pytest.raises(StoreError, match="disk is full"):
                 memory.index(at(n, grainy(n)) for n in range(500))
             fill()
@@ -78,10 +78,9 @@ def test_after_a_kill_no_reader_sees_it_and_the_next_start_finishes(tiny_model, 
         secrets = memory.engine.parts.store.blobs("images", range(1, 11)).values()
     script = f"""if True:
         import os, pathlib, sys
-        from shallowstream_ros import Scope
         from shallowstream_ros.store.forgetting import Forgetting, Store
         forgetting = Forgetting(Store(pathlib.Path(sys.argv[1]), read_only=False))
-        forgetting.mark(Scope(ids=range(1, 11)), "map")
+        forgetting.hide(range(1, 11), everything=False)
         list(zip(range({steps}), forgetting.erase()))
         os.kill(os.getpid(), 9)
     """

@@ -7,7 +7,6 @@ import pytest
 import torch
 from index.scenes import CPU, random_probe, scene
 
-from shallowstream_ros import Scope
 from shallowstream_ros.benchmarks.index.data import ENCODER, KeyFile
 from shallowstream_ros.cli.main import shallowstream
 from shallowstream_ros.index.history import History
@@ -115,7 +114,7 @@ def test_forgetting_takes_a_keyframes_centroids_out_of_the_copy(file, by_command
         file.close()
         shallowstream.main(["forget", str(file.folder), "--id", str(key)], standalone_mode=False)
     else:
-        Forgetting(file.store).mark(Scope(ids=[key]), "map")
+        Forgetting(file.store).hide([key], everything=False)
         assert not file.store.index_files.encoders()
         history.forget()
         while history.busy:

@@ -14,6 +14,7 @@ class Way:
     def __init__(self, **settings):
         self.shared = Shared(Settings(**{"queue_length": 256, **settings}), live=True)
         self.health, self.picking = self.shared.intake.health, self.shared.picking
+        self.picking.prepare = lambda picture: None  # as once a model has loaded
 
     def offer(self, frame):
         self.shared.intake.offer(frame, self.shared.settings.rotation_of(frame.camera))

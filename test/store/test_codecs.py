@@ -15,7 +15,7 @@ def test_keys_keep_their_length_and_nearly_their_direction():
 
 
 def test_the_stored_layout_and_padding():
-    codes = decode_keys([b"\0\0\0\x40" + bytes([0x21, 0xF0]), b""], 4)
+    codes = decode_keys([b"\0\0\0\x40" + bytes([0x21, 0xF0]), bytes(6)], 4)
     assert codes.nibbles().tolist() == [[1, 0, 2, 15], [0, 0, 0, 0]]
     assert codes.unpack().tolist() == [[[-13, -15, -11, 15]], [[0, 0, 0, 0]]]
 

@@ -100,13 +100,13 @@ def test_a_killed_migration_loses_nothing(old, statement):
 
 def test_a_migration_that_runs_out_of_disk_loses_nothing(tmp_path):
     script = """
-        from store.test_formats import FILE_NAME, FORMATS, Store, StoreError, assert_whole
+        from store.test_formats import FILE_NAME, FORMAT_VERSION, FORMATS, Store, StoreError, assert_whole
         shutil.copy(FORMATS / "1.sqlite3", disk / FILE_NAME)
         fill(leaving=60_000)
         with pytest.raises(StoreError, match="disk is full"):
             Store(disk, read_only=False)
         (disk / "filler").unlink()
-        for read_only, version in ((True, 1), (False, 2)):
+        for read_only, version in ((True, 1), (False, FORMAT_VERSION)):
             with Store(disk, read_only) as store:
                 assert_whole(store)
                 assert store.info().format_version == version

@@ -36,7 +36,7 @@ def test_redundant_keyframes_merge_first_then_old_ones_cool_and_only_then_thin(t
 
 
 def test_at_the_budget_the_oldest_history_thins_rather_than_vanishes(tiny_model, tmp_path):
-    with open_memory(tiny_model, tmp_path, max_size_mb=1) as memory:
+    with open_memory(tiny_model, tmp_path, max_size_mb=1, when_full="thin") as memory:
         memory.index(at(n, n) for n in range(500))
         times = [evidence.offset for evidence in kept(memory)]
         assert memory.info().thinned_keyframes == 500 - len(times) > 250
