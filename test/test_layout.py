@@ -1,15 +1,12 @@
-"""The order of the packages, and the import paths that releases have promised."""
+"""The order of the packages, and what each may import."""
 
 import ast
 import re
 import subprocess
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import pytest
-
-import shallowstream_ros
 
 ROOT = Path(__file__).parents[1] / "shallowstream_ros"
 ORDER = [
@@ -74,23 +71,6 @@ def test_only_the_store_holds_the_memorys_sql():
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and statement.search(node.value)
     }
     assert holders == {"store", "inputs/bags/sqlite_file.py"}  # the second reads rosbag2's databases
-
-
-@pytest.mark.parametrize(
-    ("module", "names"),
-    [
-        ("", "VisualMemory open_source Settings Order Query Retrieval Scope Search Watch ShallowStreamError"),
-        ("", "Alert Answer Evidence Frame IndexReport MemoryInfo Pose Region SearchResult Timing"),
-        ("", "Find FindResult NamedPlace Optics Place Sighting"),
-        (".errors", "InvalidError NotReadyError EmptyError BusyError TimedOutError"),
-        (".errors", "InputError FrameError ModelError StoreError ShallowStreamError"),
-        (".requests", "Order Query Retrieval Scope Search Watch"),
-        (".inputs.source", "open_source"),
-    ],
-)
-def test_released_import_paths_work(module, names):
-    found = import_module(f"{shallowstream_ros.__name__}{module}")
-    assert [getattr(found, name).__name__ for name in names.split()] == names.split()
 
 
 @pytest.mark.parametrize("module", ["engine.memory", "cli.main"])

@@ -34,6 +34,31 @@ def command() -> None:
 
 
 @command.command()
+@click.option(
+    "--sizes",
+    type=click.IntRange(40, 1_000_000),
+    nargs=2,
+    default=(4000, 40_000),
+    help="Keyframes in the two memories. Default: 4000 40000, which takes 2 GB of temporary disk.",
+)
+@click.option("--frames", type=click.IntRange(1), default=120, help="Frames to time at the size budget.")
+@settings_options(*MODEL)
+@json_option
+def growth(sizes: tuple[int, int], frames: int, settings: Settings, as_json: bool) -> None:
+    """Time each kind of request, and a new frame at the size budget, in a small memory and a large one."""
+    from shallowstream_ros.benchmarks.growth import bench_growth
+
+    result = bench_growth(settings, sizes, frames)
+    if as_json:
+        print_json(result)
+        return
+    rows = [("ms", *(f"{size:,} keyframes" for size in sizes), "ratio")]
+    for name, times in result.milliseconds.items():
+        rows.append((name, *(f"{time:.1f}" for time in times), f"{result.ratios[name]:.2f}"))
+    print_table(rows)
+
+
+@command.command()
 @click.argument("sources", metavar="[SOURCE]...", nargs=-1, type=_PATH)
 @click.option("--samples", type=click.IntRange(1), default=6, help="Frames on which to time each baseline.")
 @click.option(

@@ -20,6 +20,7 @@ from shallowstream_ros.ingest.batch import BatchSize
 from shallowstream_ros.ingest.picking import Picking
 from shallowstream_ros.model.siglip import SiglipTower
 from shallowstream_ros.steps import result_of
+from shallowstream_ros.store.store import Store
 
 pytestmark = pytest.mark.anyio
 
@@ -186,6 +187,50 @@ async def test_a_damaged_database_is_left_alone_until_it_is_restored(tiny_model,
         assert database.read_bytes() == b"rubbish" * 1000
         shutil.copy(tmp_path / "backup", database)
         assert (await until(live, lambda health: health.state == "ready")).memory.keyframes == 2
+
+
+@pytest.mark.parametrize("glance", [False, True])
+async def test_frames_that_come_before_the_model_are_kept_even_through_a_restart(
+    tiny_model, tiny_glance, tmp_path, glance
+):
+    settings = {"memory_dir": str(tmp_path / "memory"), "queue_length": 2, "cpu_share": 0}
+    settings["glance_model"] = str(tiny_glance) if glance else "none"
+    async with running(tmp_path / "no model", ready=False, **settings) as live:
+        await until(live, lambda health: health.state == "failed")
+        for frame in changing(12):
+            live.offer(frame)
+        await until(live, lambda health: health.cameras["/front"].indexed == 11)
+    async with running(tiny_model, **settings) as live:
+        with anyio.fail_after(60):
+            while len(found := (await live.search(Search("mug", max_results=20))).evidence) < 12:
+                await anyio.sleep(0.05)
+        assert sorted(evidence.offset for evidence in found) == list(range(12))
+        assert live.health().memory.gaps == ()
+
+
+async def test_what_overload_drops_is_logged_and_is_a_gap(tiny_model, slow_tower, caplog):
+    stuck, stall = slow_tower
+    async with running(tiny_model, queue_length=2) as live:
+        await index(live, changing(1))
+        stall()
+        live.offer(at(1, 1))
+        await until(live, lambda _: live.shared.intake.unindexed() and not live.shared.intake.waiting())
+        for frame in changing(6, first=2):
+            live.offer(frame)
+        await until(live, lambda health: health.cameras["/front"].dropped == 4)
+        stuck.clear()
+        (gap,) = (await until(live, lambda health: health.memory.gaps)).memory.gaps
+    assert (gap.cause, gap.offset, gap.missing) == ("dropped", 2, 4) and "are dropped" in caplog.text
+
+
+async def test_keyframes_that_wait_when_it_stops_are_kept(tiny_model, slow_tower, tmp_path):
+    slow_tower[1]()
+    async with running(tiny_model, memory_dir=str(tmp_path)) as live:
+        for frame in changing(3):
+            live.offer(frame)
+        await until(live, lambda _: len(live.shared.intake.unindexed()) == 3)
+    with Store(tmp_path, read_only=True) as store:
+        assert store.pending() == [1, 2, 3]
 
 
 async def test_a_question_about_frames_that_are_forgotten_meanwhile_is_cancelled(tiny_model, monkeypatch):

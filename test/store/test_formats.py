@@ -77,8 +77,12 @@ def test_an_open_reader_follows_a_migration(old):
         assert_whole(reader)
 
 
-@pytest.mark.parametrize("statement", ["DROP TABLE profile", "RENAME TO keys_shallow", "COMMIT"])
-def test_a_killed_migration_loses_nothing(old, statement):
+@pytest.mark.parametrize(
+    ("released", "statement"),
+    [(1, "DROP TABLE profile"), (1, "TABLE digests"), (1, "COMMIT"), (2, "TABLE digests"), (2, "COMMIT")],
+)
+def test_a_killed_migration_loses_nothing(old, released, statement):
+    shutil.copy(FORMATS / f"{released}.sqlite3", old / FILE_NAME)
     script = f"""if True:
         import os, pathlib, sqlite3, sys
         from shallowstream_ros.store.database import Database
@@ -92,7 +96,7 @@ def test_a_killed_migration_loses_nothing(old, statement):
         Database(pathlib.Path(sys.argv[1]), read_only=False)
     """
     assert subprocess.run([sys.executable, "-c", script, old], timeout=120).returncode == -signal.SIGKILL
-    for read_only, version in ((True, 1), (False, FORMAT_VERSION)):
+    for read_only, version in ((True, released), (False, FORMAT_VERSION)):
         with Store(old, read_only) as store:
             assert_whole(store)
             assert store.info().format_version == version

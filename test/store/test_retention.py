@@ -5,7 +5,13 @@ import pytest
 from footage import START, at, changing, open_memory
 
 from shallowstream_ros import Query, Scope
+from shallowstream_ros.steps import finish
+from shallowstream_ros.store.events import list_events
 from shallowstream_ros.store.images import COLD, HOT, decode_jpeg, encode_jpeg
+from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.overview import events
+from shallowstream_ros.store.retention import Retention
+from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import SECOND
 
 
@@ -65,3 +71,39 @@ def test_a_damaged_picture_is_passed_over_and_named(tiny_model, caplog, damaged,
         assert (memory.info().cold_keyframes, memory.engine.parts.store.damaged) == (2, (damaged,))
         assert f"keyframe {damaged} has a damaged picture" in caplog.text
         assert [e.id for e in memory.ask(Query("What was it?", scope=Scope(ids=[1, 2]))).evidence] == [whole]
+
+
+def test_neither_a_frame_at_the_budget_nor_a_list_of_events_outgrows_the_memory(tmp_path):
+    """Work is counted in SQLite's own steps, which do not depend on the machine."""
+
+    def work(size):
+        with Store(tmp_path / str(size), read_only=False) as store:
+            counted = []
+
+            def add(n, **blobs):
+                novelty = 0.01 if n % 50 == 0 else 0.5
+                row = Keyframe(1, "/front", "", 1, 1, 0, n * SECOND, n * SECOND, n * SECOND, novelty=novelty)
+                store.add(row, {"keys_glance": b"k", **blobs})
+
+            def steps(action):
+                counted.clear()
+                store.database._connected().set_progress_handler(lambda: counted.append(1), 100)
+                action()
+                return len(counted)
+
+            def frames():
+                retention = Retention(store)
+                for n in range(size, size + 100):
+                    add(n, embeddings=b"e")
+                    assert retention.step(1) and retention.step(1)
+
+            for n in range(size):
+                add(n)
+            return (
+                steps(lambda: finish(list_events(store, None))),
+                steps(lambda: events(store)),
+                steps(frames),
+            )
+
+    (listing, outline, frames), larger = work(400), work(4000)
+    assert larger[0] < 12 * listing and larger[1] < 12 * outline and larger[2] < 2 * frames
