@@ -56,12 +56,20 @@ def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
     window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
     heap.trim()
     glance, warning = None, ""
-    name = settings.glance_model or store.model(GlanceEncoder.name) or DEFAULT_GLANCE_MODEL
-    # A reader cannot add glances, so it needs the model only for a memory that has some.
-    if name.lower() != NO_GLANCE and (store.model(GlanceEncoder.name) or not store.database.read_only):
+    owner = store.model(GlanceEncoder.name)
+    name = settings.glance_model or owner or DEFAULT_GLANCE_MODEL
+    # Most keyframes have only a glance, so without its model nearly every answer would be a false "no".
+    needed = f"the memory in {store.folder} is searched with the glance model '{owner}'"
+    if name.lower() == NO_GLANCE:
+        if owner:
+            raise ModelError(f"{needed}, so glance_model cannot be none")
+    elif owner or not store.database.read_only:  # a reader cannot add glances
         try:
-            folder = find_checkpoint(name, GLANCE_FAMILIES)
+            may_download = bool(settings.glance_model) or name == DEFAULT_GLANCE_MODEL
+            folder = find_checkpoint(name, GLANCE_FAMILIES, download=may_download)
         except ModelError as error:
+            if owner:
+                raise ModelError(f"{error}; {needed}: set glance_model to its name or folder") from error
             if settings.glance_model not in ("", DEFAULT_GLANCE_MODEL):
                 raise
             warning = (
@@ -114,10 +122,13 @@ def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]
     where, owner = store.folder, store.model(ShallowEncoder.name)
     name = settings.model or owner or DEFAULT_MODEL
     try:
-        folder = find_checkpoint(name)
+        # A memory may be a stranger's, and a download uses the user's token and disk.
+        folder = find_checkpoint(name, download=bool(settings.model) or name == DEFAULT_MODEL)
     except ModelError as error:
+        if not owner:
+            raise
         raise ModelError(
-            f"{error}; the memory in {where} was made with '{owner}'" if owner else str(error)
+            f"{error}; the memory in {where} was made with '{owner}': set model to its name or folder"
         ) from error
     if stored := store.profile(ShallowEncoder.name):
         kept = Profile.from_bytes(stored, f"the profile in {where}")

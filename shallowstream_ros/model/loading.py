@@ -22,11 +22,11 @@ GLANCE_FAMILIES = ("siglip",)  # SigLIP 2's fixed-size checkpoints have this typ
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja"]
 
 
-def find_checkpoint(name: str, families: Collection[str] = FAMILIES) -> Path:
+def find_checkpoint(name: str, families: Collection[str] = FAMILIES, download: bool = True) -> Path:
     """Return a supported model's folder, downloading it only if it is not on this machine."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _from_hub(name, families)
+        folder = _from_hub(name, families, download)
     _family(folder, name, families)
     if not _has_weights(folder):
         raise ModelError(f"model '{name}' lacks its .safetensors weights; other formats are not loaded")
@@ -108,13 +108,15 @@ def family_of(folder: Path) -> Any:
     return getattr(import_module(f"shallowstream_ros.model.{kind}"), FAMILIES[kind])
 
 
-def _from_hub(name: str, families: Collection[str]) -> Path:
+def _from_hub(name: str, families: Collection[str], download: bool) -> Path:
     from huggingface_hub import try_to_load_from_cache
 
     try:
         cached = try_to_load_from_cache(name, "config.json")
         if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
+        if not download:
+            raise ModelError(f"model '{name}' is not on this machine, and is downloaded only if you name it")
         return _download(name, families)
     except ModelError:
         raise
