@@ -1,7 +1,6 @@
 """An answerer on a server that speaks OpenAI's chat protocol. The model's thread never waits for it."""
 
 import base64
-import os
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -10,10 +9,10 @@ from contextlib import ExitStack
 from string import ascii_uppercase
 from typing import Any
 
-import openai
 from anyio.from_thread import start_blocking_portal
 
 from shallowstream_ros.answerers import prompts
+from shallowstream_ros.answerers.server import connect, key_for
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.faults import Faults, first_line
 from shallowstream_ros.retrieval.frames import Frames
@@ -34,10 +33,8 @@ class RemoteAnswerer:
         self._model = settings.answerer_model
         self._frames = frames
         self._faults = faults
-        self._key = os.environ.get("OPENAI_API_KEY", "").strip()
-        self._client = openai.AsyncOpenAI(
-            base_url=settings.answerer_url, api_key=self._key or "none", max_retries=0
-        )
+        self._key = key_for(settings.answerer_url)
+        self._client = connect(settings.answerer_url)
         self._resources = ExitStack()
         self._portal = self._resources.enter_context(start_blocking_portal())
 

@@ -16,6 +16,7 @@ from engine.test_live import index, running
 from footage import at, changing, held_out, open_memory
 
 from shallowstream_ros import Query, Retrieval, Settings
+from shallowstream_ros.answerers.server import key_for
 from shallowstream_ros.errors import InvalidError, ModelError, TimedOutError
 from shallowstream_ros.model.loading import find_checkpoint
 from shallowstream_ros.steps import finish
@@ -113,7 +114,7 @@ def test_the_key_is_sent_and_never_shown(tiny_model, monkeypatch, caplog):
         request.wfile.write(json.dumps({"error": {"message": "sk-secret is not a key"}}).encode())
 
     seen = []
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret\n")
+    monkeypatch.setenv("SHALLOWSTREAM_ANSWERER_KEY", "sk-secret\n")
     caplog.set_level("DEBUG")
     with scripted(refuse) as server, open_memory(tiny_model, **server) as memory:
         memory.index(changing(1))
@@ -125,6 +126,46 @@ def test_the_key_is_sent_and_never_shown(tiny_model, monkeypatch, caplog):
     assert (key, text["text"].splitlines()[0]) == ("Bearer sk-secret", "What is this?")
     assert picture["image_url"]["url"].startswith("data:image/jpeg;base64,")
     assert "sk-secret" not in f"{refusal.value}{caplog.text}"
+
+
+@pytest.mark.parametrize(
+    ("url", "key"),
+    [
+        ("https://api.openai.com/v1", "openai"),
+        ("https://eu.api.openai.com/v1", "openai"),
+        ("http://api.openai.com/v1", "own"),
+        ("https://api.openai.com.example/v1", "own"),
+        ("https://myapi.openai.com/v1", "own"),
+        ("http://gpu-box:8000/v1", "own"),
+    ],
+)
+def test_each_server_has_its_own_key(monkeypatch, url, key):
+    monkeypatch.setenv("OPENAI_API_KEY", "openai")
+    monkeypatch.setenv("SHALLOWSTREAM_ANSWERER_KEY", "own")
+    assert key_for(url) == key
+
+
+def test_another_server_gets_nothing_of_openais_and_cannot_pass_pictures_on(tiny_model, monkeypatch):
+    def redirect(request):
+        headers.append(str(request.headers))
+        request.send_response(307)
+        request.send_header("Location", f"{elsewhere['answerer_url']}/chat/completions")
+        request.end_headers()
+
+    headers, passed_on = [], []
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "secret")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Token: secret")
+    with scripted(passed_on.append) as elsewhere, scripted(redirect) as server:
+        monkeypatch.setenv("http_proxy", elsewhere["answerer_url"].removesuffix("/v1"))
+        monkeypatch.setenv("no_proxy", "")
+        with open_memory(tiny_model, **server) as memory:
+            memory.index(changing(1))
+            with pytest.raises(ModelError, match="307"):
+                memory.ask(NOW)
+    assert len(headers) == 1
+    assert "secret" not in headers[0]
+    assert not passed_on
 
 
 @pytest.mark.parametrize(

@@ -34,12 +34,12 @@ def address():
     [
         ("/v1", "seer", "right", "ok", "seer at"),
         ("/v1", "other", "right", "warn", "one of: seer"),
-        ("/v1", "seer", "wrong", "fail", "OPENAI_API_KEY"),
+        ("/v1", "seer", "wrong", "fail", "SHALLOWSTREAM_ANSWERER_KEY"),
         ("", "seer", "right", "fail", "ends in /v1"),
     ],
 )
 def test_the_answerers_server_is_asked_for_its_models(address, monkeypatch, path, model, key, result, words):
-    monkeypatch.setenv("OPENAI_API_KEY", key)
+    monkeypatch.setenv("SHALLOWSTREAM_ANSWERER_KEY", key)
     (check,) = check_answerer(Settings(answerer_url=address + path, answerer_model=model))
     assert check.result == result
     assert words in check.detail + check.mend

@@ -1,8 +1,9 @@
 """Checks that the models are at hand, and that the answerer's server replies."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
+
+import anyio
 
 from shallowstream_ros.cli.doctor.check import Check
 from shallowstream_ros.errors import ShallowStreamError
@@ -32,9 +33,7 @@ def check_glance_model(name: str, download: bool) -> Iterator[Check]:
     if name.lower() == NO_GLANCE:
         yield Check("glance model", "ok", "none")
     elif not download and _needs_download(name):
-        mend = (
-            "run `shallowstream doctor --download` while there is a network; without it, indexing is slower"
-        )
+        mend = "run `shallowstream doctor --download` while there is a network"
         yield Check("glance model", "warn", f"{name} is not on this machine yet", mend)
     else:
         yield Check("glance model", "ok", f"{name} in {find_checkpoint(name, GLANCE_FAMILIES)}")
@@ -47,12 +46,18 @@ def check_answerer(settings: Settings) -> Iterator[Check]:
         return
     import openai
 
-    key = os.environ.get("OPENAI_API_KEY") or "none"
+    from shallowstream_ros.answerers.server import connect, key_variable
+
+    async def list_models() -> list[str]:
+        async with connect(url) as client:
+            return [item.id async for item in client.models.list(timeout=10)]
+
     try:
-        with openai.OpenAI(base_url=url, api_key=key, timeout=10, max_retries=0) as client:
-            names = [item.id for item in client.models.list()]
+        names = anyio.run(list_models)
     except (openai.AuthenticationError, openai.PermissionDeniedError):
-        yield Check("answerer", "fail", f"{url} refuses the key", "set OPENAI_API_KEY to the server's key")
+        yield Check(
+            "answerer", "fail", f"{url} refuses the key", f"set {key_variable(url)} to the server's key"
+        )
     except Exception as error:  # a server of another kind can reply with anything
         mend = "start the server, and check the address, which usually ends in /v1"
         yield Check("answerer", "fail", f"{url} does not list its models: {first_line(error)[:200]}", mend)
