@@ -1,5 +1,4 @@
 # Every parameter of the node, at its default. Copy this file, edit it, and pass it as params_file.
-# The launch files give an empty memory_dir a folder under ~/.ros/shallowstream.
 /**:
   ros__parameters:
     # A Hugging Face model name or a folder. Empty means the memory's own, or
@@ -14,7 +13,8 @@
     profile: ""
 
     # An OpenAI-compatible server that writes the answers, such as http://localhost:8000/v1. Pictures are sent
-    # to it. Its key comes from OPENAI_API_KEY. Empty uses the local model.
+    # to it. Its key comes from SHALLOWSTREAM_ANSWERER_KEY, and OpenAI's own from OPENAI_API_KEY. Empty uses
+    # the local model.
     answerer_url: ""
 
     # The name of the vision model on that server.
@@ -43,15 +43,21 @@
     # Earlier keyframes that a frame attends to while indexed. -1 means the profile's choice. From -1 to 128.
     context_frames: -1
 
-    # The memory's folder. Empty keeps the memory only until exit.
+    # The memory's folder. Empty means, for the node, one of its own under ~/.ros/shallowstream, and for the
+    # library, one that is erased at exit.
     memory_dir: ""
 
     # The name of the robot or recording, which is kept with its keyframes. Empty means the node's namespace,
     # or the recording's name.
     source: ""
 
-    # The memory's size budget in MiB. Past it, old history thins. From 1 to 1000000000.
-    max_size_mb: 4096.0
+    # The memory's size budget in MiB, which the memory keeps. One below its size is refused. 0 means the
+    # memory's own, or else one that follows the free disk and the RAM. From 0 to 1000000000.
+    max_size_mb: 0.0
+
+    # What happens at the size budget: thin (old history thins), stop, or auto (a node thins, and the indexing
+    # of a recording stops).
+    when_full: "auto"
 
     # Camera topics, raw, compressed or H.264.
     image_topics: ["image_raw"]
@@ -99,6 +105,10 @@
 
     # Keyframes that a search scores exactly. 0 scores them all. From 0 to 1000000.
     search_budget: 128
+
+    # What other computers may do: none (ROS traffic stays on this machine), read (they may send frames and
+    # ask, and nobody may erase or lower what is kept) or write (they may do everything).
+    remote_access: "none"
 
     # Configure and activate the node without a lifecycle manager.
     autostart: true

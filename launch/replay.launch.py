@@ -1,6 +1,6 @@
 """Run the node and play it a bag or a video. The node stays up afterwards, to be asked.
 
-Every argument of camera.launch.py works here too.
+Every argument of camera.launch.py works here too. remote_access opens only the node: the bag stays here.
 """
 
 import hashlib
@@ -20,7 +20,8 @@ from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 
 from launch import LaunchDescription
-from shallowstream_ros.ros.launch_arguments import home, split
+from shallowstream_ros.ros.folders import home
+from shallowstream_ros.ros.launch_arguments import split
 
 
 def generate_launch_description():

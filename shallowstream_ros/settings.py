@@ -47,7 +47,8 @@ class Settings(BaseModel):
     answerer_url: str = Field(
         "",
         description="An OpenAI-compatible server that writes the answers, such as http://localhost:8000/v1. "
-        "Pictures are sent to it. Its key comes from OPENAI_API_KEY. Empty uses the local model.",
+        "Pictures are sent to it. Its key comes from SHALLOWSTREAM_ANSWERER_KEY, and OpenAI's own from "
+        "OPENAI_API_KEY. Empty uses the local model.",
     )
     answerer_model: str = Field("", description="The name of the vision model on that server.")
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$", description="auto, cpu, cuda or cuda:N.")
@@ -75,7 +76,11 @@ class Settings(BaseModel):
         description="Earlier keyframes that a frame attends to while indexed. -1 means the profile's choice.",
     )
 
-    memory_dir: str = Field("", description="The memory's folder. Empty keeps the memory only until exit.")
+    memory_dir: str = Field(
+        "",
+        description="The memory's folder. Empty means, for the node, one of its own under "
+        "~/.ros/shallowstream, and for the library, one that is erased at exit.",
+    )
     source: str = Field(
         "",
         description="The name of the robot or recording, which is kept with its keyframes. "
@@ -147,6 +152,11 @@ class Settings(BaseModel):
         128, ge=0, le=1_000_000, description="Keyframes that a search scores exactly. 0 scores them all."
     )
 
+    remote_access: Literal["none", "read", "write"] = Field(
+        "none",
+        description="What other computers may do: none (ROS traffic stays on this machine), read (they may "
+        "send frames and ask, and nobody may erase or lower what is kept) or write (they may do everything).",
+    )
     autostart: bool = Field(True, description="Configure and activate the node without a lifecycle manager.")
 
     def __init__(self, **values: Any) -> None:
@@ -172,7 +182,7 @@ class Settings(BaseModel):
     @classmethod
     def _check_address(cls, address: str) -> str:
         if not re.fullmatch(r"(https?://[^\s@?]+)?", address := address.strip()):
-            raise ValueError("give an address such as http://localhost:8000/v1, and a key in OPENAI_API_KEY")
+            raise ValueError("give an address such as http://localhost:8000/v1, with no key in it")
         return address
 
     def replace(self, **changes: Any) -> "Settings":

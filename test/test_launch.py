@@ -12,17 +12,12 @@ LAUNCH = Path(__file__).parents[1] / "launch"
 NAV2 = {"params_file": "nav2.yaml", "autostart": "false", "model": "robot.urdf"}
 
 
-@pytest.fixture(autouse=True)
-def _home(monkeypatch, tmp_path):
-    monkeypatch.setenv("ROS_HOME", str(tmp_path))
-
-
 def test_every_argument_is_a_setting():
     assert PARAMETERS.keys() - Settings.model_fields.keys() == {"use_sim_time"}
 
 
-def test_nothing_is_taken_from_other_files_or_forced(tmp_path):
-    assert node_options(NAV2) == ("", [], {"memory_dir": str(tmp_path / "shallowstream/memory")})
+def test_nothing_is_taken_from_other_files_or_forced():
+    assert node_options(NAV2) == ("", [], {})
 
 
 def test_values_reach_the_node_with_their_types():
@@ -39,21 +34,20 @@ def test_values_reach_the_node_with_their_types():
 
 
 @pytest.mark.parametrize(
-    ("launch", "namespace", "folder"),
+    ("launch", "namespace"),
     [
-        ({"namespace": "rover"}, "rover", "memory-rover"),
-        ({"namespace": "rover", "ros_namespace": "/rover"}, "", "memory-rover"),
-        ({"shallowstream_namespace": "arm", "ros_namespace": "/rover"}, "arm", "memory-rover-arm"),
+        ({"namespace": "rover"}, "rover"),
+        ({"namespace": "rover", "ros_namespace": "/rover"}, ""),
+        ({"shallowstream_namespace": "arm", "ros_namespace": "/rover"}, "arm"),
     ],
 )
-def test_a_namespace_applies_once_and_names_the_memory(launch, namespace, folder):
-    found, _, values = node_options(launch)
-    assert (found, Path(values["memory_dir"]).name) == (namespace, folder)
+def test_a_namespace_applies_once(launch, namespace):
+    assert node_options(launch)[0] == namespace
 
 
-def test_a_parameter_file_keeps_its_memory_and_must_exist(tmp_path):
+def test_a_parameter_file_must_exist(tmp_path):
     launch = {"shallowstream_params_file": str(tmp_path / "robot.yaml")}
-    with pytest.raises(InvalidError, match=r"params_file cannot be read: .*robot\.yaml"):
+    with pytest.raises(InvalidError, match=r"params_file .*robot\.yaml cannot be read"):
         node_options(launch)
     (tmp_path / "robot.yaml").write_text("/**: {ros__parameters: {memory_dir: /data}}")
     assert node_options(launch) == ("", [str(tmp_path / "robot.yaml")], {})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.options import READING, needing_ros, settings_options, shards_options
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.settings import Settings
@@ -23,10 +24,16 @@ if TYPE_CHECKING:
     "--node", metavar="NAME", help="The running node to use in place of DIR. Default: shallowstream."
 )
 @click.option("--allow-writes", is_flag=True, help="Add the tools that set watches and name places.")
+@remote_access_option
 @shards_options
 @settings_options(*READING, "max_evidence", "max_tokens", "timeout", "answerer_url", "answerer_model")
 def command(
-    memory_dir: Path | None, node: str | None, allow_writes: bool, shards: "Shards | None", settings: Settings
+    memory_dir: Path | None,
+    node: str | None,
+    allow_writes: bool,
+    remote_access: str,
+    shards: "Shards | None",
+    settings: Settings,
 ) -> None:
     """Serve a memory folder, or the running node, to an agent over MCP.
 
@@ -47,8 +54,9 @@ def command(
             f"install it with: {sys.executable} -m pip install 'mcp>=2,<3'"
         ) from None
 
-    # Nothing is written, and the SDK's reader would hold a KeyboardInterrupt up until the next line.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # Nothing is written, and the SDK's reader would hold a signal's exception up until the next line.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     if memory_dir:
         serve(
             partial(Folder, settings.replace(memory_dir=str(memory_dir)), allow_writes, shards), allow_writes
@@ -56,5 +64,7 @@ def command(
         return
     with needing_ros("mcp without DIR"):
         from shallowstream_ros.ros.client import AsyncClient
+        from shallowstream_ros.ros.confinement import reaching
 
-    serve(partial(AsyncClient, node or "shallowstream"), allow_writes)
+    with reaching(remote_access):
+        serve(partial(AsyncClient, node or "shallowstream"), allow_writes)

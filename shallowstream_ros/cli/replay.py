@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.options import needing_ros
-from shallowstream_ros.cli.output import json_option, print_json
+from shallowstream_ros.cli.output import echo, json_option, print_json
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.inputs.source import open_source
 
@@ -21,6 +22,7 @@ from shallowstream_ros.inputs.source import open_source
     "--wait/--no-wait", default=True, help="Start only once something subscribes and its model has loaded."
 )
 @click.option("--describe", is_flag=True, help="Only print the node parameters that suit this recording.")
+@remote_access_option
 @json_option
 def command(
     bag: Path,
@@ -29,6 +31,7 @@ def command(
     rate: float,
     wait: bool,
     describe: bool,
+    remote_access: str,
     as_json: bool,
 ) -> None:
     """Publish a bag's cameras, depth and poses, or a video, to a live node."""
@@ -36,15 +39,16 @@ def command(
         raise InvalidError(f"--rate must be between 0.001 and 1000, not {rate}")
     source = open_source(bag, topics, pose_topic)
     with needing_ros("replay"):
+        from shallowstream_ros.ros.confinement import reaching
         from shallowstream_ros.ros.tools.player import Player, layout_of
 
     layout, frames = layout_of(source), 0
     if not describe:
-        with Player(source) as player:
+        with reaching(remote_access), Player(source) as player:
             if wait:
-                click.echo(
-                    f"Waiting for a node that subscribes to {', '.join(layout.image_topics)}", err=True
-                )
+                where = " on this machine (see --remote-access)" if remote_access == "none" else ""
+                topics_text = ", ".join(layout.image_topics)
+                echo(f"Waiting for a node{where} that subscribes to {topics_text}", err=True)
                 player.wait_for_listeners()
             bar = tqdm(player.play(rate), "Playing", source.frame_count, unit="frame", disable=None)
             frames = sum(1 for _ in bar)
@@ -52,8 +56,8 @@ def command(
         given = {name: value for name, value in asdict(layout).items() if value != ()}
         print_json({**given, "frames": frames})
     elif describe:
-        click.echo(f"image_topics: [{', '.join(layout.image_topics)}]\npose_topic: '{layout.pose_topic}'")
+        echo(f"image_topics: [{', '.join(layout.image_topics)}]\npose_topic: '{layout.pose_topic}'")
         if layout.depth_topics:
-            click.echo(f"depth_topics: [{', '.join(layout.depth_topics)}]")
+            echo(f"depth_topics: [{', '.join(layout.depth_topics)}]")
     else:
-        click.echo(f"Played {frames} frames.")
+        echo(f"Played {frames} frames.")

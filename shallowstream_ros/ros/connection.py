@@ -31,6 +31,8 @@ _SERVICES = {
 }
 _NUMBERS = itertools.count()
 _TICK = 0.05
+_DISCOVERY = 1.0
+"""Seconds that a new client listens before its first request, in case a second node has the same name."""
 
 
 def helper_node(spinner: Spinner, role: str) -> Node:
@@ -48,6 +50,12 @@ def nodes_in_graph(node: Node) -> list[str]:
         if "shallowstream_ros/srv/Query" in types
     }
     return sorted(running & served)
+
+
+def count_nodes(node: Node, name: str) -> int:
+    """Count the nodes with this full name. A node's endpoints can be discovered before its name."""
+    names = [f"{space.rstrip('/')}/{short}" for short, space in node.get_node_names_and_namespaces()]
+    return max(names.count(name), int(node.count_publishers(f"{name}/timing")))
 
 
 class Connection:
@@ -77,6 +85,7 @@ class Connection:
             feedback_sub_qos_profile=deep,
         )
         self._spinner.start(self._node)
+        self._started = time.monotonic()
 
     def close(self) -> None:
         if not self._closed:
@@ -135,15 +144,30 @@ class Connection:
         return started.result()
 
     def _connect(self, ready: Callable[[], bool], stop: threading.Event) -> None:
+        """Wait until exactly one node has the name. One that was killed stays in the graph for a while."""
         deadline = time.monotonic() + self._wait
-        while not self._check(ready, stop):
+        time.sleep(max(self._started + _DISCOVERY - time.monotonic(), 0))
+        while True:
+            present = self._check(ready, stop)
+            count = count_nodes(self._node, self.name)
+            if present and count <= 1:
+                return
             if time.monotonic() > deadline:
-                others = ", ".join(nodes_in_graph(self._node)) or "none"
-                raise NotReadyError(
-                    f"no node {self.name} answers in ROS domain {self._spinner.context.get_domain_id()} "
-                    f"(nodes found: {others})"
-                )
+                raise NotReadyError(self._why_not(count))
             time.sleep(_TICK)
+
+    def _why_not(self, count: int) -> str:
+        domain = f"ROS domain {self._spinner.context.get_domain_id()}"
+        if count > 1:
+            return (
+                f"{count} nodes in {domain} are called {self.name}, and each would take the request; "
+                "give each robot a namespace or a ROS_DOMAIN_ID of its own"
+            )
+        others = ", ".join(nodes_in_graph(self._node)) or "none"
+        return (
+            f"no node {self.name} answers in {domain} (nodes found: {others}); "
+            "to reach one on another computer, see remote_access in docs/robot.md"
+        )
 
     def _receive(
         self,

@@ -7,9 +7,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-import yaml
-
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.inputs.documents import DocumentError, parse_yaml
 
 PREFIX = "shallowstream_"
 """Launch arguments are shared by all the files of a launch, so include.launch.py's have this before them."""
@@ -32,6 +31,7 @@ PARAMETERS = {
     "cpu_share": "The share of the cores past which the shallow prefill waits.",
     "device": "auto, cpu, cuda or cuda:N.",
     "max_rate": "The most keyframes a second from one camera.",
+    "remote_access": "What other computers may do: none (the default), read or write.",
     "autostart": "false leaves the transitions to a lifecycle manager.",
     "use_sim_time": "true follows /clock.",
 }
@@ -46,10 +46,6 @@ def split(text: str) -> list[str]:
     return [item.strip(" '\"") for item in text.strip("[]").split(",")]
 
 
-def home() -> Path:
-    return Path(os.environ.get("ROS_HOME") or "~/.ros").expanduser() / "shallowstream"
-
-
 def node_options(launch: Mapping[str, str]) -> tuple[str, list[str], dict[str, object]]:
     """Return the node's namespace, parameter files and parameters, from all of a launch's configurations.
 
@@ -62,28 +58,23 @@ def node_options(launch: Mapping[str, str]) -> tuple[str, list[str], dict[str, o
     namespace = given.pop("namespace", "" if pushed else launch.get("namespace", ""))
 
     files = [os.path.expanduser(given.pop("params_file"))] if "params_file" in given else []
-    trees = [_read(file) for file in files]
-    if "memory_dir" not in given and not any(map(_sets_memory_dir, trees)):
-        # Robots that share a computer differ by namespace.
-        parts = ["memory", *pushed.split("/"), *namespace.split("/")]
-        given["memory_dir"] = str(home() / "-".join(filter(None, parts)))
+    for file in files:
+        _check_readable(file)
     return namespace, files, {name: _value(name, text) for name, text in given.items()}
 
 
 def _value(name: str, text: str) -> object:
     if name in _LISTS:
         return split(text)
-    return yaml.safe_load(text) if name in _NOT_TEXT else text
-
-
-def _read(file: str) -> object:
     try:
-        return yaml.safe_load(Path(file).read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise InvalidError(f"params_file cannot be read: {' '.join(str(error).split())}") from None
+        return parse_yaml(text) if name in _NOT_TEXT else text
+    except DocumentError as error:
+        raise InvalidError(f"{name} cannot be read: {error}") from None
 
 
-def _sets_memory_dir(tree: object) -> bool:
-    return isinstance(tree, dict) and bool(
-        tree.get("memory_dir") or any(map(_sets_memory_dir, tree.values()))
-    )
+def _check_readable(file: str) -> None:
+    """launch_ros would only warn, and start the node without it."""
+    try:
+        parse_yaml(Path(file).read_bytes())
+    except (OSError, DocumentError) as error:
+        raise InvalidError(f"params_file {file} cannot be read: {error}") from None

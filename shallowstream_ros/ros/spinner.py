@@ -14,6 +14,8 @@ from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
+from shallowstream_ros.printable import printable_lines
+
 T = TypeVar("T")
 
 
@@ -89,4 +91,4 @@ class Spinner:
 
 
 def _log(error: Exception) -> None:
-    get_logger("shallowstream").error("".join(traceback.format_exception(error)))
+    get_logger("shallowstream").error(printable_lines("".join(traceback.format_exception(error))))

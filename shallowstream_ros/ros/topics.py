@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.ros.senders import OneSender
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks, UnsupportedEventTypeError
@@ -43,6 +44,7 @@ class Follower:
     A reliable subscriber hears nothing from a best-effort publisher, and a best-effort subscriber
     loses most large images from a reliable one, so no fixed choice serves. Likewise, one that asks for
     latched messages hears only publishers that latch, so it asks if all do, or with `latched` if any does.
+    With `exclusive`, it passes on the messages of one publisher only.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Follower:
         types: Collection[str],
         callback: Callable[[Any, str], None],
         latched: bool = False,
+        exclusive: bool = False,
     ) -> None:
         self.name: str = node.resolve_topic_name(topic)
         self.published = False
@@ -62,6 +65,7 @@ class Follower:
         self.received = 0
         self.lost = 0
         """Messages that the middleware knows to have been lost on the way."""
+        self.sender = OneSender(node, topic, types) if exclusive else None
         self._node = node
         self._topic = topic  # rclpy remaps it at each use, so the resolved name would be remapped twice.
         self._types = types
@@ -74,6 +78,8 @@ class Follower:
         """Look at the graph. A subscription outlives its publishers, so one that returns is heard at once."""
         publishers = self._node.get_publishers_info_by_topic(self._topic)
         self.published = bool(publishers)
+        if self.sender is not None:
+            publishers = self._keep_to_one(self.sender, publishers)
         usable = sorted({item.topic_type for item in publishers if item.topic_type in self._types})
         if not usable:
             self._choice = self._choice if self._subscription else None
@@ -107,6 +113,19 @@ class Follower:
             self._node.destroy_subscription(self._subscription)
         self._subscription = self._choice = None
 
+    def _keep_to_one(self, sender: OneSender, publishers: list[Any]) -> list[Any]:
+        """Pass on what the executor has left waiting, and return the publishers whose QoS counts."""
+        was_contested = bool(sender.ignored)
+        followed = sender.choose(publishers)
+        if self._subscription is not None and (was_contested or sender.ignored):
+            for message in sender.take(self._subscription):
+                self._deliver(message)
+        return followed or publishers
+
+    def _deliver(self, message: Any) -> None:
+        self.received += 1
+        self._callback(message, self.type_name)
+
     def _subscribe(self, type_name: str, reliable: bool, latched: bool) -> None:
         self.close()
         self.type_name, self.reliable, self.problem = type_name, reliable, ""
@@ -123,10 +142,12 @@ class Follower:
         )
 
         def receive(message: Any) -> None:
-            self.received += 1
-            self._callback(message, type_name)
+            if self.sender is None or self.sender.is_alone():
+                self._deliver(message)
 
-        subscribe = partial(self._node.create_subscription, kind, self._topic, receive, qos)
+        subscribe = partial(
+            self._node.create_subscription, kind, self._topic, receive, qos, callback_group=self.sender
+        )
         events = None if reliable else SubscriptionEventCallbacks(message_lost=self._on_lost)
         try:
             self._subscription = subscribe(event_callbacks=events)

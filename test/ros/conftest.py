@@ -43,7 +43,7 @@ def shared_node(tiny_model, tiny_glance, tmp_path_factory):
         "rotation": "sideways=90",
         "pose_topic": "odom",
         "max_rate": 50,
-        "max_evidnce": 2,
+        "wheel_radius": 2,
     }
     with Running("shared", parameters, ["-r", "renamed:=/elsewhere"]) as node:
         node.wait_until_ready()

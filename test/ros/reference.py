@@ -28,12 +28,13 @@ A live parameter can change while the node runs. The others are read-only once i
 {rows}
 
 - `1` serves for `1.0`. At the start, one topic serves for a list. `[""]` is the empty list, which ROS lacks.
-- A bad value stops the node at its start, with one line that names it. A misspelt name is a warning in the
-  log and in `/diagnostics`, with the nearest real name.
+- A bad value stops the node at its start, with one line that names it. So does a near miss of a name, such as
+  `memory_dri`. Any other unknown name, and a file with no section for the node, is named in the
+  log and in `/diagnostics`.
 - Topic names are relative to the node's namespace, and can be remapped.
-- The launch files give `memory_dir` a default, so that the memory outlasts a restart: see
-  [robot.md](robot.md).
-- `use_sim_time` works as in any node. Diagnostics and time-outs go on while the clock is paused.
+- An empty `memory_dir` means `~/.ros/shallowstream/memory`: see [robot.md](robot.md#the-memorys-folder).
+- A running node refuses a `max_size_mb` below the memory's size. `shallowstream thin` shrinks a memory.
+- `use_sim_time` is fixed at the start. Diagnostics and time-outs go on while the clock is paused.
 
 This page and the configuration file are written from `shallowstream_ros/settings.py` by
 `./run exec python test/ros/reference.py`.
@@ -41,7 +42,6 @@ This page and the configuration file are written from `shallowstream_ros/setting
 
 CONFIG = """\
 # Every parameter of the node, at its default. Copy this file, edit it, and pass it as params_file.
-# The launch files give an empty memory_dir a folder under ~/.ros/shallowstream.
 /**:
   ros__parameters:
 {entries}"""

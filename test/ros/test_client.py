@@ -67,7 +67,8 @@ def test_the_async_client_streams_on_its_loop_and_cancels(stocked_node, robot):
             await client.wait_until_ready()
             assert len((await client.search(Search(scope=FRONT))).evidence) == 3
             assert await client.watch() == []
-            assert await client.forget(Scope(ids=[10**9])) == 0
+            with pytest.raises(InvalidError, match="nothing was forgotten"):
+                await client.forget(Scope(ids=[10**9]))
             await client.ask("Describe it.", lambda _: threads.add(threading.current_thread()))
             with anyio.CancelScope() as scope:
                 await client.ask(ENDLESS, lambda _: scope.cancel())

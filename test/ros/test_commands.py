@@ -55,6 +55,7 @@ def test_doctor_describes_cameras_and_fails_on_a_missing_one(tiny_model, tiny_gl
     assert ended.returncode == 1
     assert [name for name, check in checks.items() if check["result"] == "fail"] == ["camera /typo"]
     assert "/large, /small" in checks["camera /typo"]["mend"]
+    assert "remote_access:=read" in checks["camera /typo"]["mend"]
     assert checks["camera /small"]["detail"].startswith("sensor_msgs/msg/Image, best effort, ")
     assert checks["camera /small"]["detail"].endswith(" Hz, 96x64")
     assert checks["camera /large"]["result"] == "warn"

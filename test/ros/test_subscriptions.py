@@ -90,7 +90,7 @@ def test_a_topic_that_gives_no_pictures_is_explained(shared_node, robot):
     robot.publisher(String, "/text", heard=False)
     assert "depth" in shared_node.part("camera /depth", "rejected").message
     assert shared_node.part("camera /text", "its type is std_msgs/msg/String").level == 2
-    assert shared_node.part("camera /absent", "set image_topics (published now: /depth)").level == 1
+    assert shared_node.part("camera /absent", "remote_access to read (published now: /depth)").level == 1
 
 
 def test_a_camera_can_be_remapped_or_mounted_on_its_side(shared_node, robot):

@@ -5,13 +5,14 @@ from dataclasses import asdict
 
 import click
 
+from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.doctor.check import Check
 from shallowstream_ros.cli.doctor.machine import check_device, check_disk, check_power
 from shallowstream_ros.cli.doctor.memory import check_memory
 from shallowstream_ros.cli.doctor.models import check_answerer, check_glance_model, check_model
 from shallowstream_ros.cli.doctor.python import check_python
 from shallowstream_ros.cli.doctor.ros import check_ros
-from shallowstream_ros.cli.output import json_option, print_json
+from shallowstream_ros.cli.output import echo, json_option, print_json
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.faults import first_line
 from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Settings
@@ -25,9 +26,10 @@ from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Sett
 @click.option("--answerer-url", default="", help="An OpenAI-compatible server to check.")
 @click.option("--answerer-model", default="", help="The name of the vision model on that server.")
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
-@click.option("--memory", default="", help="The memory's folder. The default is that of the launch files.")
+@click.option("--memory", default="", help="The memory's folder. The default is the node's.")
 @click.option("--download", is_flag=True, help="Download the models that are not on this machine.")
 @click.option("--seconds", default=3, type=click.IntRange(1, 600), help="How long to listen to the cameras.")
+@remote_access_option
 @json_option
 def command(
     topics: tuple[str, ...],
@@ -40,6 +42,7 @@ def command(
     memory: str,
     download: bool,
     seconds: int,
+    remote_access: str,
     as_json: bool,
 ) -> None:
     """Check Python, ROS, the device, the model, the disk and the cameras. Exits with 1 on a failure."""
@@ -55,13 +58,14 @@ def command(
         ("answerer", check_answerer(settings)),
         ("disk", check_disk(settings)),
         ("memory", check_memory(memory)),
-        ("ros", check_ros(topics, seconds)),
+        ("ros", check_ros(topics, seconds, remote_access)),
     ]:
         for check in _guarded(name, group):
             checks.append(check)
             if not as_json:
-                click.echo(f"{check.result:<5}{check.name}: {check.detail}")
-                click.echo(f"     -> {check.mend}\n" if check.mend else "", nl=False)
+                echo(f"{check.result:<5}{check.name}: {check.detail}")
+                if check.mend:
+                    echo(f"     -> {check.mend}")
     failed = [check.name for check in checks if check.result == "fail"]
     if as_json:
         print_json({"ok": not failed, "checks": [asdict(check) for check in checks]})

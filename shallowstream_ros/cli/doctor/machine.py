@@ -7,11 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shallowstream_ros.cli.doctor.check import Check, pip_install
-from shallowstream_ros.ros.launch_arguments import home
+from shallowstream_ros.ros.folders import home
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.store.budget import default_budget
 from shallowstream_ros.versions import TORCH
 
 _GOVERNOR = Path("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
+_SMALL_BUDGET_MB = 1024  # about six hours of constant motion
 
 
 def check_device(settings: Settings) -> Iterator[Check]:
@@ -58,11 +60,13 @@ def check_power() -> Iterator[Check]:
 def check_disk(settings: Settings) -> Iterator[Check]:
     folder = Path(settings.memory_dir or home()).expanduser()
     nearest = next(path for path in [folder.absolute(), *folder.absolute().parents] if path.exists())
-    free_mb = shutil.disk_usage(nearest).free / 2**20
     if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
         yield Check("disk", "fail", f"cannot write in {nearest}", "set memory_dir to a folder of your own")
-    elif free_mb < settings.max_size_mb:
-        mend = f"free some room, or set max_size_mb below that (its default is {settings.max_size_mb:.0f})"
-        yield Check("disk", "warn", f"{free_mb:.0f} MiB free for {folder}", mend)
+        return
+    free_mb = shutil.disk_usage(nearest).free / 2**20
+    budget_mb = default_budget(nearest) / 2**20
+    detail = f"{free_mb / 1024:.1f} GiB free for {folder}, where a new memory may grow to {budget_mb:.0f} MiB"
+    if min(free_mb, budget_mb) < _SMALL_BUDGET_MB:
+        yield Check("disk", "warn", detail, "free some room, or set memory_dir to a larger disk")
     else:
-        yield Check("disk", "ok", f"{free_mb / 1024:.1f} GiB free for {folder}")
+        yield Check("disk", "ok", detail)

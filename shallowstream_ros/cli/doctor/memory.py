@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shallowstream_ros.cli.doctor.check import Check
-from shallowstream_ros.ros.launch_arguments import home
+from shallowstream_ros.ros.folders import home
 
 
 def check_memory(memory_dir: str) -> Iterator[Check]:
-    """Without a folder, look at those that the launch files make. One that holds no memory yet is passed."""
+    """Without a folder, look at those that the node makes. One that holds no memory yet is passed."""
     from shallowstream_ros.store.database import FILE_NAME
     from shallowstream_ros.store.store import Store
 

@@ -11,7 +11,7 @@ _LARGE_MESSAGE = 500_000
 """Bytes past which Fast DDS's default shared-memory segment overflows."""
 
 
-def check_ros(topics: Sequence[str], seconds: int) -> Iterator[Check]:
+def check_ros(topics: Sequence[str], seconds: int, remote_access: str) -> Iterator[Check]:
     try:
         from shallowstream_ros.ros.tools import install
     except ImportError as error:
@@ -30,17 +30,30 @@ def check_ros(topics: Sequence[str], seconds: int) -> Iterator[Check]:
     yield Check("interfaces", "ok", "built")
     if not install.has_tf():
         yield Check("tf", "warn", "tf2_msgs is not installed", "install it, or set pose_topic")
-    yield from _graph(topics, seconds)
+    yield from _graph(topics, seconds, remote_access)
 
 
-def _graph(topics: Sequence[str], seconds: int) -> Iterator[Check]:
+def _graph(topics: Sequence[str], seconds: int, remote_access: str) -> Iterator[Check]:
+    from shallowstream_ros.ros.confinement import CannotConfineError, reaching
     from shallowstream_ros.ros.tools.graph import inspect_graph
 
-    graph = inspect_graph(topics, seconds)
+    try:
+        with reaching(remote_access):
+            graph = inspect_graph(topics, seconds)
+    except CannotConfineError as error:
+        yield Check("access", "fail", str(error))
+        return
+    elsewhere = ""
+    if remote_access == "none":
+        yield Check("access", "ok", "remote_access is none: other computers are neither heard nor let in")
+        elsewhere = (
+            "; for one on another computer, give the node remote_access:=read, and this --remote-access read"
+        )
     where = f"{os.environ.get('ROS_DISTRO', 'ROS 2')} on {graph.middleware}, domain {graph.domain}"
     yield Check("ros", "ok", f"{where}; shallowstream nodes: {', '.join(graph.nodes) or 'none'}")
     if not graph.cameras:
-        yield Check("cameras", "warn", "no camera topic is published", "start one, and check ROS_DOMAIN_ID")
+        mend = f"start one, and check ROS_DOMAIN_ID{elsewhere}"
+        yield Check("cameras", "warn", "no camera topic is published", mend)
     bad: Literal["warn", "fail"] = "fail" if topics else "warn"
     for camera in graph.cameras:
         name = f"camera {camera.topic}"
@@ -55,7 +68,7 @@ def _graph(topics: Sequence[str], seconds: int) -> Iterator[Check]:
             mend = (
                 f"start its driver, or choose among those published: {', '.join(graph.published) or 'none'}"
             )
-            yield Check(name, bad, "nothing publishes it", mend)
+            yield Check(name, bad, "nothing publishes it", mend + elsewhere)
         elif not camera.rate:
             yield Check(name, bad, f"{detail}: no frame in {seconds} s", f"check its driver, or {large}")
         elif not camera.reliable and camera.message_bytes > _LARGE_MESSAGE:

@@ -1,7 +1,7 @@
 """Turns the engine's health into /diagnostics, in words that say what to do."""
 
-from collections import deque
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -11,10 +11,12 @@ from shallowstream_ros.engine.health import Health
 from shallowstream_ros.ingest.camera import CameraHealth
 from shallowstream_ros.inputs.records import IMAGE_TYPES
 from shallowstream_ros.metrics import WatchCounts
+from shallowstream_ros.printable import printable
+from shallowstream_ros.ros.connection import count_nodes
 from shallowstream_ros.ros.node.subscriptions import Subscriptions
 from shallowstream_ros.ros.topics import RAW_IMAGE, Follower, topics_of
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import Frame
+from shallowstream_ros.types import SECOND, Frame, Gap
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 MIB = 2**20
@@ -45,9 +47,9 @@ class Diagnostics:
     def publish(self, settings: Settings, health: Health | None, inputs: Subscriptions | None) -> None:
         """`health` is None while the node is unconfigured, and `inputs` while it is not active."""
         self._reports += 1
-        statuses = [self._engine(health, inputs is not None)]
+        statuses = [self._engine(settings, health, inputs is not None)]
         if self._complaints:
-            statuses.append(self._status("parameters", (WARN, " ".join(self._complaints)), {}))
+            statuses.append(self._status("parameters", (WARN, "; ".join(self._complaints)), {}))
         if health is not None and health.memory is not None:
             statuses.append(self._memory(settings, health))
             statuses += [self._watch(name, counts) for name, counts in health.watches.items()]
@@ -55,13 +57,14 @@ class Diagnostics:
             statuses += [self._camera(settings, health, inputs, name) for name in inputs.cameras]
             if health.state != "loading":  # SciPy, which poses need, fails beside a half-imported torch
                 statuses += [self._pose(settings, health, inputs)] if inputs.cameras else []
-            statuses += [self._depth(health, inputs, name) for name in inputs.depths]
+            statuses += [self._depth(settings, health, inputs, name) for name in inputs.depths]
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
 
-    def _engine(self, health: Health | None, active: bool) -> DiagnosticStatus:
-        lifecycle = f"ros2 lifecycle set {self._node.get_fully_qualified_name()}"
+    def _engine(self, settings: Settings, health: Health | None, active: bool) -> DiagnosticStatus:
+        full_name = self._node.get_fully_qualified_name()
+        lifecycle = f"ros2 lifecycle set {full_name}"
         if health is None:
             return self._status("engine", (WARN, f"not configured: run `{lifecycle} configure`"), {})
         if health.fault:
@@ -70,6 +73,11 @@ class Diagnostics:
             verdict = WARN, "the model is loading: wait for it; the first start also downloads it"
         elif not active:
             verdict = WARN, f"inactive, so answering but not indexing: run `{lifecycle} activate`"
+        elif count_nodes(self._node, full_name) > 1:
+            verdict = (
+                WARN,
+                f"another node is called {full_name} too, so clients refuse: give each a namespace",
+            )
         elif health.warning:
             verdict = WARN, health.warning
         else:
@@ -77,6 +85,7 @@ class Diagnostics:
         values = {
             "state": health.state,
             "device": health.device,
+            "remote_access": settings.remote_access,
             "requests": health.requests,
             "resident_mb": health.resident_bytes / MIB,
             "device_mb": health.device_bytes / MIB,
@@ -89,17 +98,15 @@ class Diagnostics:
         memory = health.memory
         assert memory is not None
         size_mb = memory.size_bytes / MIB
+        budget_mb = memory.budget_bytes / MIB
         thinning = self._rose("thinned", memory.thinned_keyframes)
         if health.damaged:
             ids = ", ".join(map(str, health.damaged[-8:]))
-            verdict = WARN, f"keyframes with damaged pictures are passed over ({ids}): check the disk"
-        elif thinning or (memory.thinned_keyframes and size_mb > 0.8 * settings.max_size_mb):
+            verdict = WARN, f"damaged keyframes are passed over ({ids}): check the disk"
+        elif thinning or (memory.thinned_keyframes and size_mb > 0.8 * budget_mb):
             verdict = WARN, "at its size budget, so old history is thinning: raise max_size_mb to keep more"
         else:
-            verdict = (
-                OK,
-                "kept on disk" if settings.memory_dir else "kept until exit: set memory_dir to keep it",
-            )
+            verdict = OK, "kept on disk"
         values = {
             "memory_dir": settings.memory_dir,
             "model": memory.model,
@@ -110,7 +117,8 @@ class Diagnostics:
             "cold_keyframes": memory.cold_keyframes,
             "thinned_keyframes": memory.thinned_keyframes,
             "size_mb": size_mb,
-            "max_size_mb": settings.max_size_mb,
+            "max_size_mb": budget_mb,
+            **gap_values(memory.gaps),
         }
         return self._status("memory", verdict, values)
 
@@ -127,7 +135,12 @@ class Diagnostics:
         delay = inputs.delays.get(name, 0.0)
         dropping = self._rose(f"dropped {name}", camera.dropped)
         losing = self._losing(topic)
-        verdict = self._arrival(topic, camera) or losing or _pace(settings, health, camera, delay, dropping)
+        verdict = (
+            _other_publishers(topic)
+            or self._arrival(settings, topic, camera)
+            or losing
+            or _pace(settings, health, camera, delay, dropping)
+        )
         values = {
             "type": topic.type_name,
             "reliability": "reliable" if topic.reliable else "best effort" if topic.type_name else "",
@@ -146,14 +159,16 @@ class Diagnostics:
         }
         return self._status(f"camera {name}", verdict, values)
 
-    def _arrival(self, topic: Follower, camera: CameraHealth) -> Verdict | None:
+    def _arrival(self, settings: Settings, topic: Follower, camera: CameraHealth) -> Verdict | None:
         if topic.problem:
             return ERROR, f"cannot be read: {topic.problem}"
         if not topic.published and camera.received:
-            return ERROR, "no frames: its publisher has gone; unless a replay has ended, restart its driver"
+            gone = "no frames: its publisher has gone; unless a replay has ended, restart its driver"
+            return ERROR, gone + _if_elsewhere(settings)
         if not topic.published:
             others = ", ".join(topics_of(self._node, IMAGE_TYPES)) or "none"
-            return WARN, f"no frames: start the camera, or set image_topics (published now: {others})"
+            advice = f"start the camera, or set image_topics{_if_elsewhere(settings)}"
+            return WARN, f"no frames: {advice} (published now: {others})"
         if not camera.received and not topic.reliable and topic.type_name == RAW_IMAGE:
             return WARN, f"no frames yet from its best-effort publisher: if this lasts, {_LARGE_IMAGES}"
         if not camera.received:
@@ -191,7 +206,9 @@ class Diagnostics:
             values["no_pose"] = "; ".join(f"{count}: {cause}" for cause, count in memory.no_pose.items())
         return self._status("pose", verdicts[worst], values)
 
-    def _depth(self, health: Health, inputs: Subscriptions, name: str) -> DiagnosticStatus:
+    def _depth(
+        self, settings: Settings, health: Health, inputs: Subscriptions, name: str
+    ) -> DiagnosticStatus:
         topic = inputs.depths[name]
         names = [camera for camera in inputs.cameras if name in inputs.stream(camera).depth_topics]
         cameras = [health.cameras.get(camera, _NO_FRAMES) for camera in names]
@@ -200,7 +217,12 @@ class Diagnostics:
         if topic.problem:
             verdict = WARN, f"cannot be read: {topic.problem}"
         elif not topic.published:
-            verdict = WARN, "no depth: nothing publishes it; start it, or set depth_topics"
+            verdict = (
+                WARN,
+                f"no depth: nothing publishes it; start it, or set depth_topics{_if_elsewhere(settings)}",
+            )
+        elif contested := _other_publishers(topic):
+            verdict = contested
         elif losing:
             verdict = losing
         elif cause := next((camera.no_depth for camera in cameras if camera.no_depth), ""):
@@ -216,7 +238,8 @@ class Diagnostics:
         return self._reports - report < _HOLD
 
     def _status(self, part: str, verdict: Verdict, values: Mapping[str, object]) -> DiagnosticStatus:
-        level, words = verdict
+        level, words = verdict[0], printable(verdict[1])
+        part = printable(part)
         warning = "" if level == OK else words.partition(" (")[0]  # A detail that changes is not news.
         if warning != self._logged.get(part, ""):
             self._logged[part] = warning
@@ -234,20 +257,57 @@ class Diagnostics:
             message=words,
             hardware_id=name,
             values=[
-                KeyValue(key=key, value=f"{value:.2f}" if isinstance(value, float) else str(value))
+                KeyValue(key=key, value=f"{value:.2f}" if isinstance(value, float) else printable(str(value)))
                 for key, value in values.items()
             ],
         )
 
 
+def _if_elsewhere(settings: Settings) -> str:
+    """Return the end of the advice for a topic that has no publisher."""
+    if settings.remote_access != "none":
+        return ""
+    return "; if it is on another computer, set remote_access to read"
+
+
+def _other_publishers(topic: Follower) -> Verdict | None:
+    if topic.sender is None or not topic.sender.ignored:
+        return None
+    ignored = ", ".join(topic.sender.ignored)
+    advice = "give each robot a namespace or a ROS_DOMAIN_ID of its own"
+    if topic.sender.followed:
+        return WARN, f"follows {topic.sender.followed}, and ignores {ignored}: {advice}"
+    return ERROR, f"ignores {ignored}, which may be another robot's: {advice}, and restart the node"
+
+
+def gap_values(gaps: Sequence[Gap]) -> dict[str, object]:
+    missing: defaultdict[str, float] = defaultdict(float)
+    for gap in gaps:
+        missing[gap.cause] += gap.missing
+    newest = ""
+    if gaps:
+        gap = max(gaps, key=lambda gap: gap.end_ns)
+        newest = f"{gap.camera} from {gap.start_ns / SECOND:.1f} to {gap.end_ns / SECOND:.1f}: {gap.cause}"
+    return {
+        "gaps": len(gaps),
+        "missing_s": "; ".join(f"{seconds:.1f}: {cause}" for cause, seconds in sorted(missing.items())),
+        "newest_gap": newest,
+    }
+
+
 def _pose_verdict(settings: Settings, source: Follower, frame: Frame | None) -> Verdict:
+    if contested := _other_publishers(source):
+        return contested
     if frame is not None and (pose := frame.locate()):
         return OK, f"in {pose.frame_id}"
     if source.problem:
         return WARN, f"no poses: {source.name} cannot be read: {source.problem}, or set pose_topic"
     if not source.published and (settings.pose_topic or settings.tf_topic):
         setting = "pose_topic" if settings.pose_topic else "tf_topic"
-        return WARN, f"no poses: nothing publishes {source.name}; start it, or set {setting}"
+        return (
+            WARN,
+            f"no poses: nothing publishes {source.name}; start it, or set {setting}{_if_elsewhere(settings)}",
+        )
     if not source.published and source.elsewhere():
         return (
             WARN,

@@ -1,13 +1,22 @@
 """The node's process. It imports little at first, so that it can take signals and explain a failed import."""
 
 import importlib.util
+import logging
 import signal
 import socket
 import sys
 
 from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.printable import printable, printable_lines
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Printable(logging.Formatter):
+    """Names of frames and sources come from other programs, and may hold escape sequences."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        return printable_lines(super().format(record))
 
 
 def main() -> int:
@@ -33,10 +42,13 @@ def main() -> int:
             file=sys.stderr,
         )
         return 1
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Printable())
+    logging.basicConfig(handlers=[handler])
     try:
         anyio.run(serve, sys.argv, stop)
     except ShallowStreamError as error:
-        print(f"shallowstream: {error}", file=sys.stderr)
+        print(printable(f"shallowstream: {error}"), file=sys.stderr)
     return 1
 
 

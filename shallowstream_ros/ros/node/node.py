@@ -14,9 +14,12 @@ from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackRet
 from rclpy.parameter import Parameter
 
 from shallowstream_ros.engine.live import LiveMemory
-from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.errors import InvalidError, ShallowStreamError
+from shallowstream_ros.printable import printable, printable_lines
 from shallowstream_ros.requests import Place, Watch
+from shallowstream_ros.ros.node.access import Access
 from shallowstream_ros.ros.node.alerts import Alerts
+from shallowstream_ros.ros.node.arguments import NODE_NAME, Arguments
 from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.clock import times_ns
 from shallowstream_ros.ros.node.diagnostics import Diagnostics
@@ -38,8 +41,8 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
     Questions are answered while inactive too. Every method runs on the executor's thread.
     """
 
-    def __init__(self, spinner: Spinner, bridge: Bridge, engine: EngineHost) -> None:
-        super().__init__("shallowstream", context=spinner.context)
+    def __init__(self, spinner: Spinner, bridge: Bridge, engine: EngineHost, arguments: Arguments) -> None:
+        super().__init__(NODE_NAME, context=spinner.context)
         self._spinner = spinner
         spinner.on_fault = self._on_fault
         self._bridge = bridge
@@ -48,10 +51,17 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         self._watches_announced = False
         self._config = Parameters(self, self._on_settings)
         check_topics(self, self._config.settings)
-        self._diagnostics = Diagnostics(self, self._config.complaints)
+        if self._config.settings.remote_access != arguments.remote_access:
+            raise InvalidError("remote_access could not be read before ROS started, so it does not hold")
+        self._access = Access(self, self._config.settings)
+        unused = [
+            f"{file} has no section for {self.get_fully_qualified_name()}, so it sets nothing"
+            for file in arguments.unused_files
+        ]
+        self._diagnostics = Diagnostics(self, [*unused, *self._config.complaints])
         self._alerts = Alerts(self)
         self._markers = Markers(self)
-        self._requests = Services(self, bridge, engine, self._alerts, self._markers)
+        self._requests = Services(self, bridge, engine, self._alerts, self._markers, self._access)
         for service in self.services:
             if service.srv_type is ChangeState:
                 service.callback = partial(self._change_state_or_refuse, service.callback)
@@ -112,8 +122,10 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
     def _change_state_or_refuse(self, change: Callable[[Any, Any], Any], request: Any, reply: Any) -> Any:
         """rclpy raises on a transition that the state does not have, which leaves the caller waiting."""
         try:
+            self._access.check_transition(request.transition)
             return change(request, reply)
-        except RuntimeError:
+        except (InvalidError, RuntimeError) as error:
+            self.get_logger().warning(printable(str(error)))  # the reply has no room for a reason
             reply.success = False
             return reply
 
@@ -123,8 +135,12 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         self._inputs = None
 
     def _on_settings(self, settings: Settings) -> None:
-        if self._engine.memory is not None:
-            self._engine.memory.update(self._named(settings))
+        memory = self._engine.memory
+        self._access.check_settings(
+            self._config.settings, settings, memory.health().memory if memory else None
+        )
+        if memory is not None:
+            memory.update(self._named(settings))
 
     def _named(self, settings: Settings) -> Settings:
         return settings.replace(source=settings.source or self.get_namespace().strip("/"))
@@ -141,7 +157,7 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         if self._engine.memory is not None:
             self._engine.memory.shared.faults.note("a ROS callback", error)
         else:
-            self.get_logger().error("".join(traceback.format_exception(error)))
+            self.get_logger().error(printable_lines("".join(traceback.format_exception(error))))
 
     def _poll_graph(self) -> None:
         if self._inputs is not None:

@@ -1,5 +1,6 @@
 """The node's parameters, made from `Settings`."""
 
+import difflib
 from collections.abc import Callable
 from typing import Any
 
@@ -8,7 +9,12 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.ros.folders import default_folder
 from shallowstream_ros.settings import LIVE, Settings
+
+_NAMES = (*Settings.model_fields, "use_sim_time")
+_NEAR = 0.85
+"""The likeness from which a name counts as misspelt. Other nodes' odom_frame and max_range are below it."""
 
 
 def bounds(name: str) -> tuple[Any, Any] | None:
@@ -38,33 +44,51 @@ class Parameters:
     """Declares the parameters and keeps `settings` in step. A bad starting value raises `InvalidError`."""
 
     def __init__(self, node: Node, on_change: Callable[[Settings], None]) -> None:
+        """`on_change` can refuse new settings by raising `InvalidError`."""
         self._on_change = on_change
         self.complaints: list[str] = []
-        """Names that are no settings. They are not fatal, since one file may serve many nodes."""
+        """Names that are like no setting's. They are not fatal, since one file may serve many nodes."""
 
         # rclpy has no public way to see a name that was given but not declared.
         given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
         for name in sorted(given.keys() - Settings.model_fields.keys()):
-            if not node.has_parameter(name) and not name.startswith("qos_overrides."):
-                try:
-                    Settings(**{name: given[name]})
-                except InvalidError as error:
-                    self.complaints.append(str(error))
+            if node.has_parameter(name) or name.startswith("qos_overrides."):
+                continue
+            if meant := near_miss(name):
+                raise InvalidError(f"there is no setting '{name}'; did you mean '{meant}'?")
+            self.complaints.append(f"there is no setting '{name}'")
         self.settings = Settings(
             **{name: given[name] for name in Settings.model_fields if given.get(name) is not None}
         )
+        self._simulated = bool(node.get_parameter("use_sim_time").value)
+        if not self.settings.memory_dir:
+            folder = default_folder(node.get_namespace(), node.get_name(), self._simulated)
+            self.settings = self.settings.replace(memory_dir=str(folder))
         for name, value in self.settings:
             node.declare_parameter(name, ros_value(value), _descriptor(name), ignore_override=True)
         node.add_on_set_parameters_callback(self._change)
 
     def _change(self, parameters: list[Parameter]) -> SetParametersResult:
-        changes = {item.name: item.value for item in parameters if item.name in Settings.model_fields}
+        changes = {item.name: item.value for item in parameters}
         try:
-            self.settings = self.settings.replace(**changes)
+            if changes.get("use_sim_time", self._simulated) != self._simulated:
+                raise InvalidError("use_sim_time is fixed at the start, so that a simulation is kept apart")
+            settings = self.settings.replace(
+                **{name: changes[name] for name in changes.keys() & Settings.model_fields}
+            )
+            self._on_change(settings)
         except InvalidError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._on_change(self.settings)
+        self.settings = settings
         return SetParametersResult(successful=True)
+
+
+def near_miss(name: str) -> str:
+    """Return the setting that an unknown name was most likely meant for, or nothing."""
+    plain = name.lower().replace("-", "_").removeprefix("shallowstream").lstrip("._")
+    if plain in ("memory", "memory_directory", "memory_folder", "memory_path"):
+        return "memory_dir"
+    return next(iter(difflib.get_close_matches(plain, _NAMES, n=1, cutoff=_NEAR)), "")
 
 
 def _descriptor(name: str) -> ParameterDescriptor:

@@ -1,10 +1,11 @@
 """Runs the node until a signal: anyio on the main thread, rclpy on a second and the model on a third."""
 
+import logging
 import os
 import socket
 import sys
-import traceback
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import anyio
 import anyio.to_thread
@@ -12,6 +13,8 @@ from anyio.from_thread import BlockingPortal
 
 from shallowstream_ros.engine import heap
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.ros.confinement import closed_environment, listening_on_loopback
+from shallowstream_ros.ros.node.arguments import read_arguments
 from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.host import EngineHost
 from shallowstream_ros.ros.node.node import ShallowStreamNode
@@ -26,20 +29,25 @@ async def serve(args: Sequence[str], stop: socket.socket) -> None:
     heap.keep_large_buffers()
     # The model's thread gives up the GIL at every operation, and by default then waits up to 5 ms for it.
     sys.setswitchinterval(0.0005)
-    try:
-        spinner = Spinner(args)
-    except RuntimeError as error:
-        raise InvalidError(f"ROS cannot start: {' '.join(str(error).split())}") from None
     running = anyio.CancelScope()
 
     def crash(error: Exception) -> None:
-        traceback.print_exception(error)
+        logging.getLogger(__name__).error("the engine has crashed", exc_info=error)
         running.cancel()
 
     portal = BlockingPortal()
-    bridge = Bridge(portal, spinner.executor)
-    engine = EngineHost(bridge, crash)
-    node = ShallowStreamNode(spinner, bridge, engine)
+    arguments = read_arguments(args)
+    with ExitStack() as confinement:
+        if arguments.remote_access not in ("read", "write"):
+            confinement.enter_context(closed_environment())
+            confinement.enter_context(listening_on_loopback())
+        try:
+            spinner = Spinner(args)
+        except RuntimeError as error:
+            raise InvalidError(f"ROS cannot start: {' '.join(str(error).split())}") from None
+        bridge = Bridge(portal, spinner.executor)
+        engine = EngineHost(bridge, crash)
+        node = ShallowStreamNode(spinner, bridge, engine, arguments)
     async with portal:
         spinner.start(node)
         spinner.send(node.autostart)

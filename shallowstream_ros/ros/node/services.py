@@ -4,6 +4,7 @@ import os
 import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -14,8 +15,10 @@ from rclpy.qos import QoSProfile
 
 from shallowstream_ros import action, msg, srv
 from shallowstream_ros.errors import CancelledError, ShallowStreamError
-from shallowstream_ros.requests import MAX_TIMEOUT, MAX_TOKENS, Watch
+from shallowstream_ros.printable import printable_lines
+from shallowstream_ros.requests import MAX_TIMEOUT, MAX_TOKENS, Place, Watch
 from shallowstream_ros.ros import from_ros, to_ros
+from shallowstream_ros.ros.node.access import Access
 from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.host import EngineHost
@@ -35,13 +38,14 @@ class Services:
     """Every request gets a reply with a status, whatever goes wrong."""
 
     def __init__(
-        self, node: Node, bridge: Bridge, engine: EngineHost, alerts: Alerts, markers: Markers
+        self, node: Node, bridge: Bridge, engine: EngineHost, alerts: Alerts, markers: Markers, access: Access
     ) -> None:
         self._node = node
         self._bridge = bridge
         self._engine = engine
         self._alerts = alerts
         self._markers = markers
+        self._access = access
         self._goals: dict[bytes, Future[Answer]] = {}
         self._timing = node.create_publisher(msg.Timing, "~/timing", 10)
         group = ReentrantCallbackGroup()
@@ -85,7 +89,7 @@ class Services:
             except ShallowStreamError as error:
                 reply.status = to_ros.status(error)
             except Exception as error:
-                self._node.get_logger().error(traceback.format_exc())
+                self._node.get_logger().error(printable_lines(traceback.format_exc()))
                 reply.status = to_ros.status(ShallowStreamError(f"{type(error).__name__}: {error}"))
             return reply
 
@@ -124,11 +128,15 @@ class Services:
         self._markers.show_sightings(find.text, result.sightings)
 
     async def _place(self, request: srv.Place.Request, reply: srv.Place.Response) -> None:
-        places = await self._run(partial(self._engine.require().place, from_ros.place(request)))
+        place, memory = from_ros.place(request), self._engine.require()
+        if place.name:
+            self._access.check_place(place, await self._run(partial(memory.place, Place())))
+        places = await self._run(partial(memory.place, place))
         reply.places = [to_ros.named_place(place.name, place.pose, place.radius) for place in places]
         self._markers.show_places(places)
 
     async def _forget(self, request: srv.Forget.Request, reply: srv.Forget.Response) -> None:
+        self._access.check_loss("forgetting")
         scope = from_ros.scope(request.scope)
         try:
             reply.removed = int(
@@ -136,9 +144,16 @@ class Services:
             )
         finally:
             self._markers.clear()  # an answer that ended just before may have been drawn since
+        # Forgetting everything takes the places and the watches too. A busy engine must not hide the success.
+        with suppress(ShallowStreamError):
+            await self.update_watches(Watch())
+            self._markers.show_places(await self._run(partial(self._engine.require().place, Place())))
 
     async def _watch(self, request: srv.Watch.Request, reply: srv.Watch.Response) -> None:
-        reply.watches = [to_ros.alert(item) for item in await self.update_watches(from_ros.watch(request))]
+        watch = from_ros.watch(request)
+        if any(alert.name == watch.name for alert in await self.update_watches(Watch())):
+            self._access.check_watch_change(watch)
+        reply.watches = [to_ros.alert(item) for item in await self.update_watches(watch)]
 
     async def _ask(self, goal: Any, result: action.Ask.Result) -> None:
         def feed(stage: str, text: str) -> None:

@@ -56,17 +56,19 @@ class Subscriptions:
         self.depths: dict[str, Follower] = {}
         self.delays: dict[str, float] = {}
         """Seconds from each camera's last capture to its arrival here."""
+        # On the network, a neighbour may publish topics of the same names.
+        self._exclusive = settings.remote_access != "none"
+        follow = partial(Follower, node, exclusive=self._exclusive)
         cameras = {node.resolve_topic_name(topic): topic for topic in settings.image_topics}
         for topic in settings.depth_topics:
             name = node.resolve_topic_name(topic)
-            self.depths[name] = Follower(node, topic, IMAGE_TYPES, partial(self._on_depth, name))
+            self.depths[name] = follow(topic, IMAGE_TYPES, partial(self._on_depth, name))
         for name, topic in cameras.items():
             self._rig.add_camera(name, [depth for depth in self.depths if name in closest(depth, cameras)])
             on_image = partial(self._on_image, self._rig.streams[name])
-            self.cameras[name] = Follower(node, topic, IMAGE_TYPES, on_image)
+            self.cameras[name] = follow(topic, IMAGE_TYPES, on_image)
         self._infos = [
-            Follower(node, topic, INFO_TYPES, partial(self._on_info, topic))
-            for topic in self._rig.info_topics
+            follow(topic, INFO_TYPES, partial(self._on_info, topic)) for topic in self._rig.info_topics
         ]
         self.poll()
 
@@ -120,7 +122,12 @@ class Subscriptions:
             types = POSE_TYPES if name == topics.pose else TF_TYPES
             callback = partial(self._on_transforms, name)
             self._transforms[name] = Follower(
-                self._node, name, types, callback, latched=name == topics.tf_static
+                self._node,
+                name,
+                types,
+                callback,
+                latched=name == topics.tf_static,
+                exclusive=self._exclusive and name == topics.pose,  # tf has many publishers by design
             )
 
     def _nearest(self, topics: list[str], current: str) -> str:

@@ -1,6 +1,5 @@
 """Starts the node as a process of its own, for the demo, the benchmarks and the tests."""
 
-import os
 import random
 import signal
 import subprocess
@@ -14,30 +13,23 @@ from pathlib import Path
 import yaml
 
 from shallowstream_ros.errors import NotReadyError
+from shallowstream_ros.ros.confinement import environment, on_this_machine
 from shallowstream_ros.ros.tools.monitor import Monitor
 
 
 @contextmanager
 def loopback() -> Iterator[None]:
     """Keep the ROS contexts and processes started within on this machine, in a domain of their own."""
-    private = {
-        "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
-        "ROS_LOCALHOST_ONLY": "1",
-        "ROS_DOMAIN_ID": str(random.SystemRandom().randrange(20, 100)),
-    }
-    names = [*private, "ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"]
-    before = {name: os.environ.pop(name) for name in names if name in os.environ}
-    os.environ.update(private)
-    try:
+    domain = str(random.SystemRandom().randrange(20, 100))
+    with environment({"ROS_DOMAIN_ID": domain, "ROS_DISCOVERY_SERVER": ""}), on_this_machine():
         yield
-    finally:
-        for name in private:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 class NodeProcess:
-    """A node called `name`, with its output in a file. Leaving the context stops it."""
+    """A node called `name`, with its output in a file. Leaving the context stops it.
+
+    Unless `memory_dir` is among the parameters, its memory is erased then. `prefix` goes before its command.
+    """
 
     def __init__(
         self,
@@ -45,10 +37,12 @@ class NodeProcess:
         name: str = "shallowstream",
         ros_args: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
+        prefix: Sequence[str] = (),
     ) -> None:
         self.name = name
         self._folder = tempfile.TemporaryDirectory(prefix="shallowstream-")
         file, self._log = Path(self._folder.name, "parameters.yaml"), Path(self._folder.name, "log")
+        parameters = {"memory_dir": str(Path(self._folder.name, "memory")), **parameters}
         values = {
             key: (list(value) or [""]) if isinstance(value, tuple | list) else value
             for key, value in parameters.items()
@@ -64,7 +58,7 @@ class NodeProcess:
         ]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*command, "--params-file", str(file), *ros_args],
+                [*prefix, *command, "--params-file", str(file), *ros_args],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
