@@ -18,7 +18,8 @@ _DEFAULT_FILES = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml
 
 # There is no multicast: a socket in a group hears other computers as soon as any local program joins that
 # group. Instead it announces itself to all 120 ports of its domain on loopback, twice a second, so that a
-# program with ROS's defaults finds it soon after starting.
+# program with ROS's defaults finds it soon after starting. The short lease lets a client wait out a
+# node that was killed, whose name stays in the graph for that long.
 _CLOSED = """
 <profiles>
   <transport_descriptors>
@@ -49,6 +50,7 @@ _CLOSED = """
           <locator><udpv4><address>127.0.0.1</address></udpv4></locator>
         </initialPeersList>
         <discovery_config>
+          <leaseDuration><sec>10</sec></leaseDuration>
           <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
         </discovery_config>
       </builtin>

@@ -2,7 +2,7 @@
 
 import pytest
 from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState
+from lifecycle_msgs.srv import ChangeState, GetState
 from ros.robot import Robot, Running, next_stamp, raw, until
 from ros.test_node import change
 from ros.test_parameters import set_parameter
@@ -11,6 +11,7 @@ from sensor_msgs.msg import Image
 from shallowstream_ros import Place, Pose, Scope, Search, Watch, msg, srv
 from shallowstream_ros.errors import InvalidError, NotReadyError
 from shallowstream_ros.ros.client import Client
+from shallowstream_ros.ros.connection import count_nodes
 
 HERE = Pose("map", (1.0, 0.0, 0.0))
 
@@ -106,3 +107,11 @@ def test_two_nodes_of_one_name_are_refused(stocked_node, robot):
         status = robot.call(srv.Forget, "/shared/forget", everything=True).status
         assert status.code == msg.Status.INVALID
     assert len(kept(stocked_node, "front")) == 3
+
+
+def test_a_node_that_was_restarted_is_not_its_own_namesake(robot):
+    for _ in range(2):
+        with Running("restarted", {"autostart": False}):
+            until(lambda: count_nodes(robot.node, "/restarted"))
+            assert robot.call(GetState, "/restarted/get_state").current_state.label == "unconfigured"
+            assert count_nodes(robot.node, "/restarted") == 1

@@ -114,6 +114,8 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
     def destroy_node(self) -> None:
         self._requests.close()
         super().destroy_node()
+        # rclpy leaves this, which keeps the name in the graph for 20 s, as a namesake of the next node.
+        self._state_machine.destroy_when_not_in_use()
 
     def set_parameters_atomically(self, parameter_list: list[Parameter]) -> SetParametersResult:
         # rclpy's parameter services all come through here, and Humble has no pre-set callback.
