@@ -65,3 +65,5 @@ class WatchCounts:
     """Those of the checked that got a second look."""
     missed: int = 0
     """Passed over, because too many were waiting or the check failed."""
+    unknown: str = ""
+    """Why the watch's state cannot be trusted now, if it cannot."""

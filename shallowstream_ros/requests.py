@@ -91,9 +91,12 @@ class Query:
     max_tokens: int = 0
     include_images: bool = False
     timeout: float = 0.0
+    subject: str = ""
+    """The thing that "it" means. With this, `scope.ids` only says which sighting of it."""
 
     def __post_init__(self) -> None:
         _check_text("question", self.question)
+        _check_text("subject", self.subject, required=False)
         _check_list("choices", self.choices, MAX_CHOICES)
         for number, choice in enumerate(self.choices):
             _check_text(f"choices[{number}]", choice)
@@ -104,13 +107,16 @@ class Query:
         _check_number("timeout", self.timeout, MAX_TIMEOUT)
 
     def about(self, answer: Answer) -> "Query":
-        """Return this question as a follow-up, in which "it" is in an earlier answer's first frame."""
-        if not answer.found or not answer.evidence:
+        """Return this question as a follow-up. "It" is an earlier answer's thing, or else its first frame."""
+        if not (answer.found or answer.subject) or not answer.evidence:
             raise InvalidError("the earlier answer found nothing to ask more about")
         frame = answer.evidence[0]
         if frame.id:
-            return replace(self, scope=Scope(ids=(frame.id,)))
-        return replace(self, scope=Scope(cameras=(frame.camera,)), retrieval=Retrieval.NEVER)
+            return replace(self, subject=answer.subject, scope=Scope(ids=(frame.id,)))
+        retrieval = self.retrieval if answer.subject else Retrieval.NEVER
+        return replace(
+            self, subject=answer.subject, scope=Scope(cameras=(frame.camera,)), retrieval=retrieval
+        )
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,8 @@ class Answer:
     """Keyframes that have arrived and are not searchable yet."""
     gaps: tuple[Gap, ...] = ()
     """The spans of the scope that the memory lacks."""
+    subject: str = ""
+    """The thing that was seen, which "it" means in a follow-up. Empty if there is none, or several."""
 
 
 @dataclass(frozen=True)

@@ -23,14 +23,17 @@ class Answerer(Protocol):
         max_tokens: int,
         on_text: Callable[[str], None],
         crop: Picture | None = None,
-    ) -> Steps[None]:
-        """Answer in words, passing on each piece. `crop` is a closer view, which is shown last."""
+    ) -> Steps[list[float] | None]:
+        """Answer in words, passing on each piece. `crop` is a closer view, which is shown last.
+
+        Returns each token's log-probability, if it has them.
+        """
 
     def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
         """Return the index of the best choice."""
 
-    def verify(self, frames: Sequence[Evidence], thing: str) -> Steps[float]:
-        """Return the logit that the frames show something."""
+    def affirms(self, frames: Sequence[Evidence], question: str, crop: Picture | None = None) -> Steps[float]:
+        """Return the logit of a yes against a no."""
 
     def forget(self) -> None:
         """Keep nothing of the frames seen so far."""

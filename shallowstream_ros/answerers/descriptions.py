@@ -1,8 +1,11 @@
 """A line on what each scene shows. It is made once, since it costs a full pass of the answerer."""
 
+from functools import partial
+
 from cachetools import LRUCache
 
 from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.answerers.repetition import without_loops
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
@@ -27,7 +30,8 @@ class Descriptions:
         if not (yield from self._answerer.load([frame])):
             return "(its picture is damaged)"
         pieces: list[str] = []
-        yield from self._answerer.generate([frame], "What is in this picture?", _MOST_TOKENS, pieces.append)
+        generate = partial(self._answerer.generate, [frame], "What is in this picture?", _MOST_TOKENS)
+        yield from without_loops(generate, pieces.append)
         description = " ".join("".join(pieces).split())
         try:
             self._store.attach(frame.id, {"descriptions": description.encode()})

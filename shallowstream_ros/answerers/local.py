@@ -1,6 +1,6 @@
 """The indexing model at full depth, as an answerer."""
 
-import math
+import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
@@ -12,7 +12,7 @@ from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.requests import MAX_EVIDENCE
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.codecs import decode_embedding
+from shallowstream_ros.store.codecs import stored_embedding
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence, Picture
 
@@ -55,18 +55,20 @@ class LocalAnswerer:
         max_tokens: int,
         on_text: Callable[[str], None],
         crop: Picture | None = None,
-    ) -> Steps[None]:
+    ) -> Steps[list[float]]:
         shown = yield from self._embeddings(frames, crop)
         logits = yield from self.generator.prefill(shown, prompts.open_prompt(question), room=max_tokens)
-        yield from self.generator.decode(logits, max_tokens, on_text)
+        log_probabilities: list[float] = []
+        yield from self.generator.decode(logits, max_tokens, on_text, log_probabilities.append)
+        return log_probabilities
 
     def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
         shown = yield from self._embeddings(frames)
         return int((yield from prompts.choose(self.generator, shown, question, choices)).argmax())
 
-    def verify(self, frames: Sequence[Evidence], thing: str) -> Steps[float]:
-        shown = yield from self._embeddings(frames)
-        return (yield from prompts.shows(self.generator, shown, thing)) if shown else -math.inf
+    def affirms(self, frames: Sequence[Evidence], question: str, crop: Picture | None = None) -> Steps[float]:
+        shown = yield from self._embeddings(frames, crop)
+        return (yield from prompts.affirms(self.generator, shown, question)) if shown else 0.0
 
     def forget(self) -> None:
         self._computed.clear()
@@ -78,28 +80,25 @@ class LocalAnswerer:
             if embedding := (yield from self._embed(frame)):
                 embeddings.append(embedding)
         if crop is not None:
-            embeddings += yield from self._backbone.encode([self._backbone.prepare(crop)])
+            embeddings.append((yield from self._encode(crop, hashlib.sha256(crop.tobytes()).digest())))
         return embeddings
-
-    def _stored(self, key: int) -> Embedding | None:
-        for keyframe in self._store.keyframes([key]):
-            if stored := self._store.blobs("embeddings", [key]).get(key):
-                tokens = decode_embedding(stored, math.prod(keyframe.grid), self._backbone.decoder.width)
-                return Embedding(tokens, keyframe.grid, key)
-        return None
 
     def _embed(self, frame: Evidence) -> Steps[Embedding | None]:
         """Return None for a keyframe that has gone, or whose picture is damaged."""
-        if frame.id and not self._store.keyframes([frame.id]):
+        for keyframe in self._store.keyframes([frame.id]):
+            tokens = stored_embedding(self._store, keyframe, self._backbone.decoder.width)
+            if tokens is not None:
+                return Embedding(tokens, keyframe.grid, keyframe.id)
+        picture = self._frames.picture(frame)
+        if picture is None:
             return None
-        if stored := self._stored(frame.id):
-            return stored
         name = (frame.id, frame.run, frame.camera, frame.stamp_ns)
+        return (
+            yield from self._encode(picture, name, [frame.camera] if self._reuse and not frame.id else [])
+        )
+
+    def _encode(self, picture: Picture, name: Hashable, cameras: Sequence[str] = ()) -> Steps[Embedding]:
         if name not in self._computed:
-            picture = self._frames.picture(frame)
-            if picture is None:
-                return None
-            cameras = [frame.camera] if self._reuse and not frame.id else []
             (embedding,) = yield from self._backbone.encode([self._backbone.prepare(picture)], cameras)
             self._computed[name] = replace(embedding, name=name)
         return self._computed[name]

@@ -21,8 +21,8 @@ def choice_prompt(question: str, choices: Sequence[str]) -> str:
     return f"Question: {_one_line(question)}\nChoices:\n{listed}Answer with the letter."
 
 
-def shows_prompt(thing: str) -> str:
-    return f"Does the image show {_one_line(thing)}? Answer yes or no."
+def yes_or_no_prompt(question: str) -> str:
+    return f"{_one_line(question)} Answer yes or no."
 
 
 def choose(
@@ -36,9 +36,9 @@ def choose(
     ].cpu()
 
 
-def shows(generator: Generator, frames: Sequence[Embedding], thing: str) -> Steps[float]:
-    """Return the whole model's logit that the frames show something."""
-    logits = yield from generator.prefill(frames, shows_prompt(thing))
+def affirms(generator: Generator, frames: Sequence[Embedding], question: str) -> Steps[float]:
+    """Return the whole model's logit of a yes against a no."""
+    logits = yield from generator.prefill(frames, yes_or_no_prompt(question))
     yes, no = (
         logits[
             [generator.chat.plain(form)[0] for form in (word, f" {word}", word.lower(), f" {word.lower()}")]

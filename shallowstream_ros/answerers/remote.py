@@ -66,8 +66,8 @@ class RemoteAnswerer:
             return ascii_uppercase.index(letter[0])
         raise ModelError(f"{self._name} gave {reply!r}, which is no choice's letter")
 
-    def verify(self, frames: Sequence[Evidence], thing: str) -> Steps[float]:
-        reply = yield from self._chat(frames, None, prompts.shows_prompt(thing), _SHORT_REPLY)
+    def affirms(self, frames: Sequence[Evidence], question: str, crop: Picture | None = None) -> Steps[float]:
+        reply = yield from self._chat(frames, crop, prompts.yes_or_no_prompt(question), _SHORT_REPLY)
         if word := re.match(r"\W*(?:(yes\b|是)|no\b|否|不|没)", reply, re.IGNORECASE):
             return _VERDICT if word[1] else -_VERDICT
         raise ModelError(f"{self._name} gave {reply!r}, which is neither yes nor no")

@@ -49,19 +49,21 @@ class Confidences(BaseModel):
     """With no glance model: from the shallow keys' score, and the answerer's yes or no."""
     example_look: Line
     """For an example picture: from the mean cosine of its cells with their best matches."""
+    setting_look: Line
+    """That a thing stands as it is said to: from a look for each thing named, and the answerer's word."""
     found: Line
     """For a reply that rests on a sighting."""
     absent: Line
     """For "I have not seen that"."""
     description: Line
-    """For the answerer's own words. Until it has been fitted, no description is withheld."""
+    """For the answerer's own words about a thing."""
     yes_or_no: Line
     """For a question about a thing that the answerer affirms or denies."""
     choice: Line
-    least_to_deny: Chance
-    """Under this confidence, "I have not seen that" becomes "I cannot tell"."""
-    least_to_say: Chance
-    """Under this confidence, what the answerer made of a picture is not given."""
+    least_for_verdict: Chance
+    """Under this confidence, "not seen" and the answerer's yes or no become "I cannot tell"."""
+    least_to_describe: Chance
+    """Under this confidence, a description is not given."""
 
     def line(self, name: str) -> Line:
         line: Line = getattr(self, name)

@@ -14,9 +14,9 @@ from shallowstream_ros.errors import CancelledError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
-from shallowstream_ros.questions.asking import Asking, Context
-from shallowstream_ros.questions.case import Progress
+from shallowstream_ros.questions.asking import Context, ask
 from shallowstream_ros.questions.find import find
+from shallowstream_ros.questions.request import Progress
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
 from shallowstream_ros.steps import Steps
@@ -70,7 +70,7 @@ class Engine:
         now_ns = self.parts.timeline.now_ns(*clock()) if clock else self.parts.timeline.newest_ns()
         context = Context(allowed, self._shared.settings, now_ns / SECOND, bool(clock), stopwatch, progress)
         with self.parts.toolkit() as tools:
-            answer = yield from Asking(tools, self.parts.gate).ask(query, context)
+            answer = yield from ask(tools, self.parts.gate, query, context)
         for stage, milliseconds in asdict(answer.timing).items():
             self._shared.metrics.record(f"question_{stage.removesuffix('_ms')}", milliseconds / 1000)
         return answer
@@ -80,7 +80,7 @@ class Engine:
         with self.parts.toolkit() as tools:
             result = yield from find(tools, request, allowed, budget, stopwatch)
         self._shared.metrics.record("find_total", result.timing.total_ms / 1000)
-        return replace(result, left_out=self.parts.store.left_out())
+        return result
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None

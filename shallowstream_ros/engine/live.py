@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from shallowstream_ros.engine.engine import Engine
     from shallowstream_ros.engine.folder import Folder
     from shallowstream_ros.ingest.keeper import Keeper
-    from shallowstream_ros.questions.case import Progress
+    from shallowstream_ros.questions.request import Progress
 
 _FIRST_RETRY = 2.0
 _LAST_RETRY = 30.0

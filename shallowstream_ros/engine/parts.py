@@ -10,7 +10,7 @@ from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.answerers.descriptions import Descriptions
 from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.base import Encoder
-from shallowstream_ros.encoders.confidences import Confidences, file_name, find_confidences
+from shallowstream_ros.encoders.confidences import file_name, find_confidences
 from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.models import Models
@@ -21,6 +21,7 @@ from shallowstream_ros.index.shard import Searcher
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.ingest.indexer import Indexer
+from shallowstream_ros.questions.cameras import Cameras
 from shallowstream_ros.questions.gate import Gate
 from shallowstream_ros.questions.searching import Searching
 from shallowstream_ros.questions.toolkit import Toolkit
@@ -28,11 +29,9 @@ from shallowstream_ros.questions.watches import Watcher
 from shallowstream_ros.retrieval.frames import Frames, FramesInUse
 from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
-from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.retention import Retention
-from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import SecondLook
@@ -90,7 +89,10 @@ class Parts:
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
         self.gate = Gate(models.profile, models.backbone)
         self.places = Places(store, shared.settings.map_frame)
-        self.judge = Judge(_confidences(shared.settings, store, models))
+        answering = shared.settings.answerer_model or models.profile.fingerprint
+        self.confidences_name = file_name(scoring.profile.fingerprint, answering)
+        weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()
+        self.judge = Judge(find_confidences(self.confidences_name, weights))
         self.remote = _remote(shared, frames)
         self.answerer: Answerer = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
         self.descriptions = Descriptions(store, self.answerer)
@@ -100,7 +102,10 @@ class Parts:
         # A watch's check runs between a question's steps, so a local answerer cannot serve both.
         watching = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
         watchful = SecondLook(scoring, glance, frames, watching, self.judge)
-        self.watcher = Watcher(store, scoring, watchful, watching, lambda alert: shared.on_alert(alert))
+        cameras = Cameras(store, shared.intake, shared.settings.image_topics, shared.clock is not None)
+        self.watcher = Watcher(
+            store, scoring, watchful, watching, cameras, lambda alert: shared.on_alert(alert)
+        )
         self.info = store.info()
         self.warning = models.warning
         self._warned = glance is not None
@@ -120,6 +125,7 @@ class Parts:
             places=self.places,
             answerer=self.answerer,
             descriptions=self.descriptions,
+            gaps=self.gaps,
         )
         self.in_use.append(tools.in_use)
         try:
@@ -150,16 +156,6 @@ class Parts:
         self.indexer.forget(ids)
         self.info = self.store.info()
         return self.watcher.forget(ids)
-
-
-def confidences_name(settings: Settings, models: Models) -> str:
-    encoder = (models.glance or models.shallow).profile.fingerprint
-    return file_name(encoder, settings.answerer_model or models.profile.fingerprint)
-
-
-def _confidences(settings: Settings, store: Store, models: Models) -> Confidences:
-    weights = Path(settings.model or store.model(models.shallow.name)).expanduser()
-    return find_confidences(confidences_name(settings, models), weights)
 
 
 def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":

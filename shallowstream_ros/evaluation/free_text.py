@@ -3,9 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.types import Verdict
 
 _PLACED = 0.5  # metres beyond a thing's own radius within which a find has placed it
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
@@ -21,16 +24,29 @@ def judged(question: Question) -> bool:
     return not question.choices and bool(labels or question.kind == "unseen")
 
 
-def faults(question: Question, text: str, found: bool, position: Sequence[float] | None) -> list[str]:
-    """Return what is wrong with the answer to a `judged` question. `position` is the one that it gives."""
+def refused(row: Mapping[str, Any]) -> bool:
+    """Tell whether a result's reply was "I cannot tell"."""
+    return bool(row.get("verdict") == to_json(Verdict.UNKNOWN))
+
+
+def faults(
+    question: Question, text: str, found: bool, position: Sequence[float] | None, unknown: bool = False
+) -> list[str]:
+    """Return what is wrong with the answer to a `judged` question. `position` is the one that it gives.
+
+    `unknown` is for "I cannot tell", which is never right, and no false statement either.
+    """
+    if unknown:
+        return ["could not tell"]
     if question.kind == "unseen":
-        return ["unseen but found"] * found
-    if not found:
-        return ["seen but denied"]
+        return ["unseen but found"] if found else []
     words = _words(text)
     accepted = any(_holds(words, phrase) for phrase in question.accept)
     if question.reference:
         accepted = accepted or set(_words(question.reference)).difference(_ARTICLES) <= set(words)
+    if not found:
+        expects_a_no = any(_words(phrase) == ["no"] for phrase in (*question.accept, question.reference))
+        return [] if expects_a_no else ["seen but denied"]
     worded = bool(question.accept or question.reference)
     if (worded and not accepted) or any(_holds(words, phrase) for phrase in question.reject):
         return ["wrong answer"]

@@ -77,16 +77,15 @@ def put(
 ) -> Row:
     """Ask one question and search for it. A refusal is a wrong answer with an `error`, not the run's end."""
     answer = Answer("", -1, False, 0.0, False, 0.0, 0, (), Timing())
-    ours, labels = {*to_json(answer), "ranked", "error", "sightings"}, question.model_dump(mode="json")
+    ours, labels = {*to_json(answer), "ranked", "error"}, question.model_dump(mode="json")
     row: Row = {
         **{f"label_{key}" if key in ours else key: value for key, value in labels.items()},
         "ranked": [],
-        **({"sightings": []} if question.finds else {}),
     }
     try:
         if question.finds:
             found = memory.find(Find(question.question, include_images=images is not None))
-            answer, row["sightings"] = _as_answer(found), to_json(found.sightings)
+            answer = _as_answer(found)
         else:
             answer = memory.ask(replace(question.query(), include_images=images is not None))
         row["ranked"] = to_json(memory.search(Search(question.question, max_results=RANKED)).evidence)
@@ -114,4 +113,7 @@ def _as_answer(found: FindResult) -> Answer:
         found.indexed_until_ns,
         frames,
         found.timing,
+        verdict=found.verdict,
+        confidence=seen,
+        sightings=found.sightings,
     )

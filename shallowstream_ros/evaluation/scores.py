@@ -64,14 +64,8 @@ def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
 
     free = [(q, row) for q, row in pairs if free_text.judged(q) and "text" in row]
     for q, row in free:
-        right = "error" not in row and not free_text.faults(q, row["text"], row["found"], _position(row))
-        groups = [
-            *["free_text"] * (not q.finds),
-            *[f"type {q.type}"] * bool(q.type),
-            *["when_sure"] * (row["seen"] >= _SURE),
-        ]
-        for name in groups:
-            outcomes.setdefault(f"right_{name}", []).append(right)
+        for name, outcome in _free_text_outcomes(q, row).items():
+            outcomes.setdefault(name, []).append(outcome)
     things = [(q, row) for q, row in free if q.finds and q.position and "sightings" in row]
     outcomes["placed"] = [free_text.placed(q, _position(row)) for q, row in things]
     outcomes["placed_by_robot_pose"] = [free_text.placed(q, _robot_position(row)) for q, row in things]
@@ -96,9 +90,27 @@ def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
     )
 
 
+def _free_text_outcomes(question: Question, row: Row) -> dict[str, bool]:
+    """A reply is right, refused or false."""
+    refused = "error" in row or free_text.refused(row)
+    right = not free_text.faults(question, row["text"], row["found"], _position(row), refused)
+    sure = row.get("confidence", row["seen"]) >= _SURE  # older results have no confidence
+    outcomes = {}
+    if not question.finds:
+        outcomes["right_free_text"] = right
+        outcomes["refused_free_text"] = refused
+        outcomes["false_free_text"] = not (right or refused)
+        outcomes["sure_free_text"] = sure
+    if question.type:
+        outcomes[f"right_type {question.type}"] = right
+    if sure:
+        outcomes["right_when_sure"] = right
+    return outcomes
+
+
 def _position(row: Row) -> list[float] | None:
     """A find gives the thing's own position, and a question the robot's."""
-    if "sightings" in row:
+    if row.get("finds") and "sightings" in row:
         return next((sighting["position"] for sighting in row["sightings"]), None)
     return _robot_position(row)
 

@@ -1,5 +1,6 @@
 """The full-depth pass: prefill of the evidence and the question, then greedy decoding."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 
 import torch
@@ -10,6 +11,8 @@ from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.decoder import Prompt
 from shallowstream_ros.model.prefill import build_prompt
 from shallowstream_ros.steps import Steps
+
+_CACHE_STEP = 256  # tokens by which the cache grows, so that it is seldom reallocated
 
 
 class Generator:
@@ -32,7 +35,7 @@ class Generator:
                 f"the question, its evidence and its answer need {len(prompt) + room} tokens; "
                 f"the model's limit is {decoder.context_length}"
             )
-        self._cache.reserve(-(-(len(prompt) + room) // 256) * 256)
+        self._cache.reserve(math.ceil((len(prompt) + room) / _CACHE_STEP) * _CACHE_STEP)
         if self._logits is not None and prompt.names == self._names:
             # Running the last token alone would round differently, and could change the answer.
             self._cache.length = len(prompt)
@@ -46,13 +49,24 @@ class Generator:
         self._logits = decoder.logits(states)
         return self._logits
 
-    def decode(self, logits: Tensor, max_tokens: int, on_text: Callable[[str], None]) -> Steps[list[int]]:
-        """Continue the last prefill greedily, passing on each new piece of text. Returns the token ids."""
+    def decode(
+        self,
+        logits: Tensor,
+        max_tokens: int,
+        on_text: Callable[[str], None],
+        on_token: Callable[[float], None] | None = None,
+    ) -> Steps[list[int]]:
+        """Continue the last prefill greedily, passing on each new piece of text. Returns the token ids.
+
+        `on_token` is given each token's log-probability.
+        """
         chat, decoder = self._backbone.chat, self._backbone.decoder
         tokens: list[int] = []
         sent = ""
         while not chat.ends_reply(token := int(logits.argmax())):
             tokens.append(token)
+            if on_token:
+                on_token(float(logits.float().log_softmax(-1)[token]))
             # A character may span tokens, and is held back until it is whole.
             text = chat.text(tokens).rstrip("\ufffd").strip()
             if len(text) > len(sent):

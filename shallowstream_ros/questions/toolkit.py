@@ -5,6 +5,7 @@ from functools import cached_property
 
 from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.answerers.descriptions import Descriptions
+from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.retrieval.frames import Frames, FramesInUse
 from shallowstream_ros.retrieval.gathering import Gatherer
 from shallowstream_ros.retrieval.retriever import Retriever
@@ -12,8 +13,11 @@ from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.finder import Finder
 from shallowstream_ros.things.judge import Judge
+from shallowstream_ros.things.lookup import Lookup
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.positions import Positions
+from shallowstream_ros.things.qualifiers import Qualifiers
+from shallowstream_ros.things.revisits import Revisits
 from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
 
@@ -30,6 +34,7 @@ class Toolkit:
     places: Places
     answerer: Answerer
     descriptions: Descriptions
+    gaps: Gaps
     in_use: FramesInUse = field(default_factory=FramesInUse)
 
     @cached_property
@@ -47,6 +52,18 @@ class Toolkit:
     @cached_property
     def finder(self) -> Finder:
         return Finder(self.store, self.scoring, self.retriever, self.second_look, self.positions, self.in_use)
+
+    @cached_property
+    def qualifiers(self) -> Qualifiers:
+        return Qualifiers(self.frames, self.second_look, self.answerer, self.judge)
+
+    @cached_property
+    def lookup(self) -> Lookup:
+        return Lookup(self.finder, self.second_look, self.qualifiers, self.places, self.judge)
+
+    @cached_property
+    def revisits(self) -> Revisits:
+        return Revisits(self.store, self.scoring, self.second_look, self.positions, self.places, self.in_use)
 
     @cached_property
     def scenes(self) -> Scenes:

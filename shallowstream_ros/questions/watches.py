@@ -10,6 +10,7 @@ from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.language.conditions import check_condition, split_condition
 from shallowstream_ros.metrics import WatchCounts
+from shallowstream_ros.questions.cameras import Cameras
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
@@ -22,12 +23,14 @@ from shallowstream_ros.types import SECOND, Alert, Evidence
 
 _WORTH_A_LOOK = -1.5  # the first look's logit from which a keyframe gets a second
 _STILL_WORTH_A_LOOK = -2.5  # the same, while the condition holds
-_CLEAR_NO = 0.2  # a verdict below this stands for the rest of an event, unless the score moves
+_CLEAR_NO = 0.2  # a confidence below this stands for the rest of an event, unless the first logit moves
 _MOVE = 0.5
 _STARTS = 0.65
 _STOPS = 0.35
 _RELEASE = 2.0  # seconds for which a condition must be absent before its alert ends
 _BACKLOG = 32
+_RECENT = 256  # keyframes
+_MANY_MISSED = 0.25  # the share of those, left unchecked, from which a watch's state is unknown
 
 
 @dataclass
@@ -40,18 +43,16 @@ class Trigger:
     confidence: float = 0.0
     evidence: Evidence | None = None
     last: int = 0  # the keyframe that it observed last
-    dismissed: tuple[int, float] = (0, 0.0)  # the event and the first_logit of the last clear no
+    dismissed: tuple[int, float] = (0, 0.0)  # the event and the first logit of the last clear no
 
     def observe(self, confidence: float, evidence: Evidence) -> None:
         self.last = evidence.id
         holds = confidence >= (_STOPS if self.holds else _STARTS)
         if holds != self.holds:
-            self.holds, self.since, self.confidence, self.evidence = (
-                holds,
-                evidence.offset,
-                confidence,
-                evidence,
-            )
+            self.holds = holds
+            self.since = evidence.offset
+            self.confidence = confidence
+            self.evidence = evidence
 
     def advance(self, now: float, min_duration: float) -> None:
         """A still view makes no keyframes, so time is told apart from what is observed."""
@@ -66,6 +67,16 @@ class _Standing:
     targets: dict[str, Target] = field(default_factory=dict)
     counts: WatchCounts = field(default_factory=WatchCounts)
     triggers: dict[str, Trigger] = field(default_factory=dict)
+    recently_missed: deque[bool] = field(default_factory=lambda: deque(maxlen=_RECENT))
+    refusal: str = ""
+    """Why its condition cannot be watched for, if it was stored before that was checked."""
+
+    def count(self, missed: bool) -> None:
+        self.recently_missed.append(missed)
+        if missed:
+            self.counts.missed += 1
+        else:
+            self.counts.checked += 1
 
 
 class Watcher:
@@ -75,19 +86,27 @@ class Watcher:
         scoring: Scoring,
         second_look: SecondLook,
         answerer: Answerer,
+        cameras: Cameras,
         on_alert: Callable[[Alert], None],
     ) -> None:
         self._store = store
         self._scoring = scoring
         self._second_look = second_look
         self._answerer = answerer
+        self._cameras = cameras
         self._on_alert = on_alert
         self._waiting: deque[tuple[int, list[_Standing]]] = deque()
         self._standing: dict[str, _Standing] = {}
         for watch, alert in load_watches(store):
             standing = self._standing[watch.name] = _Standing(watch, alert)
+            try:
+                check_condition(watch.condition)
+            except InvalidError as error:
+                standing.refusal = str(error)
             if alert.active and (seen := alert.evidence):
-                standing.triggers[seen.camera] = Trigger(True, True, seen.offset, alert.confidence, seen)
+                standing.triggers[seen.camera] = Trigger(
+                    active=True, holds=True, since=seen.offset, confidence=alert.confidence, evidence=seen
+                )
 
     @property
     def busy(self) -> bool:
@@ -102,11 +121,11 @@ class Watcher:
         old = self._standing.get(watch.name)
         if watch.condition.strip():
             check_condition(watch.condition)
+            self._cameras.check(watch.cameras)
+            watch = replace(watch, cameras=list(watch.cameras))  # as a stored one has them
             if old is None and len(self._standing) >= MAX_WATCHES:
                 raise InvalidError(f"there are {MAX_WATCHES} watches already, which is the limit")
-            if old is None or replace(old.watch, cameras=list(old.watch.cameras)) != replace(
-                watch, cameras=list(watch.cameras)
-            ):
+            if old is None or old.watch != watch:
                 new = _Standing(watch, Alert(watch.name, watch.condition))
                 save_watch(self._store, new.watch, new.alert)
                 self._retire(old)
@@ -117,6 +136,8 @@ class Watcher:
                 raise InvalidError(f"name: there is no watch '{watch.name}'")
             remove_watch(self._store, watch.name)
             self._retire(self._standing.pop(watch.name))
+        for standing in self._standing.values():
+            self._publish(standing)
         return [standing.alert for standing in self._standing.values()]
 
     def note(self, keyframe: Keyframe) -> None:
@@ -124,7 +145,7 @@ class Watcher:
             self._waiting.append((keyframe.id, concerned))
         while len(self._waiting) > _BACKLOG:
             for standing in self._waiting.popleft()[1]:
-                standing.counts.missed += 1
+                standing.count(missed=True)
 
     def check_next(self) -> Steps[None]:
         """Judge the oldest waiting keyframe for each of its watches."""
@@ -136,7 +157,7 @@ class Watcher:
                 self._let_time_pass(standing)
                 confidence, evidence = yield from self._judge(standing, keyframe, trigger)
                 trigger.observe(confidence, evidence)
-                standing.counts.checked += 1
+                standing.count(missed=False)
                 concerned.pop(0)
                 self._let_time_pass(standing)
         except GeneratorExit:
@@ -144,7 +165,7 @@ class Watcher:
             raise
         except Exception:
             for standing in concerned:
-                standing.counts.missed += 1
+                standing.count(missed=True)
             raise
 
     def tick(self) -> None:
@@ -179,43 +200,50 @@ class Watcher:
         present, absent = split_condition(standing.watch.condition)
         for name in {present, absent} - {"", *standing.targets}:
             standing.targets[name] = yield from self._second_look.target(name)
-        confidence, first_logit = 1.0, 0.0
+        confidence = 1.0
+        first_logit = 0.0
         if present:
-            score = yield from self._scoring.score(standing.targets[present].text, keyframe.id)
-            first_logit, (event, earlier) = (
-                self._second_look.first_logit(standing.targets[present], score),
-                trigger.dismissed,
-            )
-            unlikely = first_logit < (_STILL_WORTH_A_LOOK if trigger.holds else _WORTH_A_LOOK)
-            if unlikely or (keyframe.event == event and abs(first_logit - earlier) < _MOVE):
+            target = standing.targets[present]
+            score = yield from self._scoring.score(target.text, keyframe.id)
+            first_logit = self._second_look.first_logit(target, score)
+            if first_logit < (_STILL_WORTH_A_LOOK if trigger.holds else _WORTH_A_LOOK):
                 return 0.0, keyframe
-            logit, keyframe = yield from self._second_look.check(
-                standing.targets[present], replace(keyframe, score=score)
-            )
+            event, dismissed_logit = trigger.dismissed
+            if keyframe.event == event and abs(first_logit - dismissed_logit) < _MOVE:
+                return 0.0, keyframe
+            logit, keyframe = yield from self._second_look.check(target, replace(keyframe, score=score))
             confidence = chance(logit)
         standing.counts.looked_at += 1
         trigger.dismissed = (keyframe.event, first_logit) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
-            confidence = min(
-                confidence,
-                chance(-(yield from self._second_look.check(standing.targets[absent], keyframe)).logit),
-            )
+            look = yield from self._second_look.check(standing.targets[absent], keyframe)
+            confidence = min(confidence, chance(-look.logit))
         return confidence, keyframe
 
     def _publish(self, standing: _Standing) -> None:
+        """Announce a watch's state if it has changed."""
+        if self._standing.get(standing.watch.name) is not standing:  # it was replaced during its check
+            return
+        old = standing.alert
+        standing.counts.unknown = self._doubt(standing)
+        alert = replace(old, unknown=bool(standing.counts.unknown))
         triggers = list(standing.triggers.values())
         active = any(trigger.active for trigger in triggers)
-        if (
-            triggers
-            and active != standing.alert.active
-            and self._standing.get(standing.watch.name) is standing
-        ):
+        if triggers and active != old.active:
             cause = max(triggers, key=lambda trigger: (trigger.active, trigger.since))
-            standing.alert = replace(
-                standing.alert, active=active, confidence=cause.confidence, evidence=cause.evidence
-            )
-            self._on_alert(standing.alert)
-            save_watch(self._store, standing.watch, standing.alert)
+            alert = replace(alert, active=active, confidence=cause.confidence, evidence=cause.evidence)
+        standing.alert = alert
+        if alert != old:
+            self._on_alert(alert)
+        if alert.active != old.active:
+            save_watch(self._store, standing.watch, alert)
+
+    def _doubt(self, standing: _Standing) -> str:
+        """Say why a watch's state cannot be trusted, if it cannot."""
+        missed, recent = sum(standing.recently_missed), len(standing.recently_missed)
+        if missed and missed >= _MANY_MISSED * recent:
+            return f"{missed} of its last {recent} keyframes went unchecked"
+        return standing.refusal or self._cameras.silence(standing.watch.cameras)
 
     def _retire(self, standing: _Standing | None) -> None:
         if standing and standing.alert.active:

@@ -13,7 +13,7 @@ from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.store.keyframe import end_of
 from shallowstream_ros.store.scopes import from_source, wanted
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.types import Evidence, Picture, Pose
+from shallowstream_ros.types import Evidence, Picture, Pose, Sighting
 
 CURRENT = 10.0
 """Seconds for which a camera's last frame counts as showing the present."""
@@ -101,6 +101,12 @@ class Frames:
         names = [member.name for member in fields(Evidence)]
         frames = self.with_images(frames) if include_images else frames
         return tuple(Evidence(**{name: getattr(frame, name) for name in names}) for frame in frames)
+
+    def sightings_for_reply(
+        self, sightings: Sequence[Sighting], include_images: bool
+    ) -> tuple[Sighting, ...]:
+        frames = self.for_reply([sighting.evidence for sighting in sightings], include_images)
+        return tuple(replace(seen, evidence=frame) for seen, frame in zip(sightings, frames, strict=True))
 
 
 def _unindexed(newest: Candidate, picked: Candidate | None) -> Candidate | None:

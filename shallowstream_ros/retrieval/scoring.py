@@ -16,7 +16,7 @@ from shallowstream_ros.index.history import History, Hits
 from shallowstream_ros.retrieval.selection import matching_region
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.backlog import stand_ins
-from shallowstream_ros.store.codecs import decode_keys
+from shallowstream_ros.store.codecs import stored_keys
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence
@@ -119,8 +119,11 @@ class Scoring:
         """Return how well each part of the upright picture matches, as a grid."""
         key = keyframe.id
         keys = self.glance_keys(key)
-        if keys is not None and text.glance and (stored := self._store.blobs("pointers", [key]).get(key)):
-            pointer = decode_keys([stored], len(keys) + len(keys) % 2).unpack()[0]  # padded to an even width
+        if keys is not None and text.glance and self._store.blobs("pointers", [key]):
+            width = len(keys) + len(keys) % 2  # a pointer is padded to an even width
+            pointer = stored_keys(self._store, "pointers", [key], width).unpack()[0]
+            if not pointer.any():  # it is damaged
+                return None
             matches = patch_matches(text.glance, keys, pointer)
             picture = self._store.picture(key)
             return (matches if picture is None else favouring_detail(matches, picture)).numpy()

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shallowstream_ros.steps import Steps, finish
+from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.schema import END, IN_LIST
 from shallowstream_ros.store.store import Store, as_json
@@ -47,10 +47,6 @@ def list_events(store: Store, ids: Sequence[int] | None) -> Steps[list[Event]]:
         if len(events) % _PAGE == 0:
             yield None
     return sorted(events, key=lambda event: (event.start_ns, event.first))
-
-
-def events_among(store: Store, ids: Sequence[int] | None) -> list[Event]:
-    return finish(list_events(store, ids))
 
 
 def _event_of(rows: list[sqlite3.Row], source: str) -> Event:

@@ -54,6 +54,8 @@ class Found:
     """Whether some candidates were left unchecked."""
     first_logit: float = 0.0
     """What the search's best score said by itself."""
+    unconfirmed: bool = False
+    """Whether the thing was seen, but nothing bore out the rest of what was said of it."""
 
 
 @dataclass(frozen=True)

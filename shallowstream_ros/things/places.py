@@ -63,6 +63,11 @@ class Places:
         ]
         return min(holding)[2] if holding else ""
 
+    def holds_for(self, name: str, frame: Evidence) -> bool:
+        """Tell whether a place's position compares with a frame's pose."""
+        place, run = next(pair for pair in load_places(self._store) if pair[0].name == name)
+        return frame.pose is not None and frame.pose.frame_id == place.pose.frame_id and run in (0, frame.run)
+
     def keyframes_in(self, name: str) -> list[int]:
         place, run = next(pair for pair in load_places(self._store) if pair[0].name == name)
         return around(self._store, place.pose, place.radius, run)

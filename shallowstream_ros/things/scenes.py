@@ -10,7 +10,7 @@ from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.events import Event, events_among
+from shallowstream_ros.store.events import Event, list_events
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.finder import APART_NS, stamp_at, time_between_ns
@@ -53,15 +53,18 @@ class Scenes:
             visits.append(self._as_sighting(first, first.offset_ns, end_offset_ns))
         return visits
 
-    def events(self, allowed: Sequence[int] | None, order: Order, count: int) -> list[Sighting]:
+    def events(self, allowed: Sequence[int] | None, order: Order, count: int) -> Steps[list[Sighting]]:
         """Return the earliest events, the latest, or else some from all through the scope."""
-        events = events_among(self._store, allowed)
-        by_order = {Order.EARLIEST: events, Order.LATEST: sorted(events, key=lambda event: -event.end_ns)}
-        return self._as_sightings(by_order.get(order, spread(events, count))[:count])
+        events = yield from list_events(self._store, allowed)
+        if order == Order.LATEST:
+            events.sort(key=lambda event: -event.end_ns)
+        elif order != Order.EARLIEST:
+            events = spread(events, count)
+        return self._as_sightings(events[:count])
 
     def main(self, allowed: Sequence[int] | None, count: int) -> Steps[tuple[list[Sighting], int]]:
         """Return scenes that lasted and are unlike each other, oldest first, and how many there are."""
-        events = events_among(self._store, allowed)
+        events = yield from list_events(self._store, allowed)
         scenes: list[Event] = []
         latest: dict[tuple[str, str], int] = {}  # where each camera's last scene is
         for event in spread(events, _MOST_EVENTS):
@@ -94,7 +97,7 @@ class Scenes:
     ) -> Steps[Sighting | None]:
         """Return the same camera's nearest event on one side that shows another scene."""
         frame = sighting.evidence
-        events = _of_one_robot(events_among(self._store, allowed), frame.source)
+        events = _of_one_robot((yield from list_events(self._store, allowed)), frame.source)
         events = [e for e in events if e.camera == frame.camera and not e.first <= frame.id <= e.last]
         if later:
             end_offset_ns = offset_at(frame, sighting.end_ns) * SECOND

@@ -133,7 +133,7 @@ class SecondLook:
             signals["score"] = self._scoring.seen_logit(score)
             logit = self.first_logit(target, score)
         if HOPELESS - 1 < logit < _SURE_AT_FIRST + 1:
-            signals["answerer"] = yield from self._answerer.verify([frame], target.name)
+            signals["answerer"] = yield from self._answerer_sees(target, frame)
             logit = self._judge.logit("keys_look", signals, frame)
         return Look(logit, self._scoring.marked(target.text, frame))
 
@@ -172,8 +172,11 @@ class SecondLook:
         if abs(logit) >= SURE or not self._answerer.reads(target.name):
             return Look(logit, frame)
 
-        verified = yield from self._answerer.verify([frame], target.name)
+        verified = yield from self._answerer_sees(target, frame)
         return Look(self._judge.logit("verified_look", {**signals, "answerer": verified}, frame), frame)
+
+    def _answerer_sees(self, target: Target, frame: Evidence) -> Steps[float]:
+        return self._answerer.affirms([frame], f"Does the image show {target.name}?")
 
     def _glance_at(self, picture: Picture) -> Steps[Encoded]:
         assert self._glance

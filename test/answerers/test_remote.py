@@ -100,9 +100,9 @@ def test_a_real_server_writes_chooses_and_gives_verdicts(tiny_model, real_server
             finish(answerer.choose(answer.evidence, "Which colour is it?", ["blue", "white", "orange"])) == 2
         )
         assert (
-            finish(answerer.verify(answer.evidence, "a flower"))
+            finish(answerer.affirms(answer.evidence, "Is there a flower?"))
             > 0
-            > finish(answerer.verify(answer.evidence, "a car"))
+            > finish(answerer.affirms(answer.evidence, "Is there a car?"))
         )
 
 

@@ -7,6 +7,8 @@ from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import render
+from shallowstream_ros.evaluation.scores import score
+from shallowstream_ros.types import Verdict
 
 
 @pytest.mark.parametrize(
@@ -41,16 +43,36 @@ def test_a_denial_is_right_only_for_a_thing_never_seen():
     assert not free_text.faults(Question(question="q", kind="unseen"), "I have not seen that.", False, None)
 
 
+def test_a_denial_is_right_where_the_label_is_a_no():
+    assert not free_text.faults(
+        Question(question="q", answer=False), "No, I have not seen that.", False, None
+    )
+
+
+def test_a_reply_is_right_refused_or_false_and_sureness_is_its_confidence():
+    cannot = {"text": "I cannot tell", "found": False, "verdict": Verdict.UNKNOWN}
+    rows = [
+        row(labels={"accept": "red"}, confidence=0.95),
+        row(labels={"accept": "blue"}, confidence=0.95),
+        row(labels={"accept": "red"}, confidence=0.6),
+        row(labels={"accept": "red"}, **cannot),
+        row(labels={"kind": "unseen"}, **cannot),
+    ]
+    shares = score([Question.model_validate(one) for one in rows], rows).shares
+    names = ["right_free_text", "refused_free_text", "false_free_text", "sure_free_text", "right_when_sure"]
+    assert [shares[name].percent for name in names] == [40, 40, 20, 40, 50]
+
+
 def test_unknown_keys_are_carried_and_none_is_overwritten():
     written = row(labels={"clip": "hall", "seen": "by Ann"})
     assert (written["clip"], written["label_seen"], written["seen"]) == ("hall", "by Ann", 0.9)
 
 
 def test_the_report_scores_each_type_and_calls_a_wrong_answer_wrong(tmp_path):
-    spans = [[20, 25]]
+    spans, sure = [[20, 25]], {"evidence": [frame(3)], "confidence": 0.9}
     cases = [
-        {"labels": {"type": "colour", "answer": "blue", "spans": spans}, "evidence": [frame(3)]},
-        {"labels": {"type": "Colour ", "answer": "red", "spans": spans}, "evidence": [frame(3)]},
+        {"labels": {"type": "colour", "answer": "blue", "spans": spans}, **sure},
+        {"labels": {"type": "Colour ", "answer": "red", "spans": spans}, **sure},
         {
             "labels": {"type": "where", "position": [6, 4], "spans": spans},
             "evidence": [frame(3)],

@@ -1,11 +1,15 @@
+import time
 from dataclasses import replace
 
+import anyio
 import pytest
+from engine.test_live import until
 from footage import at, open_memory
 
-from shallowstream_ros import Alert, Evidence, Watch
+from shallowstream_ros import Alert, Evidence, Settings, Watch
+from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.questions import watches
+from shallowstream_ros.questions import cameras, watches
 from shallowstream_ros.questions.watches import Trigger
 
 FRAME = Evidence(1, 1, "/front", "", 1, 1, 0, 0, 0.0)
@@ -49,3 +53,48 @@ def test_watches_and_their_state_survive_a_restart(tiny_model, tmp_path, monkeyp
         assert alerts[1:] == [Alert("door'; --", "an open door")]
         with pytest.raises(InvalidError, match="no watch 'gone'"):
             memory.watch(Watch("gone"))
+
+
+def test_a_watch_that_could_never_fire_is_refused_by_name(tiny_model):
+    with open_memory(tiny_model) as memory:
+        memory.watch(Watch("early", "a dog", cameras=["/frnt"]))
+        memory.index([at(0, 0)])
+        assert memory.watch()[0].unknown
+        with pytest.raises(InvalidError, match="names '/frnt', but the cameras are /front"):
+            memory.watch(Watch("dog", "a dog", cameras=["/frnt"]))
+        for condition in ("the dog has left", "a person falls", "the backpack is missing from the sofa"):
+            with pytest.raises(InvalidError, match="condition"):
+                memory.watch(Watch("dog", condition))
+
+
+def test_a_watch_that_missed_many_keyframes_stays_unknown_once_it_has_caught_up(tiny_model):
+    with open_memory(tiny_model) as memory:
+        memory.index([at(0, 0)])
+        assert not memory.watch(Watch("dog", "a dog"))[0].unknown
+        parts = memory.engine.parts
+        for _ in range(64):
+            parts.watcher.note(parts.store.newest()[0])
+        assert memory.watch()[0].unknown and not parts.watcher.busy
+        assert parts.watcher.counts()["dog"].unknown == "32 of its last 65 keyframes went unchecked"
+
+
+@pytest.mark.anyio
+async def test_a_nodes_watch_is_unknown_while_its_camera_is_silent(tiny_model, monkeypatch):
+    alerts = []
+    live = LiveMemory(Settings(model=str(tiny_model), glance_model="none"), lambda: (0, time.monotonic_ns()))
+    live.shared.on_alert = alerts.append
+    async with anyio.create_task_group() as group:
+        group.start_soon(live.run)
+        await live.loaded()
+        assert (await live.watch(Watch("dog", "a dog")))[0].unknown
+        live.offer(at(0, 0))
+        await until(live, lambda health: not health.watches["dog"].unknown)
+        monkeypatch.setattr(cameras, "CURRENT", 0.0)
+        await until(live, lambda health: health.watches["dog"].unknown == "/front has fallen silent")
+        assert (await live.watch(Watch()))[0].unknown and alerts[-1].unknown
+        group.cancel_scope.cancel()
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"

@@ -101,7 +101,10 @@ class Result(Question):
 
     @property
     def _free_text_faults(self) -> list[str]:
-        return free_text.faults(self, self.text, self.found, self._position) if free_text.judged(self) else []
+        if not free_text.judged(self):
+            return []
+        unknown = free_text.refused(self.model_extra or {})
+        return free_text.faults(self, self.text, self.found, self._position, unknown)
 
     @property
     def verdict(self) -> Verdict:

@@ -1,147 +1,156 @@
 """Questions that need a look: the answerer sees the best frame, a crop of it, and others that may help."""
 
-import re
+from dataclasses import replace
+from functools import partial
 
-from shallowstream_ros.errors import EmptyError
-from shallowstream_ros.questions.case import Case, Outcome, Toolkit, check_frames
+from shallowstream_ros.answerers.repetition import without_loops
+from shallowstream_ros.encoders.confidences import chance, logit_of
+from shallowstream_ros.language.plan import Kind, Role, Tense
+from shallowstream_ros.questions.describing import describe
+from shallowstream_ros.questions.looking import affirm, deny, find, first_wanted, with_gaps
+from shallowstream_ros.questions.present import no_present, silent_camera
+from shallowstream_ros.questions.request import Outcome, Request
+from shallowstream_ros.questions.route import Route
+from shallowstream_ros.questions.showing import Shown, frames_to_show, in_time_order, loaded
 from shallowstream_ros.requests import Order
-from shallowstream_ros.retrieval.selection import around_region, spread
+from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.things.finder import MOST_CHECKED, Found
-from shallowstream_ros.things.second_look import CROP
-from shallowstream_ros.types import Evidence
+from shallowstream_ros.things.finder import MOST_CHECKED
+from shallowstream_ros.things.qualifiers import Wanted
+from shallowstream_ros.things.second_look import CROP, UNCHECKED
+from shallowstream_ros.types import Evidence, Picture, Verdict
 
-_PRESENT_TENSE = re.compile(r"^(?!.*\b(was|were|did|had|saw)\b).*(\b(is|are|does)|'s)\b", re.IGNORECASE)
-
-Shown = tuple[list[Evidence], float]
-"""Frames for the answerer, the best first, and the chance that they show the thing."""
+_NO_LANDMARK = -1.5  # under this logit, a frame lacks what the question places its thing by
 
 
-def count(tools: Toolkit, case: Case) -> Steps[Outcome]:
+def look(request: Request, route: Route) -> Steps[Outcome]:
+    tools, plan, wanted = request.tools, route.plan, first_wanted(route)
+    if not tools.answerer.reads(plan.question):
+        return request.cannot_tell("language")
+    if wanted is None and route.retrieved and not route.narrowed:
+        if plan.tense == Tense.PAST and not route.unsure:
+            return request.cannot_tell("which")
+        route = replace(route, retrieved=False)
+    shown = yield from frames_to_show(request, route, wanted)
+    if refusal := (yield from _without_a_picture(request, route, wanted, shown)):
+        return refusal
+
+    # Things in several frames would be counted together.
+    frames = yield from loaded(request, route, shown.frames[:1] if plan.kind == Kind.COUNT else shown.frames)
+    outcome = Outcome(
+        "",
+        seen=shown.found.seen,
+        evidence=frames,
+        sightings=shown.found.sightings,
+        subject=wanted.phrase if wanted else "",
+    )
+    if plan.yes_or_no:
+        return (yield from _yes_or_no(request, route, outcome))
+    if wanted is None and plan.kind == Kind.LOOK:
+        return (yield from _describe_the_view(request, route, outcome))
+    return (yield from _describe(request, route, outcome))
+
+
+def count(request: Request, route: Route) -> Steps[Outcome]:
     """Things at different positions are counted by those. Within one view, only the answerer can count."""
-    if case.retrieved and case.plan.thing and not case.query.scope.ids and tools.positions.has_depth():
-        things = (yield from case.find(tools, Order.NEAREST, MOST_CHECKED)).sightings
+    replies, wanted = request.replies, first_wanted(route)
+    by_name_alone = wanted and not route.plan.having(Role.DETAIL) and not route.plan.order
+    if route.retrieved and by_name_alone and not route.scope.ids and request.tools.positions.has_depth():
+        found = yield from find(request, route, wanted, Order.NEAREST, MOST_CHECKED)
+        things = found.sightings
         if len(things) > 1 and all(thing.position for thing in things):
-            case.say(case.replies("things", len(things)))
-            case.say(" ".join(case.replies.sighting(thing) for thing in things))
-            return Outcome([thing.evidence for thing in things], min(thing.confidence for thing in things))
-    return (yield from look(tools, case))
+            # A frame gives one position, so things that stand side by side count as one.
+            text = replies("things", len(things)) + " ".join(replies.sighting(thing) for thing in things)
+            return with_gaps(affirm(request, text, wanted, things))
+    outcome = yield from look(request, route)
+    if outcome.verdict == Verdict.NONE and route.retrieved:
+        return replace(outcome, text=outcome.text + replies("one picture"))
+    return outcome
 
 
-def look(tools: Toolkit, case: Case) -> Steps[Outcome]:
-    plan, answerer = case.plan, tools.answerer
-    if case.query.choices:
-        return (yield from _choose(tools, case))
-    if not answerer.reads(plan.question):
-        return case.refuse("language")
-    if case.retrieved and not (plan.thing or case.narrowed or case.unsure):
-        return case.refuse("which")
-    evidence, seen = yield from _to_show(tools, case, plan.thing)
-    if evidence and seen < 0.5:
-        case.say(case.replies("not seen" if case.retrieved else "not in view"))
-        return Outcome(evidence[:1], seen)
-    evidence = yield from _loaded(tools, case, evidence)
-    picture = tools.frames.picture(evidence[0]) if evidence[0].region.width and case.retrieved else None
-    crop = None if picture is None else around_region(evidence[0], CROP).cut(picture)
-    max_tokens = case.query.max_tokens or case.settings.max_tokens
-    yield from answerer.generate(_in_order(evidence), plan.question, max_tokens, case.say, crop)
-    return Outcome(evidence, seen)
+def action(request: Request, route: Route) -> Steps[Outcome]:
+    """One picture can show what a thing is doing, but not what it did."""
+    if route.plan.tense == Tense.PAST:
+        return request.cannot_tell("cannot action")
+    return (yield from look(request, route))
 
 
-def _choose(tools: Toolkit, case: Case) -> Steps[Outcome]:
-    """It is answered whatever its wording, so the model's own reading names its thing."""
-    query, plan = case.query, case.plan
-    name = (case.text.subject if case.text and not plan.chinese else "") or plan.thing
-    # A choice is made whatever the second look says, so where the best matches will do, that look waits.
-    at_once = case.retrieved and case.hits and not (plan.order or plan.chinese or query.scope.ids)
-    if at_once:
-        evidence = yield from _best_matches(tools, case)
-    else:
-        evidence, seen = yield from _to_show(tools, case, name)
-    evidence = yield from _loaded(tools, case, evidence)
-    choice = yield from tools.answerer.choose(_in_order(evidence), plan.question, query.choices)
-    case.say(query.choices[choice])
-    if at_once:
-        _, seen = yield from check_frames(tools, evidence[:1], name)
-    return Outcome(evidence, seen, choice)
+def _without_a_picture(
+    request: Request, route: Route, wanted: Wanted | None, shown: Shown
+) -> Steps[Outcome | None]:
+    """Return the reply if there is no frame that shows what the question is about."""
+    replies, found = request.replies, shown.found
+    if not shown.frames and not route.retrieved and not route.open_to_history:
+        return no_present(request, route)
+    if wanted is None:
+        return None if shown.frames else no_present(request, route)
+    if shown.outdated:
+        last = replies.sighting(found.sightings[0], "last seen")
+        return request.cannot_tell("unclear since", last, evidence=shown.frames, seen=found.seen)
+    if found.seen < 0.5 and (route.retrieved or route.open_to_history):
+        return deny(request, replace(route, retrieved=True), wanted, found)
+    if found.seen < 0.5:
+        text = replies("not in view", replies("now" if replies.has_clock else "last frame"))
+        return silent_camera(request, route) or deny(request, route, wanted, found, text)
+    if wanted.landmarks:
+        logit = yield from request.tools.qualifiers.weakest(wanted.landmarks, shown.frames[0])
+        if logit < _NO_LANDMARK:
+            return deny(request, route, wanted, replace(found, closest=shown.frames[0], unconfirmed=True))
+    return None
 
 
-def _to_show(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
-    if case.retrieved and name and not case.query.scope.ids:
-        return _the_past(tools, case, name)
-    if case.retrieved and (case.narrowed or case.query.choices):
-        ids = tools.store.ids() if case.allowed is None else case.allowed
-        if case.moment is None:
-            chosen = tools.store.keyframes(spread(ids, case.most_frames)[::-1])
-        else:
-            chosen = tools.scenes.nearest(ids, case.moment)
-        return check_frames(tools, [keyframe.evidence() for keyframe in chosen], name)
-    return _the_present(tools, case, name)
-
-
-def _loaded(tools: Toolkit, case: Case, evidence: list[Evidence]) -> Steps[list[Evidence]]:
-    tools.in_use.add(evidence)
-    case.start_looking()
-    if not (evidence := (yield from tools.answerer.load(evidence))):
-        reason = "no frame has arrived yet" if case.query.scope.unlimited else "the scope holds no frame"
-        raise EmptyError(f"there is nothing to answer from: {reason}")
-    return evidence
-
-
-def _in_order(evidence: list[Evidence]) -> list[Evidence]:
-    return sorted(evidence, key=lambda frame: frame.offset)
-
-
-def _the_present(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
-    if case.narrowed:
-        frames = [last.evidence(recent=True) for last in tools.store.keyframes((case.allowed or [])[-1:])]
-    else:
-        frames = case.present(tools)
-    frames, seen = yield from check_frames(tools, frames, name)
-    return frames[: case.most_frames], seen
-
-
-def _the_past(tools: Toolkit, case: Case, name: str) -> Steps[Shown]:
-    plan = case.plan
-    order = plan.order or (Order.LATEST if _PRESENT_TENSE.search(plan.question) else Order.BEST)
-    ranked = (case.text, case.hits) if case.text and case.hits and not plan.chinese else None
-    # "What drink was on the table?" may hardly show a table, so the fuller name is tried too.
-    fuller = ranked[0].subject if ranked and name.split()[-1] in ranked[0].subject.split()[1:] else name
-    found = Found([], None, -1.0)
-    for words in [name] if fuller in name else [name, fuller]:
-        if not found.sightings:
-            thing = yield from tools.second_look.target(words)
-            tried = yield from tools.finder.sightings(
-                thing, case.allowed, order, 1, case.settings.search_budget, ranked
-            )
-            found = max(found, tried, key=lambda found: found.seen)
-    if found.sightings:
-        return (yield from _gathered(tools, case, found.sightings[0].evidence)), found.sightings[0].confidence
-    if not case.narrowed and (found.closest is None or case.unsure):
-        now, seen = yield from _the_present(tools, case, name)
-        if now and (seen >= 0.5 or found.closest is None):
-            return now[:1], seen
-    return (yield from _gathered(tools, case, found.closest)) if found.closest else [], found.seen
-
-
-def _best_matches(tools: Toolkit, case: Case) -> Steps[list[Evidence]]:
-    if not (case.hits and case.text and (best := tools.finder.best_of(case.hits))):
-        return []
-    return (
-        yield from _gathered(
-            tools, case, tools.scoring.marked(case.text, best.evidence(dict(case.hits)[best.id]))
-        )
+def _yes_or_no(request: Request, route: Route, outcome: Outcome) -> Steps[Outcome]:
+    """The answerer's leaning is one signal, and becomes a verdict only if the fitted line trusts it."""
+    tools, replies, frames = request.tools, request.replies, list(outcome.evidence)
+    lean = yield from tools.answerer.affirms(
+        frames[:1], route.plan.question, _crop(request, route, frames[0])
     )
+    signals = {"look": logit_of(outcome.seen), "for_yes": max(lean, 0.0), "for_no": max(-lean, 0.0)}
+    confidence = chance(tools.judge.logit("yes_or_no", signals))
+    if confidence < tools.judge.confidences.least_for_verdict:
+        return _not_made_out(request, outcome)
+    text = replies("agree" if lean > 0 else "disagree")
+    text += replies("as seen", replies.when(frames[0], frames[0].last_seen_ns))
+    verdict = Verdict.YES if lean > 0 else Verdict.NO
+    return replace(outcome, text=text, verdict=verdict, confidence=confidence, evidence=frames[:1])
 
 
-def _gathered(tools: Toolkit, case: Case, best: Evidence) -> Steps[list[Evidence]]:
-    """Add the other frames that may help, and for a choice whose time is unclear, the present one."""
-    count, patient = case.most_frames, bool(case.query.max_evidence)
-    evidence = yield from tools.gatherer.gather(
-        best, case.text, case.hits or [], min(case.plan.relations, default=""), case.allowed, count, patient
+def _describe(request: Request, route: Route, outcome: Outcome) -> Steps[Outcome]:
+    """The words are held back until they have been weighed."""
+    tools, frames = request.tools, list(outcome.evidence)
+    counting = route.plan.kind == Kind.COUNT
+    description = yield from describe(
+        tools,
+        in_time_order(frames),
+        None if counting else _crop(request, route, frames[0]),
+        route.plan.question,
+        route.query.max_tokens or request.settings.max_tokens,
+        counting,
     )
-    if case.query.choices and case.unsure and count > 1:
-        for now in case.present(tools)[:1]:
-            if now.id not in [frame.id for frame in evidence]:
-                return [*evidence[: count - 1], now]
-    return evidence
+    if description is None:
+        return _not_made_out(request, outcome)
+    confidence = chance(
+        tools.judge.logit("description", {"look": logit_of(outcome.seen), **description.signals})
+    )
+    if confidence < tools.judge.confidences.least_to_describe:
+        return _not_made_out(request, outcome)
+    return replace(outcome, text=description.text, confidence=confidence)
+
+
+def _describe_the_view(request: Request, route: Route, outcome: Outcome) -> Steps[Outcome]:
+    """A description of a whole view has no one fact to weigh, so it is passed on as it is written."""
+    max_tokens = route.query.max_tokens or request.settings.max_tokens
+    frames = in_time_order(list(outcome.evidence))
+    generate = partial(request.tools.answerer.generate, frames, route.plan.question, max_tokens)
+    yield from without_loops(generate, request.say)
+    return replace(outcome, confidence=UNCHECKED)
+
+
+def _crop(request: Request, route: Route, frame: Evidence) -> Picture | None:
+    """A question about the present goes without, since a crop costs it another pass of the tower."""
+    picture = request.tools.frames.picture(frame) if frame.region.width and route.retrieved else None
+    return None if picture is None else around_region(frame, CROP).cut(picture)
+
+
+def _not_made_out(request: Request, outcome: Outcome) -> Outcome:
+    return replace(outcome, text=request.cannot_tell("not made out").text, verdict=Verdict.UNKNOWN)

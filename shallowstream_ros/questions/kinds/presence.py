@@ -1,85 +1,202 @@
-"""Whether a thing was seen, where it is, and where the robot was."""
+"""Whether a thing was seen, where it is, and whether it is still there."""
 
-from shallowstream_ros.questions.case import Case, Outcome, Toolkit, check_frames
+import math
+from dataclasses import replace
+
+from shallowstream_ros.encoders.confidences import chance
+from shallowstream_ros.language.plan import Tense
+from shallowstream_ros.questions.looking import MEASURED, affirm, deny, find, first_wanted, last_offset
+from shallowstream_ros.questions.present import is_current, no_present, present_frames, silent_camera
+from shallowstream_ros.questions.request import Outcome, Request
+from shallowstream_ros.questions.route import Route
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.things.finder import Found
-from shallowstream_ros.things.second_look import UNCHECKED
-from shallowstream_ros.types import Evidence, Sighting
+from shallowstream_ros.things.finder import APART_NS, Found
+from shallowstream_ros.things.positions import as_gone
+from shallowstream_ros.things.qualifiers import Wanted
+from shallowstream_ros.things.second_look import SURE, UNCHECKED, Look
+from shallowstream_ros.types import SECOND, Sighting, Verdict
 
 
-def seen(tools: Toolkit, case: Case) -> Steps[Outcome]:
-    if not case.retrieved:
-        now = yield from _in_view(tools, case, case.present(tools))
-        if now.seen >= 0.5 or not case.unsure:
-            case.say(case.replies("yes now" if now.seen >= 0.5 else "not now"))
-            return Outcome([now.closest] if now.closest else [], now.seen)
-        case.retrieved = True
-    found = yield from _find(tools, case, Order.BEST if case.plan.order == Order.NEAREST else case.plan.order)
-    if not found.sightings:
-        return case.deny(found, "no")
-    case.say(case.replies("yes") + case.replies.sighting(found.sightings[0]))
-    return outcome_of(found.sightings)
-
-
-def where(tools: Toolkit, case: Case) -> Steps[Outcome]:
-    replies, plan = case.replies, case.plan
-    if place := tools.places.named(plan.thing or plan.place):
-        case.say(replies("place", place.name, replies.point(place.pose)))
-        there = tools.store.keyframes(tools.places.keyframes_in(place.name)[-1:])
-        return Outcome([keyframe.evidence() for keyframe in there], UNCHECKED)
-    # Things move, so the latest sighting is the one to drive to.
-    found = yield from _find(tools, case, plan.order or Order.LATEST)
-    if not found.sightings:
-        return case.deny(found)
-    sighting = found.sightings[0]
-    case.say(replies.sighting(sighting))
-    outcome = outcome_of([sighting])
-    thing = (yield from tools.second_look.target(plan.thing)) if sighting.position else None
-    if thing and (empty := (yield from tools.positions.gone_in(sighting, thing))):
-        case.say(replies("gone", replies.when(empty, empty.last_seen_ns)))
-        return Outcome([sighting.evidence, empty], outcome.seen)
+def seen(request: Request, route: Route) -> Steps[Outcome]:
+    plan, replies = route.plan, request.replies
+    if not plan.things:
+        return request.cannot_tell("which")
+    # A bare yes or no to "Is there no dog?" could mean either, so that reply only says what was seen.
+    named = len(plan.things) > 1 or plan.negated
+    outcomes = []
+    for wanted in route.wanted:
+        outcome = yield from _seen(request, route, wanted, named)
+        outcomes.append(outcome)
+        if outcome.verdict == Verdict.YES and not plan.every:
+            outcomes = [outcome]
+            break
+    outcome = _joined(outcomes, plan.every)
+    if outcome.verdict == Verdict.UNKNOWN:
+        return outcome
+    if plan.negated:
+        return replace(outcome, verdict=Verdict.NONE)
+    if named:
+        lead = replies("agree" if outcome.verdict == Verdict.YES else "disagree")
+        return replace(outcome, text=lead + outcome.text)
     return outcome
 
 
-def whereabouts(tools: Toolkit, case: Case) -> Steps[Outcome]:
-    yield None
-    replies = case.replies
-    if case.narrowed:
-        frames = [keyframe.evidence() for keyframe in tools.scenes.nearest(case.allowed or [], case.moment)]
-    else:
-        frames = case.present(tools)
-    for frame in frames:
-        if frame.pose:
-            place = replies.named(tools.places.name_at(frame.pose, frame.run))
-            case.say(replies("was at", replies.point(frame.pose), place, replies.when(frame, frame.stamp_ns)))
-            return Outcome([frame], UNCHECKED)
-    return case.refuse("no pose")
+def where(request: Request, route: Route) -> Steps[Outcome]:
+    plan, tools = route.plan, request.tools
+    if not plan.things and (place := tools.places.named(plan.places[0] if plan.places else "")):
+        there = tools.store.keyframes(tools.places.keyframes_in(place.name)[-1:])
+        text = request.replies("place", place.name, request.replies.point(place.pose))
+        return Outcome(text, confidence=MEASURED, seen=UNCHECKED, evidence=[k.evidence() for k in there])
+    if not plan.things and not route.narrowed:
+        return request.cannot_tell("which")
+    outcomes = []
+    for wanted in route.wanted or [None]:
+        outcomes.append((yield from _where(request, route, wanted, named=len(plan.things) > 1)))
+    located = [outcome for outcome in outcomes if outcome.sightings]
+    if plan.every or not located:
+        return _joined(outcomes, plan.every)
+    # Any of them will do, as when each serves a need.
+    located = [outcome for outcome in located if not outcome.sightings[0].gone] or located
+    if plan.order == Order.NEAREST:
+        distance = tools.places.distance_from(None)
+        return min(located, key=lambda one: distance(one.sightings[0].evidence, one.sightings[0].position))
+    return located[0]
 
 
-def outcome_of(sightings: list[Sighting]) -> Outcome:
-    return Outcome([sighting.evidence for sighting in sightings], sightings[0].confidence)
+def still(request: Request, route: Route) -> Steps[Outcome]:
+    """With a negated plan, the question is whether it has left."""
+    replies, wanted = request.replies, first_wanted(route)
+    if wanted is None:
+        return request.cannot_tell("which")
+    there, left = (Verdict.NO, Verdict.YES) if route.plan.negated else (Verdict.YES, Verdict.NO)
+    found = yield from find(request, route, wanted, Order.LATEST)
+    if not found.sightings:
+        return request.cannot_tell("never there", wanted.phrase, seen=found.seen)
+    sighting = found.sightings[0]
+    look = yield from _last_look(request, wanted, sighting)
+    if look and look.logit <= -SURE:
+        outcome = _gone(request, wanted, sighting, look, left)
+        return replace(outcome, text=replies("agree" if left == Verdict.YES else "disagree") + outcome.text)
+    if look and look.logit >= 0:
+        sighting = replace(sighting, evidence=look.frame, end_ns=look.frame.last_seen_ns)
+    elif look:
+        return _unclear_since(request, sighting, "unclear since")
+    if not is_current(request, last_offset(sighting)):
+        return _unclear_since(request, sighting, "not seen since")
+    text = replies("agree" if there == Verdict.YES else "disagree") + replies.sighting(sighting)
+    return affirm(request, text, wanted, [sighting], there)
 
 
-def _find(tools: Toolkit, case: Case, order: Order) -> Steps[Found]:
-    """What came into view a moment ago is not in the index yet."""
-    found = yield from case.find(tools, order)
-    for name in case.plan.things[1:] * (not found.sightings):
-        found = max(found, (yield from case.find(tools, order, name=name)), key=lambda found: found.seen)
-    if not found.sightings and not case.narrowed:
-        unindexed = [frame for frame in case.present(tools) if not frame.id]
-        if (now := (yield from _in_view(tools, case, unindexed))).sightings:
+def _seen(request: Request, route: Route, wanted: Wanted, named: bool) -> Steps[Outcome]:
+    """With `named`, the reply names the thing, and has no yes or no."""
+    plan, replies = route.plan, request.replies
+    if not route.retrieved:
+        now = yield from _in_view(request, route, wanted, named)
+        # "Is there a ladder?" may be about what is out of view, whatever the gate made of it.
+        if now.verdict == Verdict.YES or not route.open_to_history:
             return now
-    return found
+        route = replace(route, retrieved=True)
+    as_it_is = plan.tense != Tense.PAST
+    order = Order.LATEST if as_it_is and not plan.order else plan.order
+    found = yield from find(request, route, wanted, order)
+    if not found.sightings:
+        return deny(
+            request, route, wanted, found, replies("not seen thing" if named else "no", wanted.phrase)
+        )
+    sighting = found.sightings[0]
+    if as_it_is and (plan.places or plan.near or wanted.setting):
+        look = yield from _last_look(request, wanted, sighting)
+        if look and look.logit <= -SURE:
+            outcome = _gone(request, wanted, sighting, look, Verdict.NO)
+            lead = replies("thing", wanted.phrase) if named else replies("no longer")
+            return replace(outcome, text=lead + outcome.text)
+        if (look is None or look.logit < 0) and _has_been_back(request, route, sighting):
+            return _unclear_since(request, sighting, "unclear since")
+    lead = replies("thing", wanted.phrase) if named else replies("yes")
+    return affirm(request, lead + replies.sighting(sighting), wanted, [sighting], Verdict.YES)
 
 
-def _in_view(tools: Toolkit, case: Case, frames: list[Evidence]) -> Steps[Found]:
+def _in_view(request: Request, route: Route, wanted: Wanted, named: bool) -> Steps[Outcome]:
+    replies = request.replies
+    frames = present_frames(request, route)
     if not frames:
-        return Found([], None, 0.0)
-    checked = []
-    for name in case.plan.things:
-        checked.append((yield from check_frames(tools, frames, name)))
-    (best, *_), seen = max(checked, key=lambda pair: pair[1])
-    place = tools.places.name_at(best.pose, best.run)
-    sighting = Sighting(best, best.stamp_ns, best.last_seen_ns, seen, best.source, place)
-    return Found([sighting] * (seen >= 0.5), best, seen)
+        return no_present(request, route)
+    found = yield from request.tools.lookup.in_frames(wanted, frames)
+    now = replies("now" if replies.has_clock else "last frame")
+    if found.sightings:
+        text = replies("in view thing" if named else "yes now", now, wanted.phrase)
+        return affirm(request, text, wanted, found.sightings, Verdict.YES)
+    text = replies("not in view thing" if named else "not now", now, wanted.phrase)
+    return silent_camera(request, route) or deny(request, route, wanted, found, text)
+
+
+def _where(request: Request, route: Route, wanted: Wanted | None, named: bool) -> Steps[Outcome]:
+    replies = request.replies
+    name = wanted.phrase if wanted else ""
+    # Things move, so the latest sighting is the one to drive to.
+    found = yield from find(request, route, wanted, route.plan.order or Order.LATEST)
+    if not found.sightings:
+        return deny(request, route, wanted, found, replies("not seen thing" if named else "not seen", name))
+    sighting = found.sightings[0]
+    outcome = affirm(request, replies.sighting(sighting), wanted, [sighting])
+    if wanted and sighting.position:
+        target = yield from request.tools.second_look.target(wanted.name)
+        if empty := (yield from request.tools.positions.gone_in(sighting, target)):
+            outcome = _gone(request, wanted, sighting, Look(-SURE, empty), Verdict.NONE)
+    return replace(outcome, text=replies("thing", name) + outcome.text) if named else outcome
+
+
+def _last_look(request: Request, wanted: Wanted, sighting: Sighting) -> Steps[Look | None]:
+    target = yield from request.tools.second_look.target(wanted.name)
+    return (yield from request.tools.revisits.last_look(sighting, target))
+
+
+def _has_been_back(request: Request, route: Route, sighting: Sighting) -> bool:
+    """Tell whether the robot has left the question's place since a sighting, and come back to it."""
+    if not route.narrowed or not route.allowed:
+        return False
+    store = request.tools.store
+    inside = set(route.allowed)
+    since = store.ids("offset_ns > ?", last_offset(sighting) * SECOND + APART_NS)
+    away = next((at for at, key in enumerate(since) if key not in inside), len(since))
+    return not inside.isdisjoint(since[away:])
+
+
+def _gone(request: Request, wanted: Wanted, sighting: Sighting, look: Look, verdict: Verdict) -> Outcome:
+    """Give both times: when it was last seen, and when its spot was seen without it."""
+    replies, empty = request.replies, look.frame
+    text = replies.sighting(sighting) + replies("gone", replies.when(empty, empty.last_seen_ns))
+    outcome = affirm(request, text, wanted, [as_gone(sighting, empty)], verdict)
+    absent = request.tools.lookup.chance_absent(Found([], empty, chance(look.logit), first_logit=look.logit))
+    return replace(outcome, confidence=outcome.confidence * absent, evidence=[sighting.evidence, empty])
+
+
+def _unclear_since(request: Request, sighting: Sighting, reason: str) -> Outcome:
+    last = request.replies.sighting(sighting, "last seen")
+    return request.cannot_tell(reason, last, evidence=[sighting.evidence], seen=sighting.confidence)
+
+
+def _joined(outcomes: list[Outcome], every: bool) -> Outcome:
+    """Make one reply of those about several things. Without `every`, none of them is a yes."""
+    if len(outcomes) == 1:
+        return outcomes[0]
+    denied = [outcome for outcome in outcomes if outcome.verdict == Verdict.NO]
+    doubted = [outcome for outcome in outcomes if outcome.verdict == Verdict.UNKNOWN]
+    if every and denied:  # one that is missing settles it
+        verdict, confidence = Verdict.NO, max(outcome.confidence for outcome in denied)
+    elif doubted:
+        verdict, confidence = Verdict.UNKNOWN, 0.0
+        outcomes = [*doubted, *(outcome for outcome in outcomes if outcome.verdict != Verdict.UNKNOWN)]
+    else:
+        verdict, confidence = outcomes[0].verdict, math.prod(outcome.confidence for outcome in outcomes)
+    chances = [outcome.seen for outcome in outcomes]
+    return Outcome(
+        text=" ".join(outcome.text for outcome in outcomes),
+        verdict=verdict,
+        confidence=confidence,
+        seen=min(chances) if every else max(chances),
+        evidence=[frame for outcome in outcomes for frame in outcome.evidence],
+        sightings=[sighting for outcome in outcomes for sighting in outcome.sightings],
+        names_gaps=any(outcome.names_gaps for outcome in outcomes),
+    )

@@ -1,6 +1,5 @@
 """`./run demo`: starts the node, plays it a recording over ROS topics, and asks about it."""
 
-import re
 import signal
 import sys
 import tempfile
@@ -15,8 +14,9 @@ from tqdm import tqdm
 
 from shallowstream_ros.errors import ModelError, ShallowStreamError
 from shallowstream_ros.inputs.source import Source, open_source
+from shallowstream_ros.language.plan import Role
+from shallowstream_ros.language.reader import read
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint
-from shallowstream_ros.questions.plan import plan_of
 from shallowstream_ros.requests import Query
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.tools.monitor import Monitor
@@ -31,6 +31,7 @@ QUESTIONS = (
     "What animal did you pass?",
     "Did you see a cup of coffee?",
     "Did you see a blue motorcycle?",
+    "Did you see a cat in the boiler room?",
     "What do you see right now?",
 )
 
@@ -124,13 +125,11 @@ def _converse(player: Player, client: Client) -> None:
 
 def _following(question: str, last: Answer | None) -> Query:
     """A question that says "it", and names no thing or time, is about the last answer."""
-    query, plan = Query(question), plan_of(question)
-    refers = re.search(r"\b(it|that|they|them|he|she)\b|它", question, re.IGNORECASE)
-    return (
-        query.about(last)
-        if refers and last and last.found and last.evidence and not (plan.things or plan.times)
-        else query
-    )
+    query, plan = Query(question), read(question)
+    refers = plan.having(Role.NAME) and not (plan.things or plan.times)
+    if refers and last and (last.found or last.subject) and last.evidence:
+        return query.about(last)
+    return query
 
 
 def _catch_up(node: NodeProcess) -> None:

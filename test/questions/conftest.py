@@ -1,0 +1,17 @@
+import pytest
+from footage import open_memory
+
+from shallowstream_ros import VisualMemory
+
+
+@pytest.fixture(scope="package")
+def fresh(tiny_model):
+    """Makes empty memories that share the real glance. Their small random answerer has no opinion."""
+    with open_memory(tiny_model, glance_model="", prefill="lazy") as first:
+        yield lambda: VisualMemory._with_models(first.shared.settings, first.engine.parts.models)
+
+
+@pytest.fixture
+def memory(fresh):
+    with fresh() as memory:
+        yield memory

@@ -1,0 +1,57 @@
+"""Fits the shipped confidences, starting from the default ones. README.md has the command."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+from tqdm import tqdm
+
+from shallowstream_ros import Settings, VisualMemory
+from shallowstream_ros.encoders.confidences import Confidences, read_confidences
+from shallowstream_ros.encoders.profile import SHIPPED
+from shallowstream_ros.evaluation import refitting
+from shallowstream_ros.evaluation.questions import read_questions
+
+HERE = Path(__file__).parent
+
+
+def examples_from(
+    memory_dir: Path, name: str, confidences: Confidences
+) -> tuple[list[refitting.Example], str]:
+    """Return the examples that one set of questions gives, and the file name for the memory's models."""
+    questions = read_questions(HERE / f"{name}.jsonl")
+    with VisualMemory(Settings(memory_dir=str(memory_dir), timeout=600), read_only=True) as memory:
+        examples = refitting.collect(memory, confidences, tqdm(questions, name, disable=None))
+        return examples, memory.engine.parts.confidences_name
+
+
+@click.command()
+@click.argument("tour", type=click.Path(exists=True, path_type=Path))
+@click.argument("walk", type=click.Path(exists=True, path_type=Path))
+@click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
+def main(tour: Path, walk: Path, cache: Path) -> None:
+    """TOUR and WALK are memories. CACHE keeps each round's examples; empty it when the signals change."""
+    cache.mkdir(parents=True, exist_ok=True)
+    confidences = read_confidences()
+    for title, lines in (("looks", refitting.LOOKS), ("replies", refitting.REPLIES)):
+        path = cache / f"{title}.json"
+        if not path.exists():
+            from_tour, file_name = examples_from(tour, "tour", confidences)
+            from_walk, _ = examples_from(walk, "walk", confidences)
+            rows = [asdict(example) for example in from_tour + from_walk]
+            path.write_text(json.dumps({"file_name": file_name, "examples": rows}))
+        kept = json.loads(path.read_text())
+        fits = refitting.fit_lines(confidences, lines, [refitting.Example(**row) for row in kept["examples"]])
+        confidences = refitting.with_fits(confidences, fits)
+        for name, fit in fits.items():
+            sure = [label for chance, label in fit.held_out if chance >= 0.9]
+            click.echo(
+                f"{name}: {sum(label for _, label in fit.held_out)} of {fit.line.examples} true; held out, "
+                f"AUROC {fit.auroc:.2f}, and {sum(sure)} of {len(sure)} true at 0.9 or more"
+            )
+    (SHIPPED / kept["file_name"]).write_bytes(confidences.to_bytes())
+
+
+if __name__ == "__main__":
+    main()
