@@ -15,8 +15,9 @@ from shallowstream_ros.language.plan import Role
 from shallowstream_ros.language.tokens import Token, data
 
 _FILES = ("english.txt", "needs.txt", "times.txt", "chinese.txt")
-_PIECE = re.compile(r"\{[^}]*\}|[A-Z]+\(|[\u3400-\u9fff()\[\]|*+]|[^\s()\[\]|*+{\u3400-\u9fff]+")
+_PIECE = re.compile(r"\{[^}]*\}|[A-Z]+\(|[\u3400-\u9fff()\[\]|*+^]|[^\s()\[\]|*+^{\u3400-\u9fff]+")
 _UNREAD_COST = 10.0
+_SPLIT_NAME_COST = 4.0  # of an aside that ends just before a noun: "in the kitchen sink", "the night bus"
 _MOST_STATES = 400  # that are followed at once
 
 
@@ -31,18 +32,18 @@ class Step(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class _Node:
     kind: str
-    """One of "row", "choice", "repeat" and "role", which have parts, or "rule", "mark", "cost" and "word"."""
+    """With parts: "row", "choice", "repeat" or "role". Without: "rule", "mark", "cost", "tight" or "word"."""
     text: str = ""
     parts: tuple["_Node", ...] = ()
 
 
 class _Arc(NamedTuple):
-    cost: float
-    marks: tuple[Step, ...]
-    role: Role
-    tight: bool
+    cost: float = 0.0
+    marks: tuple[Step, ...] = ()
+    role: Role = Role.ASKING
+    tight: bool = False
     """Whether its token must directly follow the one before."""
-    to: "_State | None"
+    to: "_State | None" = None
 
 
 @dataclass(eq=False)
@@ -57,7 +58,7 @@ class _State:
     def arcs(self) -> dict[str, list[_Arc]]:
         """The ways on, by the key of the token that each takes. Those under "" reach the end with none."""
         arcs: dict[str, list[_Arc]] = {}
-        for key, arc in _ways_on(self, 0.0, ()):
+        for key, arc in _ways_on(self, _Arc()):
             arcs.setdefault(key, []).append(arc)
         return arcs
 
@@ -106,11 +107,10 @@ class _Column:
 
     def finished(self) -> _Path | None:
         ends = []
-        for (state, _), path in self.paths.items():
-            if state is None:
-                ends.append(path)
-            else:
-                ends += [_Path(path.cost + arc.cost, arc.marks, path) for arc in state.arcs.get("", ())]
+        for (state, passed_over), path in self.paths.items():
+            for arc in state.arcs.get("", ()) if state else [_Arc()]:
+                if not (arc.tight and passed_over):
+                    ends.append(_Path(path.cost + arc.cost, arc.marks, path))
         return min(ends, key=lambda path: path.cost, default=None)
 
 
@@ -144,39 +144,43 @@ def _phrases(rule: str, tokens: Sequence[Token], start: int) -> Iterator[tuple[i
         if not column.paths:
             return
         if path := column.finished():
-            yield at + 1, path
+            following = tokens[at + 1].keys if at + 1 < len(tokens) else frozenset()
+            in_a_name = "@noun" in following and tokens[at].keys & {"@noun", "@modifier", "@place"}
+            yield at + 1, _Path(path.cost + _SPLIT_NAME_COST, before=path) if in_a_name else path
 
 
 def _start(rule: str) -> _Column:
     return _Column({(_state(_rules()[rule], Role.ASKING, None), False): _Path(0.0)})
 
 
-def _ways_on(state: _State | None, cost: float, marks: tuple[Step, ...]) -> Iterator[tuple[str, _Arc]]:
-    """Follow everything that takes no token, as far as each word that could come next."""
+def _ways_on(state: _State | None, arc: _Arc) -> Iterator[tuple[str, _Arc]]:
+    """Extend an arc over everything that takes no token, as far as each word that could come next."""
     if state is None:
-        yield "", _Arc(cost, marks, Role.FILLER, False, None)
+        yield "", arc
         return
     node, role, rest = state.node, state.role, state.rest
     if node.kind == "word":
-        yield node.text.lstrip("^"), _Arc(cost, marks, role, node.text.startswith("^"), rest)
+        yield node.text, arc._replace(role=role, to=rest)
+    elif node.kind == "tight":
+        yield from _ways_on(rest, arc._replace(tight=True))
     elif node.kind == "mark":
-        yield from _ways_on(rest, cost, (*marks, Step(None, role, node.text)))
+        yield from _ways_on(rest, arc._replace(marks=(*arc.marks, Step(None, role, node.text))))
     elif node.kind == "cost":
-        yield from _ways_on(rest, cost + float(node.text), marks)
+        yield from _ways_on(rest, arc._replace(cost=arc.cost + float(node.text)))
     elif node.kind == "rule":
-        yield from _ways_on(_state(_rules()[node.text], role, rest), cost, marks)
+        yield from _ways_on(_state(_rules()[node.text], role, rest), arc)
     elif node.kind == "role":
-        yield from _ways_on(_state(node.parts[0], Role[node.text], rest), cost, marks)
+        yield from _ways_on(_state(node.parts[0], Role[node.text], rest), arc)
     elif node.kind == "choice":
         for part in node.parts:
-            yield from _ways_on(_state(part, role, rest), cost, marks)
+            yield from _ways_on(_state(part, role, rest), arc)
     elif node.kind == "repeat":
-        yield from _ways_on(_state(node.parts[0], role, state), cost, marks)
-        yield from _ways_on(rest, cost, marks)
+        yield from _ways_on(_state(node.parts[0], role, state), arc)
+        yield from _ways_on(rest, arc)
     else:
         for part in reversed(node.parts):
             rest = _state(part, role, rest)
-        yield from _ways_on(rest, cost, marks)
+        yield from _ways_on(rest, arc)
 
 
 @cache
@@ -198,6 +202,8 @@ def _parse(pieces: Iterator[str]) -> _Node:
             break
         if piece == "|":
             rows.append([])
+        elif piece == "^":
+            row.append(_Node("tight"))
         elif piece == "*":
             row.append(_Node("repeat", parts=(row.pop(),)))
         elif piece == "+":

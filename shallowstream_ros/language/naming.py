@@ -10,10 +10,11 @@ _AFTER_NOUN = r" (?:on|in|with|by|near|next|under|behind|beside|at|of|from|that|
 def plain_name(words: str) -> str:
     """Whose a thing is, or that there is any, is nothing that a picture shows."""
     words = " ".join(words.split()).strip("?.!,。\uff1f")
-    words = re.sub(r" (is|are|was|were)(?= )", "", words)
+    words = re.sub(r"( (that|which|who))? (is|are|was|were)(?= )", "", words)
     words = re.sub(r"^(any|some)(one|body)$", "a person", words, flags=re.IGNORECASE)
     words = re.sub(r"^any(one|body)\b", "someone", words, flags=re.IGNORECASE)
     words = re.sub(r"^(any |some |all the |我的|那个|这个|一个)(?=.)", "", words, flags=re.IGNORECASE)
+    words = re.sub(r"^An? ", lambda found: found[0].lower(), words)
     if found := re.match(r"(?:the|my|our|your|that|this|those|these) (.+)", words, re.IGNORECASE):
         return with_article(found[1])
     return with_article(english) if (english := in_english(words)) else words

@@ -90,6 +90,8 @@ class Thing:
     """With its qualities and its article: "a red toolbox"."""
     anchor: str = ""
     """The words that place it by another thing: "on the desk"."""
+    anchor_name: str = ""
+    """That other thing: "a desk"."""
     lacks: str = ""
     """What it is said to be without: "a hard hat". The plan is then `negated`."""
 
@@ -118,6 +120,8 @@ class Plan:
     """x, y and a radius."""
     cameras: tuple[str, ...] = ()
     quoted: str = ""
+    yes_or_no: bool = False
+    """Whether a look is to answer yes or no: "Is the laptop open?", and not "open or closed?"."""
     chinese: bool = False
 
     def having(self, role: Role) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from shallowstream_ros.language.grammar import Step, match
-from shallowstream_ros.language.naming import plain_name
+from shallowstream_ros.language.naming import plain_name, with_article
 from shallowstream_ros.language.numbers import value_of
 from shallowstream_ros.language.plan import NEAR_RADIUS, Kind, Plan, Role, Tense, Thing, Word
 from shallowstream_ros.language.tokens import HAN, Token, normalised, tokens_of
@@ -14,6 +14,7 @@ from shallowstream_ros.requests import Order
 
 _MOST_TOKENS = 120  # no question that the grammar knows is longer
 _SCOPES = (Role.TIME, Role.PLACE, Role.CAMERA)
+_OF_ONE_SPOT = (Kind.LOOK, Kind.READ, Kind.STILL, Kind.ACTION, Kind.INVENTORY, Kind.CHANGE)
 _KINDS = {kind.name.lower(): kind for kind in Kind}
 _ORDERS = {"latest": Order.LATEST, "earliest": Order.EARLIEST, "nearest": Order.NEAREST}
 
@@ -81,6 +82,12 @@ class _Reading:
     def plan(self) -> Plan:
         if {"every", "either"} <= self._marks:
             self._unread(self._having(Role.QUANTIFIER))
+        if "topic" in self._marks and "it" not in self._marks:
+            self._drop_topic()
+        if {"chat", "it"} <= self._marks and "topic" not in self._marks:  # "it" may be anything in the chat
+            self._unread(self._marked("it")[0].having(Role.NAME))
+        if self._kind in (Kind.LOOK, Kind.READ):
+            self._refuse_lasting()
         things = self._things()
         tense = self._tense()
         order = self._order()
@@ -90,7 +97,6 @@ class _Reading:
         unknown_place = self._only("unknown-place", Role.PLACE)
         if "here" in self._marks and not unknown_place:
             unknown_place = self._here(tense)
-        places = [token.word for token in self._having(Role.PLACE) if "@place" in token.keys]
         return Plan(
             kind=self._kind,
             question=self._question(),
@@ -100,42 +106,62 @@ class _Reading:
             tense=tense,
             order=order,
             side=next((side for side in ("before", "after") if side in self._marks), ""),
-            times=tuple(self._written(part.having(Role.TIME)) for part in self._marked("time")),
-            places=tuple(dict.fromkeys(places)),
+            times=tuple(self._written(list(part.roles)) for part in self._marked("time")),
+            places=self._places(),
             unknown_place=unknown_place,
             near=near,
             cameras=cameras,
             quoted=quoted,
+            yes_or_no="yes-or-no" in self._marks and all(t.word != "or" for t in self._having(Role.DETAIL)),
             chinese=bool(HAN.search(self._text)),
             words=self._words(),
         )
 
+    def _drop_topic(self) -> None:
+        """A thing that is named before the question, and that the question does not take up, is unread."""
+        marks = [part.mark for part in self._parts]
+        start = marks.index("topic")
+        end = marks.index("topic-end")
+        for part in self._parts[start:end]:
+            self._unread(list(part.roles))
+        del self._parts[start:end]
+
+    def _refuse_lasting(self) -> None:
+        """One picture cannot tell whether a door was "ever" open, or has been open "since noon"."""
+        for part in self._marked("ever"):
+            self._unread(list(part.roles))
+        for part in self._marked("time"):
+            self._unread([token for token in part.roles if "@lasting" in token.keys])
+
     def _things(self) -> tuple[Thing, ...]:
-        found: list[tuple[str, dict[Role, list[Token]]]] = []
-        lacking = False
+        mentions: list[list[_Part]] = []
         for part in self._parts:
             if part.mark == "thing":
-                found.append((part.value, {Role.NAME: [], Role.ANCHOR: [], Role.NEGATION: []}))
-            lacking = part.mark == "lacks" or (lacking and part.mark != "thing")
-            for token, role in part.roles.items():
-                if (
-                    found
-                    and role in found[-1][1]
-                    and part.mark != "it"
-                    and (lacking or role != Role.NEGATION)
-                ):
-                    found[-1][1][role].append(token)
-        things = []
-        for given, tokens in found:
-            name = given or self._name(tokens[Role.NAME])
-            things.append(
-                Thing(name, self._written(tokens[Role.ANCHOR]), self._written(tokens[Role.NEGATION]))
-            )
+                mentions.append([])
+            if mentions and part.mark != "it":
+                mentions[-1].append(part)
+        things = [self._thing(parts) for parts in mentions]
         if "shared-anchor" in self._marks:  # "cars or trucks on the road"
-            things = [replace(thing, anchor=things[-1].anchor) for thing in things]
+            last = things[-1]
+            things = [replace(thing, anchor=last.anchor, anchor_name=last.anchor_name) for thing in things]
         if self._means_about():
             things.insert(0, Thing(plain_name(self._about)))
         return tuple(things)
+
+    def _thing(self, parts: list[_Part]) -> Thing:
+        """Gather a thing from its mark and those after it. The mark may give the name itself."""
+        name = [token for part in parts for token in part.having(Role.NAME)]
+        anchor = [token for part in parts for token in part.having(Role.ANCHOR)]
+        others = [part.having(Role.ANCHOR) for part in parts if part.mark == "anchor-name"]
+        lacks = [
+            part.value or self._written(part.having(Role.NEGATION)) for part in parts if part.mark == "lacks"
+        ]
+        return Thing(
+            name=parts[0].value or self._name(name),
+            anchor=self._written(anchor),
+            anchor_name=self._name(others[0]) if others else "",
+            lacks=" and ".join(lacks),
+        )
 
     def _means_about(self) -> bool:
         """In "I lost my hat, did you see it?", "it" is the hat and no follow-up."""
@@ -144,10 +170,22 @@ class _Reading:
     def _name(self, tokens: list[Token]) -> str:
         """A Chinese name stays as it is, for the reply."""
         written = self._written(tokens)
-        return written if HAN.search(written) else plain_name(written)
+        if not written or HAN.search(written):
+            return written
+        if self._kind == Kind.LOOK and "@open" in tokens[0].keys:  # "What animal did you pass?"
+            return with_article(written)
+        return plain_name(written)
+
+    def _places(self) -> tuple[str, ...]:
+        """A place in a name limits a look ("Is the kitchen door open?"), but no search ("a kitchen knife")."""
+        limiting = {Role.PLACE, Role.ANCHOR, Role.DETAIL}
+        if self._kind in _OF_ONE_SPOT:
+            limiting.add(Role.NAME)
+        tokens = [token for token, role in self._roles.items() if role in limiting and "@place" in token.keys]
+        return tuple(dict.fromkeys(token.word for token in tokens))
 
     def _tense(self) -> Tense:
-        if "now" in self._marks:
+        if "now" in self._marks and "time" not in self._marks:
             return Tense.NOW
         if "past" in self._marks or "present" not in self._marks or "time" in self._marks:
             return Tense.PAST
@@ -211,12 +249,22 @@ class _Reading:
         pronouns = {token for part in self._marked("it") for token in part.having(Role.NAME)[:1]}
         subjects = {token for part in self._marked("subject") for token in part.having(Role.PLACE)}
         pieces = []
+        before = ""
         for token, role in self._roles.items():
             space = " " if self._text[token.start - 1 : token.start] == " " else ""
             if token in pronouns and self._means_about():
                 pieces.append(space + re.sub(r"^an? ", "the ", plain_name(self._about)))
             elif role not in _SCOPES or token in unnamed or token in subjects:
                 pieces.append(space + self._text[token.start : token.end])
+            elif role == Role.PLACE and before in (
+                "is",
+                "are",
+                "was",
+                "were",
+                "'s",
+            ):  # "What is on the shelf?"
+                pieces.append(" there")
+            before = token.word
         return "".join(pieces).strip(", ")
 
     def _words(self) -> tuple[Word, ...]:

@@ -72,7 +72,7 @@ def span_of(times: Sequence[str], now: float, wall: float | None) -> Span:
 
 
 def _phrase(words: str) -> _Phrase:
-    steps = match("time", tokens_of(normalised(words)))
+    steps = match("any-time", tokens_of(normalised(words)))
     if steps is None:
         raise ValueError("these are no words for a time")
     phrase = _Phrase()
@@ -99,6 +99,8 @@ def _phrase(words: str) -> _Phrase:
         elif name == "day":
             how, _, which = value.partition(" ")
             moment.day = (how, which or " ".join(said))
+        elif name == "month":  # in Chinese, by its number, with the day's after it
+            moment.day = ("date", f"{said[2]} {datetime(2000, int(said[0]), 1):%B}")
         elif name == "hours":
             first, last = value.split()
             moment.hours = (int(first), int(last))
@@ -286,12 +288,11 @@ def _times_of_day(moment: _Moment) -> list[timedelta]:
 def _date(words: str, today: datetime) -> datetime:
     import dateparser  # its tables take a while to load, and most questions name no date
 
-    # The tokens are parted by spaces, which the library expects in neither "2nd" nor "3月2日".
-    words = re.sub(r" (?=(?:st|nd|rd|th)\b)", "", words) if words.isascii() else words.replace(" ", "")
+    words = re.sub(r" (?:st|nd|rd|th)\b", "", words)  # "2nd" is two tokens
     # From the end of today, so that today's own date is not taken for last year's.
     settings = {"RELATIVE_BASE": today + _DAY - timedelta(seconds=1), "PREFER_DATES_FROM": "past"}
     parsed: datetime | None = dateparser.parse(
-        words, languages=["en", "zh"], settings={**settings, "REQUIRE_PARTS": ["day", "month"]}
+        words, languages=["en"], settings={**settings, "REQUIRE_PARTS": ["day", "month"]}
     )
     if parsed is None:
         raise ValueError("no calendar has that date")

@@ -27,7 +27,7 @@ _TOKEN = re.compile(
 _PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u2013\u3002\u3001", "''\"\"--.,")
 _MOST_DIGITS = 12
 _LIKE = 0.87  # how alike a word must be to one of the class `misspelt`, to be taken for it
-_NOT_IN_A_PICTURE = frozenset({"@timing", "@negation", "@logic", "@punctuation"})
+_NOT_IN_A_PICTURE = frozenset({"@timing", "@negation", "@logic", "@punctuation", "@determiner"})
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,12 @@ def _cut(text: str) -> list[Token]:
     for found in _TOKEN.finditer(text.translate(_PLAIN_MARKS)):
         start, end = found.span()
         written = found[0].lower()
-        # "didn't" is two words. Each but the last takes one character, so that none is empty.
-        words = _spellings().get(written, [written])
-        for number, word in enumerate(words, 1):
-            stop = end if number == len(words) else start + 1
+        *first, last = _spellings().get(written, [written])
+        for word in first:  # "didn't" is two words
+            stop = start + (len(word) if written.startswith(word) else 1)
             tokens.append(_token(start, stop, word, found.lastgroup))
             start = stop
+        tokens.append(_token(start, end, last, found.lastgroup))
     return tokens
 
 
@@ -119,6 +119,8 @@ def _open_classes(word: str, listed: set[str]) -> set[str]:
         return {"@open", "@ed"}
     if listed & {"@quality", "@ed"}:
         return {"@open"}
+    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
+        return {"@open", "@noun", "@plural"}
     return {"@open", "@noun"}
 
 
