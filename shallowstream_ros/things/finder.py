@@ -145,7 +145,7 @@ class Finder:
             sightings.append((yield from self._sighting(target, one)))
         if order == Order.NEAREST:
             sightings = yield from self.positions.nearest_first(sightings, target, near)
-        partial = bool(pending) or not has_all
+        partial = bool(pending) or not has_all or len(passed) > count
         return Found(sightings[:count], best.frame, chance(best.logit), partial, first_logit)
 
     def best_of(self, hits: Hits) -> Keyframe | None:

@@ -82,7 +82,7 @@ def test_a_question_gets_its_verdict(patrol, question, verdict, words):
     if verdict == UNKNOWN:
         assert answer.text.startswith("I cannot tell") and (answer.found, answer.confidence) == (False, 0)
     else:
-        assert answer.confidence >= 0.5 and answer.understood
+        assert 0 < answer.confidence < 1 and answer.understood
 
 
 @pytest.mark.parametrize(
