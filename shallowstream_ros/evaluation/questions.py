@@ -1,7 +1,8 @@
 """The questions file: one JSON object a line, or one array of them."""
 
 import codecs
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -41,7 +42,7 @@ class Question(BaseModel):
     @field_validator("type")
     @classmethod
     def _one_spelling(cls, name: str) -> str:
-        return name.strip().casefold()
+        return _keyword(name)
 
     @field_validator("accept", "reject", mode="before")
     @classmethod
@@ -52,7 +53,7 @@ class Question(BaseModel):
     @classmethod
     def _any_case(cls, kind: Any) -> Any:
         """A kind of the user's own is scored with the past."""
-        kind = str(kind).strip().lower()
+        kind = _keyword(str(kind))
         return kind if kind in ("present", "unseen") else "past"
 
     @model_validator(mode="before")
@@ -72,6 +73,8 @@ class Question(BaseModel):
         elif not choices and answer is not None:
             fields["reference"] = ("no", "yes")[answer] if isinstance(answer, bool) else answer
             del fields["answer"]
+        elif isinstance(answer, bool) and isinstance(choices, list | tuple):
+            fields["answer"] = _choice_that_means(answer, choices)
         elif isinstance(answer, str) and isinstance(choices, list) and answer in choices:
             fields["answer"] = choices.index(answer)
         return fields
@@ -98,6 +101,20 @@ class Question(BaseModel):
     @property
     def short(self) -> bool:
         return sum(end - start for start, end in self.spans) <= _SHORT + 1e-6
+
+
+def _keyword(word: str) -> str:
+    """Give one spelling to a word in capitals, in full-width letters or with a full stop."""
+    return unicodedata.normalize("NFKC", word).strip().rstrip(".").casefold()
+
+
+def _choice_that_means(answer: bool, choices: Sequence[Any]) -> int:
+    """As a number, true would be the second choice, which is often "no"."""
+    words = ("yes", "true") if answer else ("no", "false")
+    places = [place for place, choice in enumerate(choices) if _keyword(str(choice)) in words]
+    if len(places) != 1:
+        raise ValueError(f"answer is {words[1]}, but no one choice is '{words[0]}'; give the choice's index")
+    return places[0]
 
 
 def read_questions(path: Path) -> list[Question]:

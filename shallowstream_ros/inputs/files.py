@@ -1,15 +1,14 @@
-"""Listing and fingerprinting the files of a source."""
+"""Reading and fingerprinting the files of a source."""
 
 import hashlib
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from decimal import Decimal
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.listing import with_progress
 
 _MIB = 2**20
 _HASHED_BYTES = 16 * _MIB
@@ -24,24 +23,6 @@ def explained(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"cannot read {error.filename or path}: {error.strerror or error}") from error
-
-
-def natural_entries(folder: Path) -> list[Path]:
-    """Return what is visible in a folder, with 2.jpg before 10.jpg, and 1.25.jpg before 1.5.jpg."""
-
-    def number(digits: str) -> list[Decimal]:
-        """With several dots it is a date or a version, and no fraction."""
-        return [Decimal(part) for part in (digits.split(".") if digits.count(".") > 1 else [digits])]
-
-    def order(path: Path) -> tuple[list[list[Decimal] | str], str]:
-        parts = re.split(r"([0-9]+(?:\.[0-9]+)*)", path.name.casefold())
-        return [number(part) if index % 2 else part for index, part in enumerate(parts)], path.name
-
-    return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=order)
-
-
-def natural_files(folder: Path) -> list[Path]:
-    return [path for path in natural_entries(folder) if path.is_file()]
 
 
 def first_bytes(path: Path) -> bytes:
@@ -64,7 +45,7 @@ def fingerprint(paths: Sequence[Path]) -> str:
     """Hash each file's size, and blocks spread from its first byte to its last."""
     digest = hashlib.sha256()
     blocks = min(max(_HASHED_BYTES // _BLOCK_BYTES // len(paths), 4), _MAX_BLOCKS)
-    for path in paths:
+    for path in with_progress(paths, "recognising"):
         size = path.stat().st_size
         digest.update(size.to_bytes(8, "little"))
         with path.open("rb", buffering=0) as file:

@@ -12,8 +12,9 @@ from PIL import Image
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.compressed import decode_picture, picture_format
 from shallowstream_ros.inputs.digests import PictureDigests
-from shallowstream_ros.inputs.files import fingerprint, first_bytes, natural_files
+from shallowstream_ros.inputs.files import fingerprint, first_bytes
 from shallowstream_ros.inputs.levels import Levels, Scale
+from shallowstream_ros.inputs.listing import Listings
 from shallowstream_ros.inputs.pixels import MAX_FILE_BYTES
 from shallowstream_ros.inputs.raw import raw_messages
 from shallowstream_ros.inputs.records import Message
@@ -25,12 +26,12 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".ppm", 
 _log = logging.getLogger(__name__)
 
 
-def image_files(path: Path) -> list[Path]:
+def image_files(path: Path, listings: Listings) -> list[Path]:
     """Return the images in a folder, or the path itself if it is one.
 
     A file that is only named like an image is kept, so that it is reported and not passed over.
     """
-    files = natural_files(path) if path.is_dir() else [path]
+    files = listings[path].files if path.is_dir() else [path]
     return [file for file in files if file.suffix.lower() in _SUFFIXES or _starts_as_image(file)]
 
 

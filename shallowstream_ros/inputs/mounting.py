@@ -12,10 +12,11 @@ _PART = re.compile(r"base|body|chassis|link|optical", re.IGNORECASE)
 
 def ancestry(parents: Mapping[str, str], frame: str) -> list[str]:
     """Return the frame and those above it, up to the root or to where the tree loops."""
-    frames = [frame]
-    while (parent := parents.get(frames[-1])) is not None and parent not in frames:
-        frames.append(parent)
-    return frames
+    frames = {frame: None}  # in order, and quick to search
+    while frame in parents and parents[frame] not in frames:
+        frame = parents[frame]
+        frames[frame] = None
+    return list(frames)
 
 
 def robot_frame(

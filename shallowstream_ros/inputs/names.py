@@ -57,11 +57,20 @@ def closest(topic: str, cameras: Collection[str]) -> list[str]:
     return [camera for camera in cameras if kinship(topic, camera) == most]
 
 
-def of_a_twin(topic: str, camera: str, cameras: Iterable[str]) -> bool:
-    """Tell whether a topic is under another robot's name: /a/odom for /b/image, if there is an /a/image."""
-    shared = kinship(topic, camera)
+def twin_prefixes(camera: str, cameras: Iterable[str]) -> set[tuple[str, ...]]:
+    """Return how other robots' names start: /a for /b/image, if there is an /a/image."""
+    own = without_transport(camera).strip("/").split("/")
+    prefixes = set()
+    for other in cameras:
+        parts = without_transport(other).strip("/").split("/")
+        end = kinship(camera, other) + 1
+        if parts[end:] == own[end:]:
+            prefixes.add(tuple(other.strip("/").split("/")[:end]))
+    return prefixes
 
-    def tail(name: str) -> list[str]:
-        return without_transport(name).strip("/").split("/")[shared + 1 :]
 
-    return any(kinship(topic, other) > shared and tail(other) == tail(camera) for other in cameras)
+def of_a_twin(topic: str, camera: str, twins: Collection[tuple[str, ...]]) -> bool:
+    """Tell whether a topic is under one of a camera's `twin_prefixes`, as /a/odom is."""
+    end = kinship(topic, camera) + 1
+    parts = topic.strip("/").split("/")
+    return len(parts) >= end and tuple(parts[:end]) in twins

@@ -1,5 +1,7 @@
 """What every decoder shares: the size limit and the Bayer patterns."""
 
+from typing import NoReturn
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +31,11 @@ def check_size(width: int, height: int) -> None:
         raise FrameError("the image has zero width or height")
     if width * height > MAX_PIXELS:
         raise FrameError(TOO_LARGE)
+
+
+def refuse(cause: str) -> NoReturn:
+    """Stands in a frame for a part of it that cannot be had."""
+    raise FrameError(cause)
 
 
 def convert(values: NDArray[np.uint8], code: int) -> Picture:

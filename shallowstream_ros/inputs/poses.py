@@ -1,5 +1,6 @@
 """Where the robot and its cameras were at a given time, from a pose topic and from the tf tree."""
 
+import logging
 import threading
 from typing import NamedTuple
 
@@ -16,11 +17,15 @@ CORRECTION_HOLD_NS = 30 * SECOND
 MAX_SAMPLES = 4096
 MAX_SPARE_SAMPLES = 64
 """Samples kept of a transform that places neither the robot nor a camera."""
-MAX_TRACKS = 1024
+MAX_TRACKS = 4096
+"""Moving frames. Past it, the stalest of those that place neither the robot nor a camera are dropped."""
+MAX_FIXED_TRACKS = 20_000
+"""Fixed frames, which are sent only once, and so are never dropped to make room."""
 
-_MAX_LENSES = 64
+_MAX_LENSES = 1024
 _MAX_LISTED = 12
 _OTHER_CLOCK_NS = 60 * SECOND
+_log = logging.getLogger(__name__)
 
 
 class Lens(NamedTuple):
@@ -57,6 +62,10 @@ class PoseBuffer:
         self._tracks: dict[str, Track] = {}  # by child frame
         self._lenses = {_ANY}
         self._shape: _Shape | None = None
+        self._needed: set[str] = set()  # as the last shape had it
+        self._since_shape = 0  # transforms that have come since that shape was made
+        self._fixed_count = 0
+        self._warned = False
         self._lock = threading.Lock()
 
     def add_pose(self, transform: Transform, held: bool = False) -> None:
@@ -80,19 +89,16 @@ class PoseBuffer:
         if not (sample and sample.parent and sample.child and sample.parent != sample.child):
             return
         with self._lock:
+            self._since_shape += 1
             key, track = sample.child, self._tracks.get(sample.child)
-            if track and not static and not track.static and track.parent == sample.parent:
-                if sample.stamp_ns <= 0:
-                    return
-                if sample.stamp_ns >= track.newest_ns - JUMP_NS:
-                    track.add(sample, MAX_SAMPLES if key in self._tree().needed else MAX_SPARE_SAMPLES)
-                    return
-                if self._tf_places and key in self._tree().placing:
-                    self._rewind(sample.stamp_ns)
-            self._tracks[key], self._shape = Track(sample, static), None
-            if len(self._tracks) > MAX_TRACKS:
-                needed, self._shape = self._tree().needed, None
-                del self._tracks[next((name for name in self._tracks if name not in needed), key)]
+            if track is None or track.static != static or track.parent != sample.parent:
+                self._link(sample, static)
+            elif static:
+                self._tracks[key] = Track(sample, static)
+                if self._shape:
+                    self._shape.rigid.clear()
+            elif sample.stamp_ns > 0:
+                self._extend(track, sample)
 
     def follow(self, lens: Lens) -> None:
         """Keep the full history of all that places this camera."""
@@ -183,7 +189,47 @@ class PoseBuffer:
     def _tree(self) -> "_Shape":
         if self._shape is None:
             self._shape = _Shape(self._tracks, self._map, self._base, self._lenses)
+            self._needed = self._shape.needed
+            self._since_shape = 0
         return self._shape
+
+    def _extend(self, track: Track, sample: Transform) -> None:
+        key = sample.child
+        if sample.stamp_ns >= track.newest_ns - JUMP_NS:
+            # A shape costs a look at every frame, so a tree that keeps changing gets one only now and then.
+            if self._since_shape >= len(self._tracks):
+                self._tree()
+            track.add(sample, MAX_SAMPLES if key in self._needed else MAX_SPARE_SAMPLES)
+        elif self._tf_places and key in self._tree().placing:
+            self._rewind(sample.stamp_ns)
+            self._link(sample, static=False)
+        else:
+            self._tracks[key] = Track(sample, static=False)
+
+    def _link(self, sample: Transform, static: bool) -> None:
+        """Start a frame's track, in place of any that it has."""
+        earlier = self._tracks.get(sample.child)
+        fixed_count = self._fixed_count + int(static) - int(bool(earlier and earlier.static))
+        if fixed_count > MAX_FIXED_TRACKS:
+            if not self._warned:
+                self._warned = True
+                _log.warning(
+                    "tf has more fixed frames than the limit of %d; leaving out %s and any further ones",
+                    MAX_FIXED_TRACKS,
+                    sample.child,
+                )
+            return
+        self._fixed_count = fixed_count
+        self._tracks[sample.child] = Track(sample, static)
+        self._shape = None
+        # Many go at once, since each round of dropping needs a new shape.
+        if len(self._tracks) - fixed_count > MAX_TRACKS + MAX_TRACKS // 4:
+            needed = self._tree().needed
+            moving = [name for name, track in self._tracks.items() if not track.static]
+            moving.sort(key=lambda name: (name in needed, self._tracks[name].newest_ns))
+            for name in moving[:-MAX_TRACKS]:
+                del self._tracks[name]
+            self._shape = None
 
     def _robot(self, lens: Lens) -> str:
         """Odometry names the frame whose pose it gives."""
@@ -214,7 +260,8 @@ class PoseBuffer:
         if (frame, other) in tree.rigid:
             return tree.rigid[frame, other]
         chains = ancestry(tree.parents, frame), ancestry(tree.parents, other)
-        if (meeting := next((name for name in chains[0] if name in chains[1]), None)) is None:
+        shared = set(chains[1])
+        if (meeting := next((name for name in chains[0] if name in shared), None)) is None:
             return None
         places, rigid = [], True
         for chain in chains:

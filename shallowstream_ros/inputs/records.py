@@ -24,6 +24,7 @@ INFO_TYPES = frozenset({"sensor_msgs/msg/CameraInfo"})
 LOCALISER_TYPE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 POSE_TYPES = frozenset({"nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped", LOCALISER_TYPE})
 TF_TYPES = frozenset({"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"})
+MAX_STAMP_NS = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,7 @@ def calibration_record(message: Any) -> Calibration:
         (int(message.binning_x), int(message.binning_y)),
     )
     return Calibration(
-        stamp_ns, frame_id.lstrip("/"), *size, message.distortion_model, d, k, r, p, binning, roi
+        stamp_ns, frame_id.lstrip("/"), *size, str(message.distortion_model), d, k, r, p, binning, roi
     )
 
 
@@ -141,9 +142,9 @@ def _transform(message: Any, position: Any, rotation: Any, received_ns: int) -> 
     return Transform(
         stamp_ns or received_ns,
         parent,
-        getattr(message, "child_frame_id", ""),
-        (position.x, position.y, position.z),
-        (rotation.x, rotation.y, rotation.z, rotation.w),
+        str(getattr(message, "child_frame_id", "")),
+        (float(position.x), float(position.y), float(position.z)),
+        (float(rotation.x), float(rotation.y), float(rotation.z), float(rotation.w)),
     )
 
 
@@ -154,6 +155,8 @@ def _header(message: Any) -> tuple[int, str]:
     else:
         stamp, frame_id = message.timestamp, message.frame_id
     if hasattr(stamp, "nanos"):  # Protobuf's
-        return int(stamp.seconds) * SECOND + int(stamp.nanos), str(frame_id)
-    nanoseconds = stamp.nanosec if hasattr(stamp, "nanosec") else stamp.nsec
-    return int(stamp.sec) * SECOND + int(nanoseconds), str(frame_id)
+        stamp_ns = int(stamp.seconds) * SECOND + int(stamp.nanos)
+    else:
+        stamp_ns = int(stamp.sec) * SECOND + int(stamp.nanosec if hasattr(stamp, "nanosec") else stamp.nsec)
+    # JSON and Protobuf can hold a stamp that no clock gives. Zero stands for one that is not known.
+    return stamp_ns if abs(stamp_ns) <= MAX_STAMP_NS else 0, str(frame_id)

@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Protocol
 
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.inputs.bags.recording import bag_files
+from shallowstream_ros.inputs.bags.parts import bag_files, parts_in
 from shallowstream_ros.inputs.bags.source import BagSource
 from shallowstream_ros.inputs.files import explained
 from shallowstream_ros.inputs.folder import FolderSource, image_files
+from shallowstream_ros.inputs.listing import Listings
 from shallowstream_ros.inputs.recordings import find_recordings, warn_left_out
 from shallowstream_ros.inputs.records import Message
 from shallowstream_ros.inputs.video import VideoSource
@@ -17,7 +18,7 @@ from shallowstream_ros.types import Frame
 
 
 class Source(Protocol):
-    """A recording. It holds no file open between readings, and can be read any number of times."""
+    """A recording. It can be read any number of times."""
 
     cameras: tuple[str, ...]
     frame_count: int | None
@@ -48,23 +49,32 @@ def open_source(
     `depth_topics`, each camera's are found.
     """
     path, others = Path(path), list[Path]()
+    listings = Listings()
     # A folder's bag files are read as one, and so are its images.
     with explained(path):
-        found = [path] if path.is_dir() and bag_files(path) else find_recordings(path, others)
+        found = (
+            [path] if path.is_dir() and parts_in(listings[path]) else find_recordings(path, others, listings)
+        )
     if found[0] != path and len(found) > 1:
         raise InputError(f"{path} holds {len(found)} recordings; name one, such as {found[0]}")
     warn_left_out(path, found[1:] + others)
-    return _open(found[0], topics, pose_topic, map_frame, base_frame, tf_topic, depth_topics)
+    return _open(found[0], listings, topics, pose_topic, map_frame, base_frame, tf_topic, depth_topics)
 
 
-def open_recording(path: Path, settings: Settings, topics: Sequence[str] = ()) -> Source:
+def open_recording(
+    path: Path, settings: Settings, topics: Sequence[str] = (), listings: Listings | None = None
+) -> Source:
     """Open one of `recordings`, with the settings' topics and frames for poses and depth."""
     frames = settings.map_frame, settings.base_frame
-    return _open(path, topics, settings.pose_topic, *frames, settings.tf_topic, settings.depth_topics)
+    listings = Listings() if listings is None else listings
+    return _open(
+        path, listings, topics, settings.pose_topic, *frames, settings.tf_topic, settings.depth_topics
+    )
 
 
 def _open(
     path: Path,
+    listings: Listings,
     topics: Sequence[str],
     pose_topic: str,
     map_frame: str,
@@ -77,9 +87,9 @@ def _open(
             raise InputError(f"{path} does not exist")
         if not path.is_dir() and not path.is_file():
             raise InputError(f"{path} is not a file or a folder")
-        if files := bag_files(path):
+        if files := bag_files(path, listings):
             return BagSource(path, files, topics, pose_topic, map_frame, base_frame, tf_topic, depth_topics)
-        images = image_files(path)
+        images = image_files(path, listings)
         if path.is_dir() and not images:
             raise InputError(f"{path} holds no bag files and no images")
         source: Source = FolderSource(images) if images else VideoSource(path)

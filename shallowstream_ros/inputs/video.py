@@ -14,7 +14,7 @@ from shallowstream_ros.inputs.digests import digest_of
 from shallowstream_ros.inputs.files import fingerprint, first_bytes
 from shallowstream_ros.inputs.levels import Levels
 from shallowstream_ros.inputs.packets import frame_picture
-from shallowstream_ros.inputs.pixels import MAX_PIXELS
+from shallowstream_ros.inputs.pixels import MAX_PIXELS, refuse
 from shallowstream_ros.inputs.raw import raw_messages
 from shallowstream_ros.inputs.records import Message
 from shallowstream_ros.types import SECOND, Frame
@@ -46,7 +46,7 @@ class VideoSource:
                 _log.warning(
                     "%s has %d video streams; reading only the first: %s", path, len(others) + 1, advice
                 )
-            if next(self._decode(container), None) is None:
+            if all(frame is None for frame in self._decode(container)):
                 raise InputError(f"{path} has no video frame that can be decoded")
         self.fingerprint = fingerprint([path])
 
@@ -55,7 +55,11 @@ class VideoSource:
             stream, levels = _films(container)[0], Levels()
             period_ns = round(SECOND / (stream.guessed_rate or _DEFAULT_RATE))
             origin_ns, stamp_ns, turns = None, -period_ns, 0
-            for number, frame in enumerate(self._decode(container)):
+            number, damaged, after_damage = 0, False, False
+            for frame in self._decode(container):
+                if frame is None:
+                    damaged = after_damage = True
+                    continue
                 turns = round(frame.rotation / 90) or turns  # some streams say it once
                 expected_ns = stamp_ns + period_ns
                 if frame.pts is None or stream.time_base is None:
@@ -66,7 +70,17 @@ class VideoSource:
                         origin_ns = time_ns - expected_ns
                     stamp_ns = time_ns - origin_ns
                 image = partial(frame_picture, frame, turns, partial(levels.scale, stamp_ns))
-                yield Frame(CAMERA, stamp_ns, image, digest=digest_of("video", self.fingerprint, number))
+                digest = digest_of("video", self.fingerprint, number)
+                yield Frame(CAMERA, stamp_ns, image, digest=digest, after_damage=after_damage)
+                number += 1
+                after_damage = False
+            end_ns = round((stream.duration or 0) * (stream.time_base or 0) * SECOND) - period_ns
+        if damaged:
+            cause = f"{self._path.name} is cut short or damaged"
+            _log.warning("%s; some of its frames are lost", cause)
+            if end_ns > stamp_ns + period_ns // 2:  # a frame with no picture marks how far the loss reaches
+                digest = digest_of("lost end", self.fingerprint)
+                yield Frame(CAMERA, end_ns, partial(refuse, cause), digest=digest, after_damage=True)
 
     def messages(self) -> Iterator[Message]:
         return raw_messages(self.frames())
@@ -88,15 +102,13 @@ class VideoSource:
         streams[0].codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         return container
 
-    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame]:
-        damaged = False
+    def _decode(self, container: InputContainer) -> Iterator[av.VideoFrame | None]:
+        """Yield each frame, and None wherever some are lost."""
         try:
             for packet in container.demux(_films(container)[0]):
                 try:
                     yield from packet.decode()
                 except av.FFmpegError:
-                    damaged = True
+                    yield None
         except av.FFmpegError:
-            damaged = True
-        if damaged:
-            _log.warning("%s is cut short or damaged; some of its frames are lost", self._path.name)
+            yield None

@@ -21,6 +21,7 @@ def test_marks_line_ends_and_blank_lines_change_nothing(tmp_path, encoding):
         ('{"question": ""}', "question is empty"),
         ('{"question": "a", "at": -1}', "at: "),
         ('{"question": "a", "choices": ["x"], "answer": 1}', "answer is 1"),
+        ('{"question": "a", "choices": ["x", "y"], "answer": true}', "answer is true, but no one choice"),
         ('{"question": "a", "position": [2]}', "position must be"),
         ('{"question": "a", "spans": [[2, 1]]}', "a span ends before"),
     ],
@@ -29,6 +30,19 @@ def test_a_bad_line_is_named_by_its_number(tmp_path, line, message):
     (path := tmp_path / "q").write_text(f"{LINE}\n\n{line}\n", encoding="utf-8")
     with pytest.raises(InputError, match=f"line 3: {message}"):
         read_questions(path)
+
+
+@pytest.mark.parametrize("word", ["Unseen.", " UNSEEN\xa0", "\uff55\uff4e\uff53\uff45\uff45\uff4e"])
+def test_a_keyword_is_read_however_it_is_typed(word):
+    question = Question(question="a", kind=word, type=word)
+    assert (question.kind, question.type) == ("unseen", "unseen")
+
+
+def test_true_and_false_pick_the_choice_that_says_so():
+    assert [Question(question="a", choices=["Yes", "No"], answer=each).answer for each in (True, False)] == [
+        0,
+        1,
+    ]
 
 
 def test_scores_follow_their_definitions():

@@ -8,7 +8,8 @@ from inputs.writers import SHARED, image, needs_shared, odometry, raw_image, wri
 
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.bags.parsing import parse
-from shallowstream_ros.inputs.bags.recording import Recording, bag_files
+from shallowstream_ros.inputs.bags.parts import bag_files
+from shallowstream_ros.inputs.bags.recording import Recording
 from shallowstream_ros.inputs.depth import decode_depth
 from shallowstream_ros.inputs.pairing import DepthImage, Pairing
 from shallowstream_ros.inputs.records import CompressedImage

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from inputs.samples import COLOUR, distance, flat, frame_number, grey_frame, ns, video_packets
 
-from shallowstream_ros.errors import InputError
+from shallowstream_ros.errors import FrameError, InputError
 from shallowstream_ros.inputs.camera import decode_image
 from shallowstream_ros.inputs.source import open_source
 
@@ -55,7 +55,11 @@ def test_a_phones_rotation_is_applied(tmp_path):
 def test_a_cut_video_gives_what_came_before(tmp_path, caplog):
     path = write_video(tmp_path / "cut.mp4", map(grey_frame, range(30)), movflags="faststart")
     path.write_bytes(path.read_bytes()[:-203])
-    numbers = [frame_number(frame) for frame in open_source(path).frames()]
+    *frames, end = open_source(path).frames()
+    numbers = [frame_number(frame) for frame in frames]
+    assert (end.stamp_ns, end.after_damage) == (ns(2.9), True)
+    with pytest.raises(FrameError, match="cut short"):
+        end.picture()
     assert numbers[:10] == list(range(10)) and len(numbers) < 30
     assert "cut.mp4 is cut short or damaged" in caplog.text
 

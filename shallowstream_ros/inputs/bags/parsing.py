@@ -7,18 +7,18 @@ from functools import cache, lru_cache
 from types import SimpleNamespace
 from typing import Any
 
-import zstandard
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.inputs.bags.protobuf import message_class
-from shallowstream_ros.inputs.bags.recording import ZSTD_MAGIC
 from shallowstream_ros.inputs.bags.storage import Channel, Entry
+from shallowstream_ros.inputs.bags.unpacking import ZSTD_MAGIC, LimitError, unpack_message
 from shallowstream_ros.inputs.records import (
     FFMPEG_PACKET,
     IMAGE_TYPES,
     INFO_TYPES,
+    MAX_STAMP_NS,
     CompressedImage,
     Message,
     calibration_record,
@@ -61,6 +61,8 @@ def parse(entry: Entry) -> Message:
     """Return a message's record. A damaged image has no data, and anything else is then an empty list."""
     channel, log_ns, data = entry
     topic, type_name = channel.topic, channel.type_name
+    if not isinstance(log_ns, int) or not 0 <= log_ns <= MAX_STAMP_NS:  # damage, which leaves it unknown
+        log_ns = 0
     try:
         message = _deserialise(channel, data)
         if type_name in IMAGE_TYPES:
@@ -68,6 +70,8 @@ def parse(entry: Entry) -> Message:
         if type_name in INFO_TYPES:
             return Message(topic, type_name, log_ns, calibration_record(message))
         return Message(topic, type_name, log_ns, transform_records(message, type_name, log_ns))
+    except LimitError:
+        raise
     except Exception:  # generated deserialisers fail on bad data with errors of many types
         return Message(
             topic, type_name, log_ns, CompressedImage(0, "", "", b"") if type_name in IMAGE_TYPES else []
@@ -86,7 +90,7 @@ def _deserialise(channel: Channel, data: bytes) -> Any:
     if channel.encoding == "ros1":
         return _types(Stores.ROS1_NOETIC, name, channel.definition).deserialize_ros1(data, name)
     if data.startswith(ZSTD_MAGIC):  # CDR starts with a zero
-        data = zstandard.ZstdDecompressor().decompressobj().decompress(data)
+        data = unpack_message(data, channel.topic)
     return _types(Stores.ROS2_HUMBLE, name, channel.definition).deserialize_cdr(data, name)
 
 

@@ -4,23 +4,28 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import NoReturn
 
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.bags.parsing import parse
+from shallowstream_ros.inputs.bags.parts import BagFiles
 from shallowstream_ros.inputs.bags.recording import Recording
-from shallowstream_ros.inputs.bags.storage import Entry
+from shallowstream_ros.inputs.bags.storage import Damage
 from shallowstream_ros.inputs.bags.topics import Topics
-from shallowstream_ros.inputs.digests import MessageDigests
+from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.digests import MessageDigests, digest_of
 from shallowstream_ros.inputs.files import fingerprint
 from shallowstream_ros.inputs.names import info_topics, is_static
+from shallowstream_ros.inputs.pixels import refuse
 from shallowstream_ros.inputs.records import (
     IMAGE_TYPES,
     INFO_TYPES,
+    MAX_STAMP_NS,
     POSE_TYPES,
     TF_TYPES,
     Calibration,
+    CompressedImage,
     ImageRecord,
     Message,
 )
@@ -43,7 +48,7 @@ class BagSource:
     def __init__(
         self,
         path: Path,
-        files: list[Path],
+        files: BagFiles,
         topics: Sequence[str],
         pose_topic: str,
         map_frame: str,
@@ -66,17 +71,24 @@ class BagSource:
         self.topics = {*images, *infos, *self.pose_topics}
         """All that are read."""
         counts = self._recording.counts
-        self.frame_count: int | None = sum(counts[item] for item in counts if item.topic in self.cameras)
-        self.fingerprint = fingerprint(files)
+        self.frame_count: int | None = sum(counts[item] for item in counts if item.topic in self.wiring)
+        self.fingerprint = fingerprint([file for file in files.paths if file.is_file()])
 
     def messages(self) -> Iterator[Message]:
-        return _parsed(self._recording.read(self.topics))
+        for entry in self._recording.read(self.topics):
+            if entry[0].type_name in _READ_TYPES:
+                yield parse(entry)
 
     def frames(self) -> Iterator[Frame]:
         rig, waiting, jumps = self._rig(), _Waiting(), _Jumps()
         depth_bytes: dict[str, int] = {}  # of each depth topic's newest image
+        losses: dict[str, Damage] = {}  # for each camera that has had no frame since
+        log_ns = 0
         for message, digest in self._with_digests():
-            topic, record = message.topic, message.record
+            if isinstance(message, Damage):
+                losses = dict.fromkeys(self.cameras, message)
+                continue
+            topic, record, log_ns = message.topic, message.record, message.log_ns
             if jumps.see(message):
                 yield from waiting.drain()  # while their poses are still in the buffer
             if isinstance(record, list):
@@ -85,26 +97,35 @@ class BagSource:
                 rig.add_calibration(topic, record)
             elif topic in rig.streams:
                 stream = rig.streams[topic]
-                frames = stream.frames(record, message.log_ns, digest)
+                frames = self._explained(stream.frames(record, log_ns, digest))
+                if frames and losses.pop(topic, None):
+                    frames[0] = replace(frames[0], after_damage=True)
                 size = stream.frame_bytes + depth_bytes.get(self.depths.get(topic, ""), 0)
-                waiting.add(self._explained(frames), message.log_ns, size)
+                waiting.add(frames, log_ns, size)
             else:
                 depth_bytes[topic] = len(record.data)
-                rig.add_depth(topic, record, message.log_ns)
-            yield from waiting.due(message.log_ns) if self.pose_topics else waiting.drain()
+                rig.add_depth(topic, record, log_ns)
+            yield from waiting.due(log_ns) if self.pose_topics else waiting.drain()
         for stream in rig.streams.values():
             waiting.add(self._explained(stream.flush()), 0, 0)
         yield from waiting.drain()
+        if log_ns < self._recording.end_ns <= MAX_STAMP_NS:
+            for camera, damage in losses.items():
+                yield _lost_end(rig.streams[camera], self._recording.end_ns, damage)
 
-    def _with_digests(self) -> Iterator[tuple[Message, int]]:
+    def _with_digests(self) -> Iterator[tuple[Message | Damage, int]]:
         """Yield each message, with its digest if it is a camera's."""
-        for entries in self._recording.read_by_file(self.topics):
+        for items in self._recording.read_by_file(self.topics):
             digests = {camera: MessageDigests(camera) for camera in self.cameras}
-            for message in _parsed(entries):
-                digest = 0
-                if message.topic in digests and isinstance(message.record, ImageRecord):
-                    digest = digests[message.topic].take(message.record, message.log_ns)
-                yield message, digest
+            for item in items:
+                if isinstance(item, Damage):
+                    yield item, 0
+                elif item[0].type_name in _READ_TYPES:
+                    message = parse(item)
+                    digest = 0
+                    if message.topic in digests and isinstance(message.record, ImageRecord):
+                        digest = digests[message.topic].take(message.record, message.log_ns)
+                    yield message, digest
 
     def _rig(self) -> Rig:
         rig = Rig(*self._frames)
@@ -121,14 +142,26 @@ class BagSource:
 
     def _clock_offset(self, topic: str) -> int:
         """Return the camera's clock minus the log's, if the camera ever tells its time near the start."""
-        for message in self._topics.first_messages(topic, _MAX_LEADING_ZEROS):
+        messages = chain(
+            [self._topics.first_message(topic)], self._topics.first_messages(topic, _MAX_LEADING_ZEROS)
+        )
+        for message in messages:
             if isinstance(message.record, ImageRecord) and message.record.stamp_ns > 0:
                 return message.record.stamp_ns - message.log_ns
         return 0
 
 
-def _parsed(entries: Iterator[Entry]) -> Iterator[Message]:
-    return (parse(entry) for entry in entries if entry[0].type_name in _READ_TYPES)
+def _lost_end(stream: CameraStream, end_ns: int, damage: Damage) -> Frame:
+    """Return a frame with no picture at the bag's declared end, which marks how far the loss reaches."""
+    (timed,) = stream.frames(CompressedImage(0, "", "", b""), end_ns)  # for the stamp on the camera's clock
+    return Frame(
+        camera=stream.name,
+        stamp_ns=timed.stamp_ns,
+        image=partial(refuse, damage.cause),
+        received_ns=end_ns,
+        digest=digest_of("lost end", stream.name, end_ns),
+        after_damage=True,
+    )
 
 
 class _Waiting:
@@ -168,12 +201,8 @@ def _looked_up(frame: Frame) -> Frame:
     try:
         optics = frame.optics() if callable(frame.optics) else frame.optics
     except FrameError as error:
-        return replace(frame, pose=pose, optics=partial(_refuse, str(error)), no_pose="")
+        return replace(frame, pose=pose, optics=partial(refuse, str(error)), no_pose="")
     return replace(frame, pose=pose, optics=optics, no_pose="")
-
-
-def _refuse(cause: str) -> NoReturn:
-    raise FrameError(cause)
 
 
 class _Jumps:

@@ -24,13 +24,24 @@ Entry: TypeAlias = tuple[Channel, int, bytes]
 """A message's channel, log time and serialised bytes."""
 
 
+@dataclass(frozen=True)
+class Damage:
+    """Stands among the messages where some could not be read."""
+
+    cause: str
+
+
 class Storage(Protocol):
     """One file of a bag. Both opening and reading may fail with the errors of the format's library."""
 
     counts: Counter[Channel]
     """The number of messages on each channel."""
+    cut: bool
+    """Whether the file ends before it should, as after a power loss."""
+    end_ns: int
+    """The last log time that the file's index declares, or 0."""
 
-    def read(self, topics: Collection[str]) -> Iterator[Entry]:
+    def read(self, topics: Collection[str]) -> Iterator[Entry | Damage]:
         """Yield the messages of these topics."""
 
 

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
@@ -19,6 +20,7 @@ from shallowstream_ros.inputs.names import (
     kinship,
     namespaces,
     of_a_twin,
+    twin_prefixes,
     without_transport,
 )
 from shallowstream_ros.inputs.packets import MAX_WAIT
@@ -35,10 +37,13 @@ from shallowstream_ros.inputs.records import (
 from shallowstream_ros.inputs.rig import PoseTopics
 from shallowstream_ros.settings import names_camera
 
+MAX_CAMERAS = 256
+
 _NOT_THE_ROBOT = re.compile(r"goal|initial_?pose|target|setpoint|waypoint|marker|aruco|object", re.IGNORECASE)
 _TF = re.compile(r"(^|/)tf(_static)?$")
 _MAX_TF_PROBE = 5000
 _TRIED_FRAMES = 5
+_TELLING_BYTES = 256
 _log = logging.getLogger(__name__)
 
 
@@ -49,15 +54,21 @@ class Topics:
         self._recording = recording
         self._name = name
         self._counts = recording.counts
-        self._firsts: dict[str, ImageRecord] = {}
 
     def cameras(self, names: Sequence[str]) -> tuple[str, ...]:
         """Return the named topics, or else every colour and mono camera."""
+        if len(names) > MAX_CAMERAS:
+            raise InputError(f"more topics are named than the limit of {MAX_CAMERAS} cameras")
         if names:
             return tuple(dict.fromkeys(self._named_camera(name) for name in names))
         transports: dict[str, list[str]] = {}
         for topic in self._pictures:
             transports.setdefault(without_transport(topic), []).append(topic)
+        if len(transports) > MAX_CAMERAS:
+            raise InputError(
+                f"{self._name} has {len(transports)} cameras, more than the limit of {MAX_CAMERAS}; "
+                "name those to read with --topic"
+            )
         images = [item for item, count in self._counts.items() if count and item.type_name in IMAGE_TYPES]
         unread = sorted(f"{item.topic}: {cause}" for item in images if (cause := why_unreadable(item)))
         unread += [
@@ -93,10 +104,11 @@ class Topics:
         tf = self._tf_topics(camera, tf_topic)
         if pose_topic:
             return PoseTopics(*tf, self._named(pose_topic, POSE_TYPES, "a pose").topic)
+        twins = twin_prefixes(camera, self._pictures)
         candidates = [
             item
             for item in self._usable(POSE_TYPES)
-            if not _NOT_THE_ROBOT.search(item.topic) and not of_a_twin(item.topic, camera, self._pictures)
+            if not _NOT_THE_ROBOT.search(item.topic) and not of_a_twin(item.topic, camera, twins)
         ]
         if not candidates or self._places_robot(
             tf, PoseBuffer(*frames), Lens(self._frame_of(camera), camera)
@@ -122,6 +134,10 @@ class Topics:
             )
         return "the bag has no tf and no pose topic"
 
+    def first_message(self, topic: str) -> Message:
+        """Return an image topic's first message, with no more of its data than says what it holds."""
+        return self._firsts.get(topic) or Message(topic, "", 0, CompressedImage(0, "", "", b""))
+
     def first_messages(self, topic: str, count: int) -> Iterator[Message]:
         return map(parse, islice(self._recording.read({topic}), count))
 
@@ -135,12 +151,30 @@ class Topics:
     def _pictures(self) -> list[str]:
         return [topic for topic in self._images if not self._holds_depth(topic)]
 
+    @cached_property
+    def _firsts(self) -> dict[str, Message]:
+        """Found together, since a pass for each topic would open the same chunks again and again."""
+        firsts: dict[str, Message] = {}
+        sought = set(self._images)
+        while sought:
+            repeats = 0
+            for entry in self._recording.read(frozenset(sought)):
+                topic = entry[0].topic
+                if topic in sought:
+                    sought.remove(topic)
+                    firsts[topic] = _shortened(parse(entry))
+                else:
+                    repeats += 1
+                # Once the topics already met keep coming, the rest are sought without them.
+                if not sought or repeats > len(firsts):
+                    break
+            else:
+                break  # damage hides the rest
+        return firsts
+
     def _first(self, topic: str) -> ImageRecord:
-        if topic not in self._firsts:
-            records = (message.record for message in self.first_messages(topic, 1))
-            images = (record for record in records if isinstance(record, ImageRecord))
-            self._firsts[topic] = next(images, CompressedImage(0, "", "", b""))
-        return self._firsts[topic]
+        record = self.first_message(topic).record
+        return record if isinstance(record, ImageRecord) else CompressedImage(0, "", "", b"")
 
     def _frame_of(self, topic: str) -> str:
         return self._first(topic).frame_id.lstrip("/")
@@ -228,6 +262,12 @@ class Topics:
         listed = sorted({_described(channel, count) for channel, count in self._counts.items()})
         listing = f"its topics are {', '.join(listed)}" if listed else "it has no topics at all"
         return InputError(f"{self._name} {fault}; {listing}")
+
+
+def _shortened(message: Message) -> Message:
+    if not isinstance(message.record, ImageRecord):
+        return message
+    return replace(message, record=replace(message.record, data=bytes(message.record.data[:_TELLING_BYTES])))
 
 
 def _described(channel: Channel, count: int) -> str:

@@ -7,7 +7,8 @@ from inputs.writers import SHARED, needs_shared
 
 from shallowstream_ros.errors import FrameError, InputError
 from shallowstream_ros.inputs.bags.parsing import parse
-from shallowstream_ros.inputs.bags.recording import Recording, bag_files
+from shallowstream_ros.inputs.bags.parts import bag_files
+from shallowstream_ros.inputs.bags.recording import Recording
 from shallowstream_ros.inputs.source import open_source
 
 pytestmark = needs_shared
