@@ -2,12 +2,9 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from shallowstream_ros.encoders.base import Encoded, Encoder
-from shallowstream_ros.errors import StoreError
 from shallowstream_ros.ingest.batch import BatchSize
-from shallowstream_ros.model.backbone import Embedding
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import backlog
 from shallowstream_ros.store.codecs import blobs_of
@@ -50,13 +47,6 @@ class Backlog:
         for key, encoded in (yield from self._encode(ids, reuse=in_order)).items():
             self._keep(key, encoded)
 
-    def prefill(self, key: int) -> Steps[Embedding | None]:
-        """Prefill a keyframe that a question needs, and keep the result where the store can be written."""
-        encoded = (yield from self._encode([key], reuse=False)).get(key)
-        with suppress(StoreError):
-            self._keep(key, encoded)
-        return encoded.embedding if encoded else None
-
     def prefill_one(self, key: int) -> Steps[None]:
         self._keep(key, (yield from self._encode([key], reuse=False))[key])
 
@@ -77,9 +67,7 @@ class Backlog:
     def _keep(self, key: int, encoded: Encoded | None) -> None:
         if encoded is None or encoded.embedding is None:
             backlog.give_up(self._store, key)
-        elif backlog.stand_ins(
-            self._store, [key]
-        ):  # it may have gone cold, or a question have got there first
+        elif backlog.stand_ins(self._store, [key]):  # it may have gone cold meanwhile
             self._store.attach(key, blobs_of(self._shallow.name, encoded), encoded.embedding.grid)
             self._on_keys()
 
