@@ -30,7 +30,7 @@
     # it. From 0 to 1.
     cpu_share: 0.5
 
-    # Which keyframes get the shallow prefill: all, lazy (none; an answer computes what it needs), or auto (all on a GPU;
+    # Which keyframes get the shallow prefill: all, lazy (none of them), or auto (all on a GPU;
     # on a CPU each distinct view, and the rest in the node's spare time).
     prefill: "auto"
 

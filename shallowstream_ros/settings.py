@@ -62,7 +62,7 @@ class Settings(BaseModel):
     )
     prefill: Annotated[Literal["auto", "all", "lazy"], LIVE] = Field(
         "auto",
-        description="Which keyframes get the shallow prefill: all, lazy (none; an answer computes what it needs), "
+        description="Which keyframes get the shallow prefill: all, lazy (none of them), "
         "or auto (all on a GPU; on a CPU each distinct view, and the rest in the node's spare time).",
     )
     exact: bool = Field(False, description="Turn off the tower's and the decoder's approximations.")
