@@ -16,6 +16,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Alert.msg
   msg/Answer.msg
   msg/Evidence.msg
+  msg/Gap.msg
   msg/NamedPlace.msg
   msg/Scope.msg
   msg/Sighting.msg
@@ -26,6 +27,8 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   srv/Place.srv
   srv/Query.srv
   srv/Search.srv
+  srv/Thin.srv
+  srv/WaitUntilIndexed.srv
   srv/Watch.srv
   action/Ask.action
   DEPENDENCIES action_msgs builtin_interfaces geometry_msgs sensor_msgs std_msgs

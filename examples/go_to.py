@@ -12,6 +12,7 @@ from rclpy.node import Node
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.requests import Find, Order
 from shallowstream_ros.ros.client import Client
+from shallowstream_ros.types import Verdict
 
 try:
     from nav2_msgs.action import NavigateToPose
@@ -21,10 +22,14 @@ except ImportError:
 
 def find(thing: str, node_name: str) -> PoseStamped:
     with Client(node_name) as memory:
-        sightings = memory.find(Find(thing, order=Order.LATEST, max_results=1)).sightings
-    if not sightings:
+        result = memory.find(Find(thing, order=Order.LATEST, max_results=1))
+    if result.verdict == Verdict.NO:
         sys.exit(f"I have not seen {thing}.")
-    pose = sightings[0].goal
+    if result.verdict != Verdict.YES:
+        causes = ", ".join(sorted({gap.cause for gap in result.gaps}))
+        lacking = f" My memory has gaps: {causes}." if causes else ""
+        sys.exit(f"I cannot tell whether I have seen {thing}.{lacking}")
+    pose = result.sightings[0].goal
     # An odometry pose drifts, and means nothing after a restart.
     if pose is None or pose.frame_id != "map":
         sys.exit(f"I saw {thing}, but not where I was in the map.")

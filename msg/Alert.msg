@@ -12,3 +12,5 @@ bool active
 float32 confidence
 # The frame that last changed the state. Its camera is empty where there is none.
 Evidence evidence
+# Its cameras are silent, or too many of their keyframes went unchecked, to trust active.
+bool unknown

@@ -28,3 +28,11 @@ geometry_msgs/PoseStamped pose
 sensor_msgs/RegionOfInterest region
 # A JPEG of the whole view, upright and scaled down. Empty unless it was asked for.
 sensor_msgs/CompressedImage image
+# The robot or recording that it came from.
+string source
+# Seconds from the memory's first frame.
+float64 offset
+# Its event: a run of keyframes that show much the same.
+uint64 event
+# Degrees clockwise by which the camera's pixels were turned to make the image.
+uint16 rotation

@@ -14,3 +14,5 @@ float32 last_seconds
 geometry_msgs/PointStamped near
 # Frames taken with the robot within this many metres of the centre.
 float32 radius
+# Robots or recordings, by the source in their Evidence.
+string[] sources

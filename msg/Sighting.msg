@@ -20,3 +20,11 @@ geometry_msgs/PointStamped position
 bool has_goal
 # A pose that the robot has held, near the thing and turned to face it.
 geometry_msgs/PoseStamped goal
+# Why there is no goal. Empty where there is one.
+string no_goal
+# The id of the thing, or 0 where it is not followed as one.
+uint64 thing
+# Whether its spot has since been in view without it.
+bool gone
+# When its spot was last looked at. Zero where that is not known.
+builtin_interfaces/Time checked

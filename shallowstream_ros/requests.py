@@ -4,9 +4,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import Generic, TypeVar
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.types import Answer, Pose
+from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, Pose, SearchResult
 
 MAX_TEXT_LENGTH = 2000
 MAX_CHOICES = 26
@@ -18,6 +19,15 @@ MAX_SCOPE_ITEMS = 10_000
 MAX_WATCHES = 64
 MAX_PLACES = 1000
 _MAX_INTEGER = 2**63 - 1
+
+Reply = TypeVar("Reply")
+
+
+class BaseRequest(Generic[Reply]):
+    """What a `Backend` takes. Its parameter is the type of the reply."""
+
+    timeout: float = 0.0
+    """Seconds before giving up. 0 means the memory's own `timeout`."""
 
 
 class Retrieval(IntEnum):
@@ -52,7 +62,7 @@ class Scope:
     """The coordinate frame of `near`. Empty means that of the newest pose."""
     radius: float = 0.0
     sources: Sequence[str] = ()
-    """Robots or recordings. A folder's name takes in all under it. A node cannot be asked for these."""
+    """Robots or recordings. A folder's name takes in all under it."""
 
     def __post_init__(self) -> None:
         _check_list("scope.sources", self.sources, MAX_SCOPE_ITEMS)
@@ -80,7 +90,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Query:
+class Query(BaseRequest[Answer]):
     """A question, in free text or with choices."""
 
     question: str
@@ -120,7 +130,7 @@ class Query:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(BaseRequest[SearchResult]):
     """A search for frames. Empty text browses the scope."""
 
     text: str = ""
@@ -136,7 +146,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Find:
+class Find(BaseRequest[FindResult]):
     """A search for sightings of a thing, by its name or its picture. With neither, it lists the events."""
 
     text: str = ""
@@ -158,25 +168,24 @@ class Find:
 
 
 @dataclass(frozen=True)
-class Place:
+class Place(BaseRequest[list[NamedPlace]]):
     """Names or removes a place. An empty name only lists the places; no pose means where the robot is."""
 
     name: str = ""
     pose: Pose | None = None
+    """An empty `frame_id` means that of the newest pose."""
     radius: float = 0.0
     remove: bool = False
 
     def __post_init__(self) -> None:
         _check_text("name", self.name, required=self.remove or self.pose is not None)
         _check_number("radius", self.radius, 1e9)
-        if self.pose and not self.pose.frame_id.strip("/"):
-            raise InvalidError("the pose needs a coordinate frame, such as map")
         if self.pose and not all(map(math.isfinite, (*self.pose.position, *self.pose.orientation))):
             raise InvalidError("the pose must be finite numbers")
 
 
 @dataclass(frozen=True)
-class Watch:
+class Watch(BaseRequest[list[Alert]]):
     """A standing condition. An empty name only lists the watches; an empty condition removes one."""
 
     name: str = ""
@@ -189,6 +198,33 @@ class Watch:
         _check_text("condition", self.condition, required=False)
         _check_list("cameras", self.cameras, MAX_SCOPE_ITEMS)
         _check_number("min_duration", self.min_duration, 1e9)
+
+
+@dataclass(frozen=True)
+class Forget(BaseRequest[int]):
+    """Erases what a scope covers. The reply is the number of keyframes."""
+
+    scope: Scope = field(default_factory=Scope)
+    everything: bool = False
+    """Needed where the scope covers every keyframe."""
+
+
+@dataclass(frozen=True)
+class Thin(BaseRequest[int]):
+    """Lowers the size budget, and gives up old history to fit. The reply is the number of keyframes."""
+
+    max_size_mb: float
+    timeout = MAX_TIMEOUT
+
+
+@dataclass(frozen=True)
+class WaitUntilIndexed(BaseRequest[None]):
+    """Ends once the frames that have arrived so far have been dealt with. Later ones are not waited for."""
+
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
 
 
 def _check_text(name: str, text: str, required: bool = True) -> None:

@@ -1,10 +1,11 @@
 """The JSON form of results: the ROS messages' field names, with stamps in seconds."""
 
 import dataclasses
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from shallowstream_ros.types import SECOND, Evidence, Sighting
+from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Evidence, Sighting, Verdict
 
 
 def to_json(value: Any) -> Any:
@@ -18,14 +19,22 @@ def to_json(value: Any) -> Any:
             )
         if isinstance(value, Evidence):
             position = list(value.pose.position) if value.pose else None
-            plain.update(has_pose=value.pose is not None, position=position, image=None)
+            plain.update(has_pose=bool(value.pose), position=position, time=_utc(value.stamp_ns), image=None)
         if isinstance(value, Sighting):
             plain.update(has_position=value.position is not None, has_goal=value.goal is not None)
         if "left_out" in plain:
             plain["partial"] = bool(plain["left_out"])
         return plain
+    if isinstance(value, Verdict):
+        return None if value == Verdict.NONE else value.name.lower()
     if isinstance(value, dict):
         return {name: to_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _utc(stamp_ns: int) -> str | None:
+    if stamp_ns < WALL_CLOCK_NS:
+        return None
+    return datetime.fromtimestamp(stamp_ns // SECOND, timezone.utc).isoformat()

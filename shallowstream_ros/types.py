@@ -113,7 +113,7 @@ class Evidence:
     rotation: int = 0
     """Degrees clockwise by which the camera's pixels were turned to make `image`."""
     source: str = ""
-    """The robot or recording that it came from. A node's replies lack it, but for a sighting's own."""
+    """The robot or recording that it came from."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +195,8 @@ class SearchResult:
     timing: Timing
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+    pending: int = 0
+    """Keyframes that have arrived and are not searchable yet."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ Moment = float | str | None
 Cameras = Annotated[Sequence[str], Field(description="Only these cameras, as named in earlier evidence.")]
 Sources = Annotated[
     Sequence[str],
-    Field(description="Only these robots or recordings, as in `source`. Not for a running node."),
+    Field(description="Only these robots or recordings, as in `source`."),
 ]
 Start = Annotated[
     Moment,

@@ -5,28 +5,27 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, redirect_stdout
-from typing import Any
+from typing import Any, TextIO
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import ValidationError
 
-from shallowstream_ros.agents.backends import Backend
 from shallowstream_ros.agents.replies import refusal
 from shallowstream_ros.agents.tools import INSTRUCTIONS, Tools
+from shallowstream_ros.backend import Backend
 from shallowstream_ros.errors import ShallowStreamError
 
 
 class Server(MCPServer[None]):
-    """The back end is entered when a client connects. A refusal is a tool error of one line."""
+    """A refusal is a tool error of one line."""
 
     def __init__(self, backend: Backend, writes: bool = False) -> None:
         @asynccontextmanager
         async def connected(_: object) -> AsyncIterator[None]:
             with redirect_stdout(sys.stderr):
-                async with backend:
-                    yield
+                yield
 
         super().__init__("shallowstream", instructions=INSTRUCTIONS, lifespan=connected, log_level="WARNING")
         tools, harmless = Tools(backend), ToolAnnotations(read_only_hint=True, open_world_hint=False)
@@ -34,7 +33,14 @@ class Server(MCPServer[None]):
         writing = ToolAnnotations(read_only_hint=False, idempotent_hint=True, open_world_hint=False)
         offered: list[tuple[Callable[..., Any], ToolAnnotations]] = [
             (tool, harmless)
-            for tool in (tools.ask, tools.find, tools.search, tools.get_frame, tools.list_places)
+            for tool in (
+                tools.ask,
+                tools.find,
+                tools.search,
+                tools.get_frame,
+                tools.list_places,
+                tools.wait_until_indexed,
+            )
         ]
         offered += [(tools.place, writing), (tools.watch, writing)] * writes
         for tool, annotations in offered:
@@ -57,9 +63,14 @@ class Server(MCPServer[None]):
                 return refusal(f"{first['loc'][0]}: {first['msg']}")
             raise
 
+    def serve(self, wire: TextIO) -> None:
+        """Serve until standard input closes."""
+        with wire, redirect_stdout(wire):
+            self.run("stdio")
 
-def serve(make_backend: Callable[[], Backend], writes: bool) -> None:
-    """Serve until standard input closes. Whatever a library prints goes to standard error."""
-    with os.fdopen(os.dup(1), "w") as wire, redirect_stdout(wire):
-        os.dup2(2, 1)
-        Server(make_backend(), writes).run("stdio")
+
+def take_standard_output() -> TextIO:
+    """Return it for the protocol alone. Whatever a library prints goes to standard error from now on."""
+    wire = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return wire

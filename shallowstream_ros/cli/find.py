@@ -1,41 +1,33 @@
 """shallowstream find"""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from shallowstream_ros.cli.options import (
-    READING,
-    memory_argument,
-    open_to_read,
-    scope_options,
-    settings_options,
-    shards_options,
-)
+from shallowstream_ros.backend import Backend
+from shallowstream_ros.cli.backend import backend_options
+from shallowstream_ros.cli.options import READING, scope_options, settings_options, shards_options
 from shallowstream_ros.cli.output import (
     echo,
     json_option,
     print_json,
-    print_table,
+    print_sightings,
     save_frames,
     save_images_option,
-    where,
 )
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.requests import Find, Order, Scope
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import SECOND, Pose, Sighting
+from shallowstream_ros.types import FindResult, Verdict
 
-if TYPE_CHECKING:
-    from shallowstream_ros.index.shard import Shards
+_NO_SIGHTING = {
+    Verdict.NONE: "The scope holds no frame.",
+    Verdict.NO: "Not seen.",
+    Verdict.UNKNOWN: "I cannot tell whether it was seen.",
+}
 
 
 @click.command("find")
-@memory_argument
-@click.argument("text", default="")
 @click.option("--example", type=click.Path(dir_okay=False, path_type=Path), help="A picture of the thing.")
 @click.option(
     "--order",
@@ -48,37 +40,37 @@ if TYPE_CHECKING:
 @shards_options
 @save_images_option
 @settings_options(*READING, "timeout", "answerer_url", "answerer_model")
+@backend_options("[TEXT]")
 @json_option
 def command(
-    memory_dir: Path,
+    backend: Backend,
     text: str,
     example: Path | None,
     order: str,
     max_results: int,
     scope: Scope,
-    shards: "Shards | None",
     save_images: Path | None,
-    settings: Settings,
     as_json: bool,
 ) -> None:
     """Find when and where a thing was seen, checked by a second look. With no thing, list events."""
     picture = _read_example(example.expanduser()) if example else b""
-    request = Find(text, picture, scope, Order[order.upper()], max_results, bool(save_images))
-    with open_to_read(memory_dir, settings, shards) as memory:
-        result = memory.find(request)
+    result = backend.call(Find(text, picture, scope, Order[order.upper()], max_results, bool(save_images)))
     plain = to_json(result)
     frames = [sighting["evidence"] for sighting in plain["sightings"]]
     save_frames([sighting.evidence for sighting in result.sightings], frames, save_images)
     if as_json:
         print_json(plain)
     elif result.sightings:
-        head = ("id", "offset", "lasts", "confidence", "source", "place", "position", "goal")
-        rows: list[Sequence[object]] = [(*head, "image" if save_images else "")]
-        for sighting, frame in zip(result.sightings, frames, strict=True):
-            rows.append((*_row(sighting), frame["image"] or ""))
-        print_table(rows)
+        print_sightings(result.sightings, [frame["image"] for frame in frames] if save_images else ())
     else:
-        echo("Not seen." if text.strip() or example else "The scope holds no frame.")
+        echo(_NO_SIGHTING[result.verdict] + _lacking(result))
+
+
+def _lacking(result: FindResult) -> str:
+    if not result.gaps:
+        return ""
+    causes = ", ".join(sorted({gap.cause for gap in result.gaps}))
+    return f" The memory lacks {sum(gap.missing for gap in result.gaps):.0f} s ({causes})."
 
 
 def _read_example(path: Path) -> bytes:
@@ -95,19 +87,3 @@ def _read_example(path: Path) -> bytes:
     except InvalidError as error:
         raise InvalidError(f"{path}: {error}") from None
     return data
-
-
-def _row(seen: Sighting) -> Sequence[object]:
-    frame = seen.evidence
-    start = frame.offset + (seen.start_ns - frame.stamp_ns) / SECOND
-    position = Pose(frame.pose.frame_id, seen.position) if frame.pose and seen.position else None
-    times = f"{start:.1f} s", f"{(seen.end_ns - seen.start_ns) / SECOND:.1f} s"
-    return (
-        frame.id,
-        *times,
-        f"{seen.confidence:.2f}",
-        seen.source or None,
-        seen.place or None,
-        where(position),
-        where(seen.goal),
-    )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,12 +14,7 @@ from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.fleet.cluster import LOCAL
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.store.fleet import require_readable
 from shallowstream_ros.types import SECOND
-
-if TYPE_CHECKING:
-    from shallowstream_ros.engine.memory import VisualMemory
-    from shallowstream_ros.index.shard import Shards
 
 Command = Callable[..., None]
 
@@ -66,15 +61,6 @@ def shards_options(command: Command) -> Command:
         command(shards=shards, **values)
 
     return collected
-
-
-def open_to_read(memory_dir: Path, settings: Settings, shards: "Shards | None" = None) -> "VisualMemory":
-    """Open a memory that a node may be writing. A missing one is refused before torch is imported."""
-    require_readable(memory_dir.expanduser())
-
-    from shallowstream_ros.engine.memory import VisualMemory
-
-    return VisualMemory(settings.replace(memory_dir=str(memory_dir)), read_only=True, shards=shards)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from shallowstream_ros.outputs import write_beside_others
 from shallowstream_ros.printable import printable, printable_lines
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.types import Answer, Evidence, Pose, SearchResult
+from shallowstream_ros.types import SECOND, Answer, Evidence, Pose, SearchResult, Sighting
 
 T = TypeVar("T")
 
@@ -71,6 +72,31 @@ def print_result(result: Answer | SearchResult, images: Path | None, as_json: bo
                 )
             )
         print_table(rows)
+
+
+def print_sightings(sightings: Sequence[Sighting], images: Sequence[str | None] = ()) -> None:
+    """`images` are the files in which their frames were saved, if they were."""
+    head = ("id", "offset", "lasts", "confidence", "source", "place", "position", "goal")
+    rows: list[Sequence[object]] = [(*head, "image" if images else "")]
+    for seen, image in zip_longest(sightings, images):
+        frame = seen.evidence
+        position = Pose(frame.pose.frame_id, seen.position) if frame.pose and seen.position else None
+        rows.append(
+            (
+                frame.id,
+                f"{frame.offset + (seen.start_ns - frame.stamp_ns) / SECOND:.1f} s",
+                f"{(seen.end_ns - seen.start_ns) / SECOND:.1f} s",
+                f"{seen.confidence:.2f}",
+                seen.source or None,
+                seen.place or None,
+                where(position),
+                where(seen.goal),
+                image or "",
+            )
+        )
+    print_table(rows)
+    for reason in dict.fromkeys(seen.no_goal for seen in sightings if seen.no_goal):
+        echo(f"No goal: {reason}")
 
 
 def save_frames(frames: Sequence[Evidence], entries: Sequence[dict[str, Any]], folder: Path | None) -> None:

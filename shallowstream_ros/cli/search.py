@@ -1,29 +1,17 @@
 """shallowstream search"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from shallowstream_ros.cli.options import (
-    READING,
-    memory_argument,
-    open_to_read,
-    scope_options,
-    settings_options,
-    shards_options,
-)
+from shallowstream_ros.backend import Backend
+from shallowstream_ros.cli.backend import backend_options
+from shallowstream_ros.cli.options import READING, scope_options, settings_options, shards_options
 from shallowstream_ros.cli.output import echo, json_option, print_result, save_images_option
 from shallowstream_ros.requests import Order, Scope, Search
-from shallowstream_ros.settings import Settings
-
-if TYPE_CHECKING:
-    from shallowstream_ros.index.shard import Shards
 
 
 @click.command("search")
-@memory_argument
-@click.argument("text", default="")
 @click.option(
     "--order",
     type=click.Choice([member.name.lower() for member in Order], case_sensitive=False),
@@ -35,22 +23,20 @@ if TYPE_CHECKING:
 @shards_options
 @save_images_option
 @settings_options(*READING)
+@backend_options("[TEXT]")
 @json_option
 def command(
-    memory_dir: Path,
+    backend: Backend,
     text: str,
     order: str,
     max_results: int,
     scope: Scope,
-    shards: "Shards | None",
     save_images: Path | None,
-    settings: Settings,
     as_json: bool,
 ) -> None:
     """Find the frames that match TEXT. Without it, browse the memory."""
     search = Search(text, scope, Order[order.upper()], max_results, include_images=bool(save_images))
-    with open_to_read(memory_dir, settings, shards) as memory:
-        result = memory.search(search)
+    result = backend.call(search)
     if not as_json and not result.found:
         echo("Nothing matches well. The closest frames:" if result.evidence else "The scope holds no frame.")
     print_result(result, save_images, as_json)

@@ -1,12 +1,15 @@
 """An open memory, and each request as work for the loop."""
 
+from collections import deque
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, replace
+from typing import Any
 
 from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.background import Background
 from shallowstream_ros.engine.erasing import forget_in_fleet
 from shallowstream_ros.engine.folder import Folder
+from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.models import Models, load_models
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.shared import Shared
@@ -18,7 +21,18 @@ from shallowstream_ros.questions.asking import Context, ask
 from shallowstream_ros.questions.find import find
 from shallowstream_ros.questions.request import Progress
 from shallowstream_ros.questions.stopwatch import Stopwatch
-from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
+from shallowstream_ros.requests import (
+    BaseRequest,
+    Find,
+    Forget,
+    Place,
+    Query,
+    Scope,
+    Search,
+    Thin,
+    WaitUntilIndexed,
+    Watch,
+)
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import scopes
 from shallowstream_ros.store.forgettable import forgettable
@@ -59,11 +73,33 @@ class Engine:
                 for history in self.parts.histories if self._shared.settings.memory_dir else ():
                     history.save()
 
+    def job_for(self, request: BaseRequest[Any], progress: Progress) -> tuple[deque[Job], Steps[Any]]:
+        """Return the loop's queue for a request, and the steps that serve it. Any thread may call this."""
+        loop = self.loop
+        match request:
+            case Query():
+                return loop.questions, self.ask(request, Stopwatch(), progress)
+            case Find():
+                return loop.questions, self.find(request, Stopwatch())
+            case Search():
+                return loop.quick, self.search(request, Stopwatch())
+            case Place():
+                return loop.quick, self.place(request)
+            case Watch():
+                return loop.quick, self.watch(request)
+            case Forget():
+                return loop.forgetting, self.forget(request.scope, request.everything)
+            case Thin():
+                return loop.forgetting, self.thin(request.max_size_mb)
+            case WaitUntilIndexed():
+                return loop.waits, self.wait_until_indexed()
+        raise TypeError(f"{request!r} is not a request")
+
     def search(self, search: Search, stopwatch: Stopwatch) -> Steps[SearchResult]:
         allowed, budget = self._start(search.scope, stopwatch), self._shared.settings.search_budget
         result = yield from self.parts.searching.search(search, allowed, budget, stopwatch)
         self._shared.metrics.record("search_total", result.timing.total_ms / 1000)
-        return replace(result, left_out=self.parts.store.left_out())
+        return replace(result, left_out=self.parts.store.left_out(), pending=self.parts.gaps.pending())
 
     def ask(self, query: Query, stopwatch: Stopwatch, progress: Progress) -> Steps[Answer]:
         allowed, clock = self._start(query.scope, stopwatch), self._shared.clock
@@ -146,6 +182,12 @@ class Engine:
     def watch(self, watch: Watch) -> Steps[list[Alert]]:
         yield None
         return self.parts.watcher.apply(watch)
+
+    def wait_until_indexed(self) -> Steps[None]:
+        intake = self._shared.intake
+        arrived = intake.uncounted()
+        while arrived & intake.uncounted() or self.parts.store.pending():
+            yield None
 
     def posed(self, limit: int) -> Steps[list[Evidence]]:
         """Return up to `limit` keyframes that have a pose, spread over the memory."""

@@ -16,11 +16,10 @@ from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.shared import NodeClock, Shared
 from shallowstream_ros.errors import BusyError, NotReadyError, ShallowStreamError, TimedOutError
 from shallowstream_ros.faults import explain
-from shallowstream_ros.questions.stopwatch import Stopwatch
-from shallowstream_ros.requests import MAX_TIMEOUT, Find, Place, Query, Scope, Search, Watch
+from shallowstream_ros.requests import BaseRequest, Reply
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, T
-from shallowstream_ros.types import Alert, Answer, Evidence, FindResult, Frame, NamedPlace, SearchResult
+from shallowstream_ros.types import Evidence, Frame
 
 if TYPE_CHECKING:
     from shallowstream_ros.engine.engine import Engine
@@ -37,11 +36,9 @@ _LOADING = "loading the model"
 class LiveMemory:
     """Its plain methods are for any thread, and never block. `on_progress` is called on the model's."""
 
-    def __init__(self, settings: Settings, clock: NodeClock | None = None, read_only: bool = False) -> None:
+    def __init__(self, settings: Settings, clock: NodeClock | None = None) -> None:
         self.shared = Shared(settings, live=True, clock=clock)
-        self._read_only = read_only
         self._stop = threading.Event()
-        self._retry = threading.Event()
         self._imported = False
         self._load_fault = ""
         self._engine: Engine | None = None
@@ -58,22 +55,13 @@ class LiveMemory:
             await anyio.sleep_forever()
         finally:
             loaded = self._engine is not None
-            for event in (self._stop, self._retry, self.shared.intake.to_pick, self.shared.intake.to_index):
+            for event in (self._stop, self.shared.intake.to_pick, self.shared.intake.to_index):
                 event.set()
             with anyio.CancelScope(shield=True):
                 await anyio.to_thread.run_sync(picking.join)
                 # A download or a load cannot be interrupted. Its thread tidies up by itself afterwards.
                 if loaded:
                     await anyio.to_thread.run_sync(model.join)
-
-    async def loaded(self) -> None:
-        """Wait for the model, trying again at once after a failed load. Raises `NotReadyError`."""
-        if self._load_fault:
-            self._load_fault = ""
-            self._retry.set()
-        while self._engine is None and not self._load_fault:
-            await anyio.sleep(0.02)
-        self._ready()
 
     def offer(self, frame: Frame) -> None:
         shared = self.shared
@@ -111,35 +99,11 @@ class LiveMemory:
             device_bytes=engine.parts.models.compute.bytes_in_use() if engine else 0,
         )
 
-    async def ask(self, query: Query, on_progress: "Progress | None" = None) -> Answer:
-        """Answer a question. Cancelling the call frees the model at the end of the layer that it is on."""
-        engine = self._ready()
-        steps = engine.ask(query, Stopwatch(), on_progress or (lambda stage, text: None))
-        return await self._serve(engine.loop.questions, steps, query.timeout)
-
-    async def search(self, search: Search) -> SearchResult:
-        engine = self._ready()
-        return await self._serve(engine.loop.quick, engine.search(search, Stopwatch()))
-
-    async def find(self, request: Find) -> FindResult:
-        engine = self._ready()
-        return await self._serve(engine.loop.questions, engine.find(request, Stopwatch()), request.timeout)
-
-    async def place(self, request: Place) -> list[NamedPlace]:
-        engine = self._ready()
-        return await self._serve(engine.loop.quick, engine.place(request))
-
-    async def forget(self, scope: Scope, everything: bool = False) -> int:
-        engine = self._ready()
-        return await self._serve(engine.loop.forgetting, engine.forget(scope, everything))
-
-    async def thin(self, max_size_mb: float) -> int:
-        engine = self._ready()
-        return await self._serve(engine.loop.forgetting, engine.thin(max_size_mb), MAX_TIMEOUT)
-
-    async def watch(self, watch: Watch) -> list[Alert]:
-        engine = self._ready()
-        return await self._serve(engine.loop.quick, engine.watch(watch))
+    async def call(self, request: BaseRequest[Reply], on_progress: "Progress | None" = None) -> Reply:
+        """Serve a request. Cancelling the call frees the model at the end of the layer that it is on."""
+        jobs, steps = self._ready().job_for(request, on_progress or (lambda stage, text: None))
+        reply: Reply = await self._serve(jobs, steps, request.timeout)
+        return reply
 
     async def posed(self, limit: int) -> list[Evidence]:
         engine = self._ready()
@@ -203,14 +167,12 @@ class LiveMemory:
                 folder = folder or self._open()
                 self._load_and_run(folder)
             except Exception as error:
-                self._retry.clear()
                 self.shared.faults.note(_LOADING, error, lasting=True)
                 self._load_fault = str(explain(error, _LOADING))
             gc.collect()
             if torch := sys.modules.get("torch"):
                 torch.cuda.empty_cache()
-            if not self._stop.is_set():
-                self._retry.wait(delay)
+            self._stop.wait(delay)
             delay = min(2 * delay, _LAST_RETRY)
         self._keep(0)
         self._hand_over(None)
@@ -222,7 +184,7 @@ class LiveMemory:
         from shallowstream_ros.engine.folder import Folder
 
         self._imported = True
-        folder = Folder(self.shared, self._read_only)
+        folder = Folder(self.shared, read_only=False)
         self._hand_over(folder.keeper)
         return folder
 

@@ -59,6 +59,8 @@ class Loop:
         self.quick: deque[Job] = deque()
         self.forgetting: deque[Job] = deque()
         self.questions: deque[Job] = deque()
+        self.waits: deque[Job] = deque()
+        """Jobs that only wait for the lanes. The first gets a step after each of any other work."""
         self.wake = wake
         self._lanes = lanes
         self._faults = faults
@@ -66,12 +68,15 @@ class Loop:
         self._owed = -_HEAD_START  # seconds of requests that background work has had no share of
 
     def jobs(self) -> list[Job]:
-        return [job for queue in (self.quick, self.forgetting, self.questions) for job in queue.copy()]
+        queues = (self.quick, self.forgetting, self.questions, self.waits)
+        return [job for queue in queues for job in queue.copy()]
 
     def run(self, until: Callable[[], bool], strict: bool = False) -> None:
         """Work on this thread. A lane's fault is reported and retried, or with `strict` raised."""
         while True:
             self.wake.clear()
+            if self.waits:
+                self._serve(self.waits)
             if until():
                 return
             if not self._step(strict):

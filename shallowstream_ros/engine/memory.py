@@ -1,8 +1,8 @@
 """VisualMemory: index frames, then search them and ask about them."""
 
+import math
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
@@ -12,12 +12,21 @@ from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
-from shallowstream_ros.errors import StoreError, TimedOutError
+from shallowstream_ros.errors import CancelledError, StoreError, TimedOutError
 from shallowstream_ros.index.shard import Shards
-from shallowstream_ros.questions.stopwatch import Stopwatch
-from shallowstream_ros.requests import Find, Place, Query, Scope, Search, Watch
+from shallowstream_ros.requests import (
+    BaseRequest,
+    Find,
+    Forget,
+    Place,
+    Query,
+    Reply,
+    Scope,
+    Search,
+    Thin,
+    Watch,
+)
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.steps import Steps, T
 from shallowstream_ros.types import (
     Alert,
     Answer,
@@ -107,41 +116,60 @@ class VisualMemory:
         seconds = time.perf_counter() - start
         return IndexReport(added("received"), added("skipped"), added("rejected"), added("indexed"), seconds)
 
-    def ask(self, question: str | Query, on_text: Callable[[str], None] | None = None) -> Answer:
-        """Answer a question. `on_text` gets each new piece of the answer as it is made."""
-        query = question if isinstance(question, Query) else Query(question)
+    def call(
+        self,
+        request: BaseRequest[Reply],
+        on_text: Callable[[str], object] | None = None,
+        stop: threading.Event | None = None,
+    ) -> Reply:
+        """Serve any request, as a `Backend` does."""
 
         def progress(stage: str, text: str) -> None:
             if text and on_text:
                 on_text(text)
 
-        steps = self.engine.ask(query, Stopwatch(), progress)
-        return self._serve(self.engine.loop.questions, steps, query.timeout or self.shared.settings.timeout)
+        loop = self.engine.loop
+        jobs, steps = self.engine.job_for(request, progress)
+        # Nothing runs between calls, so erasing that was cut short would stay unfinished.
+        timeout = math.inf if jobs is loop.forgetting else request.timeout or self.shared.settings.timeout
+        job, deadline, stop = Job(steps), time.monotonic() + timeout, stop or threading.Event()
+        jobs.append(job)
+        try:
+            loop.run(lambda: job.future.done() or stop.is_set() or time.monotonic() > deadline)
+        finally:
+            if job in jobs:
+                jobs.remove(job)
+                steps.close()
+        if job.future.done():
+            reply: Reply = job.future.result()
+            return reply
+        if stop.is_set():
+            raise CancelledError("the request was cancelled")
+        raise TimedOutError(f"the request took more than {timeout:g} s")
+
+    def ask(self, question: str | Query, on_text: Callable[[str], None] | None = None) -> Answer:
+        """Answer a question. `on_text` gets each new piece of the answer as it is made."""
+        return self.call(question if isinstance(question, Query) else Query(question), on_text)
 
     def search(self, text: str | Search) -> SearchResult:
         """Find frames by text, time and place, without running the full model."""
-        search = text if isinstance(text, Search) else Search(text)
-        steps = self.engine.search(search, Stopwatch())
-        return self._serve(self.engine.loop.quick, steps, self.shared.settings.timeout)
+        return self.call(text if isinstance(text, Search) else Search(text))
 
     def find(self, thing: str | Find) -> FindResult:
-        """Find the sightings of a thing. Each has passed a second look, so none means "not seen"."""
-        request = thing if isinstance(thing, Find) else Find(thing)
-        steps = self.engine.find(request, Stopwatch())
-        return self._serve(self.engine.loop.questions, steps, request.timeout or self.shared.settings.timeout)
+        """Find the sightings of a thing. With none, `verdict` tells "not seen" from "cannot tell"."""
+        return self.call(thing if isinstance(thing, Find) else Find(thing))
 
     def place(self, place: str | Place = "") -> list[NamedPlace]:
         """Name or remove a place, and list them all. Plain text names where the robot is; none lists."""
-        request = place if isinstance(place, Place) else Place(place)
-        return self._serve(self.engine.loop.quick, self.engine.place(request))
+        return self.call(place if isinstance(place, Place) else Place(place))
 
     def forget(self, scope: Scope | None = None, everything: bool = False) -> int:
         """Erase what a scope covers, from search and from the disk. Returns the number of keyframes."""
-        return self._serve(self.engine.loop.forgetting, self.engine.forget(scope or Scope(), everything))
+        return self.call(Forget(scope or Scope(), everything))
 
     def thin(self, max_size_mb: float) -> int:
         """Lower the size budget, and give up old history until it fits. Returns the number of keyframes."""
-        return self._serve(self.engine.loop.forgetting, self.engine.thin(max_size_mb))
+        return self.call(Thin(max_size_mb))
 
     def watch(
         self, watch: Watch | None = None, on_alert: Callable[[Alert], None] | None = None
@@ -149,7 +177,7 @@ class VisualMemory:
         """Add, replace or remove a watch, and list them all. From now on `on_alert` gets every change."""
         if on_alert:
             self.shared.on_alert = on_alert
-        self._serve(self.engine.loop.quick, self.engine.watch(watch or Watch()))
+        self.call(watch or Watch())
         if self.engine.parts.watcher.busy:
             self._catch_up()
         return self.engine.parts.watcher.apply(Watch())
@@ -157,20 +185,6 @@ class VisualMemory:
     def info(self) -> MemoryInfo:
         self.engine.parts.store.refresh()
         return self.engine.parts.store.info()
-
-    def _serve(self, jobs: deque[Job], steps: Steps[T], timeout: float = float("inf")) -> T:
-        job, deadline = Job(steps), time.monotonic() + timeout
-        jobs.append(job)
-        try:
-            self.engine.loop.run(lambda: job.future.done() or time.monotonic() > deadline)
-        finally:
-            if job in jobs:
-                jobs.remove(job)
-                steps.close()
-        if not job.future.done():
-            raise TimedOutError(f"the request took more than {timeout:g} s")
-        result: T = job.future.result()
-        return result
 
     def _note_interruption(self) -> None:
         """Leave a gap where a recording's indexing stopped, so that no reply takes it for whole."""

@@ -142,6 +142,11 @@ class Intake:
         with self._lock:
             return [*self.waiting(), *(taken for camera in self._cameras.values() for taken in camera.taken)]
 
+    def uncounted(self) -> set[Candidate]:
+        """Return the frames that have arrived, and are not yet skipped, dropped, rejected or indexed."""
+        with self._lock:
+            return {candidate for camera in self._cameras.values() for candidate in camera.pending}
+
     def unsettled(self) -> list[Candidate]:
         """Return every frame that may yet become a keyframe, or be shown as a camera's present view."""
         with self._lock:

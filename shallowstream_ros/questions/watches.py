@@ -246,5 +246,6 @@ class Watcher:
         return standing.refusal or self._cameras.silence(standing.watch.cameras)
 
     def _retire(self, standing: _Standing | None) -> None:
-        if standing and standing.alert.active:
-            self._on_alert(Alert(standing.watch.name, standing.watch.condition))
+        """Take back all that a watch's last alert said: its state, and its evidence."""
+        if standing and standing.alert != (blank := Alert(standing.watch.name, standing.watch.condition)):
+            self._on_alert(blank)

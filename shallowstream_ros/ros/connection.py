@@ -16,19 +16,12 @@ from rclpy.node import Node
 from rclpy.qos import QoSProfile
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
-from shallowstream_ros import action, srv
+from shallowstream_ros import action
 from shallowstream_ros.errors import InvalidError, NotReadyError, ShallowStreamError, TimedOutError
 from shallowstream_ros.requests import MAX_TOKENS
+from shallowstream_ros.ros.endpoints import ENDPOINTS
 from shallowstream_ros.ros.spinner import Spinner
 
-_SERVICES = {
-    "query": srv.Query,
-    "search": srv.Search,
-    "forget": srv.Forget,
-    "watch": srv.Watch,
-    "find": srv.Find,
-    "place": srv.Place,
-}
 _NUMBERS = itertools.count()
 _TICK = 0.05
 _DISCOVERY = 1.0
@@ -73,8 +66,10 @@ class Connection:
         self._node = helper_node(self._spinner, "client")
         deep = QoSProfile(depth=MAX_TOKENS)
         self._clients = {
-            service: self._node.create_client(kind, f"{self.name}/{service}", qos_profile=deep)
-            for service, kind in _SERVICES.items()
+            endpoint.name: self._node.create_client(
+                endpoint.service, f"{self.name}/{endpoint.name}", qos_profile=deep
+            )
+            for endpoint in ENDPOINTS.values()
         }
         self._action = ActionClient(
             self._node,

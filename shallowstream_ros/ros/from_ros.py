@@ -1,34 +1,48 @@
 """Messages as the library's types. A request with a bad field raises `InvalidError`."""
 
+from array import array
 from dataclasses import fields
 from enum import IntEnum
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import PoseStamped
+from geometry_msgs.msg import PointStamped, PoseStamped
+from sensor_msgs.msg import CompressedImage, RegionOfInterest
 
-from shallowstream_ros import errors, msg, srv
-from shallowstream_ros.requests import Find, Order, Place, Query, Retrieval, Scope, Search, Watch
+from shallowstream_ros import errors, msg
+from shallowstream_ros.requests import Place, Scope
+from shallowstream_ros.ros.endpoints import Endpoint
 from shallowstream_ros.types import (
     SECOND,
     Alert,
     Answer,
     Evidence,
-    FindResult,
+    Gap,
     NamedPlace,
     Pose,
     Region,
-    SearchResult,
     Sighting,
     Timing,
 )
 
+_KINDS = {
+    msg.Alert: Alert,
+    msg.Answer: Answer,
+    msg.Evidence: Evidence,
+    msg.Gap: Gap,
+    msg.NamedPlace: NamedPlace,
+    msg.Scope: Scope,
+    msg.Sighting: Sighting,
+    msg.Timing: Timing,
+    RegionOfInterest: Region,
+}
 _ERRORS = {
     msg.Status.INVALID: errors.InvalidError,
     msg.Status.NOT_READY: errors.NotReadyError,
     msg.Status.EMPTY: errors.EmptyError,
     msg.Status.BUSY: errors.BusyError,
     msg.Status.TIMEOUT: errors.TimedOutError,
+    msg.Status.CANCELLED: errors.CancelledError,
 }
 
 
@@ -41,148 +55,59 @@ def raise_for(status: msg.Status) -> None:
         raise _ERRORS.get(status.code, errors.ShallowStreamError)(status.message)
 
 
-def scope(message: msg.Scope) -> Scope:
-    centre = message.near.point
-    return Scope(
-        cameras=tuple(message.cameras),
-        ids=tuple(message.ids),
-        start_ns=stamp_ns(message.start),
-        end_ns=stamp_ns(message.end),
-        last_seconds=message.last_seconds,
-        near=(centre.x, centre.y, centre.z),
-        near_frame=message.near.header.frame_id,
-        radius=message.radius,
-    )
-
-
-def query(message: Any) -> Query:
-    """Read Query's request or Ask's goal."""
-    return Query(
-        question=message.question,
-        choices=tuple(message.choices),
-        scope=scope(message.scope),
-        retrieval=_member(Retrieval, message.retrieval),
-        max_evidence=message.max_evidence,
-        max_tokens=message.max_tokens,
-        include_images=message.include_images,
-        timeout=message.timeout,
-    )
-
-
-def search(message: srv.Search.Request) -> Search:
-    return Search(
-        text=message.text,
-        scope=scope(message.scope),
-        order=_member(Order, message.order),
-        max_results=message.max_results,
-        include_images=message.include_images,
-    )
-
-
-def find(message: srv.Find.Request) -> Find:
-    return Find(
-        text=message.text,
-        example=bytes(message.example.data),
-        scope=scope(message.scope),
-        order=_member(Order, message.order),
-        max_results=message.max_results,
-        include_images=message.include_images,
-        timeout=message.timeout,
-    )
-
-
-def place(message: srv.Place.Request) -> Place:
-    named = named_place(message.place)
-    if any(named.pose.position) and not named.pose.frame_id:
-        raise errors.InvalidError("place.pose has a position but no frame_id; an empty frame_id means here")
-    return Place(named.name, named.pose if named.pose.frame_id else None, named.radius, message.remove)
-
-
-def named_place(message: msg.NamedPlace) -> NamedPlace:
-    return NamedPlace(message.name, pose(message.pose), message.radius)
-
-
 def pose(message: PoseStamped) -> Pose:
     at, turn = message.pose.position, message.pose.orientation
     return Pose(message.header.frame_id, (at.x, at.y, at.z), (turn.x, turn.y, turn.z, turn.w))
 
 
-def watch(message: srv.Watch.Request) -> Watch:
-    return Watch(message.name, message.condition, tuple(message.cameras), message.min_duration)
+def read(message: Any, kind: type[Any]) -> Any:
+    """Make a request or a result of a message's fields of the same names. It undoes `to_ros.fill`."""
+    if kind is Place:
+        return _place(message)
+    values = {}
+    for field in fields(kind):
+        name = field.name.removesuffix("_ns")
+        item = message.near.header.frame_id if name == "near_frame" else _plain(getattr(message, name))
+        if isinstance(field.default, IntEnum):
+            item = _member(type(field.default), item)
+        if item is not None and getattr(message, f"has_{name}", True):
+            values[field.name] = item
+    if kind is Alert and not message.evidence.camera:
+        del values["evidence"]
+    return kind(**values)
 
 
-def evidence(message: msg.Evidence) -> Evidence:
-    """The message has no `offset`, `event` or `rotation`, so these are zero."""
-    box = message.region
-    return Evidence(
-        id=message.id,
-        run=message.run,
-        camera=message.camera,
-        frame_id=message.frame_id,
-        width=message.width,
-        height=message.height,
-        stamp_ns=stamp_ns(message.stamp),
-        last_seen_ns=stamp_ns(message.last_seen),
-        offset=0.0,
-        score=message.score,
-        recent=message.recent,
-        pose=pose(message.pose) if message.has_pose else None,
-        region=Region(box.x_offset, box.y_offset, box.width, box.height),
-        image=bytes(message.image.data) or None,
-    )
+def read_reply(response: Any, endpoint: Endpoint) -> Any:
+    """Return the reply in a service's response or the action's result, or raise its error."""
+    raise_for(response.status)
+    if endpoint.field:
+        reply = _plain(getattr(response, endpoint.field))
+        return list(reply) if isinstance(reply, tuple) else reply
+    return read(response, endpoint.result) if endpoint.result else None
 
 
-def timing(message: msg.Timing) -> Timing:
-    return Timing(**{field.name: getattr(message, field.name) for field in fields(Timing)})
+def _plain(item: Any) -> Any:
+    match item:
+        case bool() | int() | float() | str():
+            return item
+        case Time():
+            return stamp_ns(item)
+        case PoseStamped():
+            return pose(item)
+        case PointStamped():
+            return item.point.x, item.point.y, item.point.z
+        case CompressedImage():
+            return bytes(item.data) or None
+        case array() | list():
+            return tuple(map(_plain, item))
+    return read(item, _KINDS[type(item)])
 
 
-def answer(message: msg.Answer) -> Answer:
-    return Answer(
-        text=message.text,
-        choice=message.choice,
-        retrieved=message.retrieved,
-        gate_score=message.gate_score,
-        found=message.found,
-        seen=message.seen,
-        indexed_until_ns=stamp_ns(message.indexed_until),
-        evidence=tuple(map(evidence, message.evidence)),
-        timing=timing(message.timing),
-    )
-
-
-def search_result(message: srv.Search.Response) -> SearchResult:
-    return SearchResult(
-        found=message.found,
-        seen=message.seen,
-        indexed_until_ns=stamp_ns(message.indexed_until),
-        evidence=tuple(map(evidence, message.evidence)),
-        timing=timing(message.timing),
-    )
-
-
-def sighting(message: msg.Sighting) -> Sighting:
-    at = message.position.point
-    return Sighting(
-        evidence=evidence(message.evidence),
-        start_ns=stamp_ns(message.start),
-        end_ns=stamp_ns(message.end),
-        confidence=message.confidence,
-        source=message.source,
-        place=message.place,
-        position=(at.x, at.y, at.z) if message.has_position else None,
-        goal=pose(message.goal) if message.has_goal else None,
-    )
-
-
-def find_result(message: srv.Find.Response) -> FindResult:
-    return FindResult(
-        stamp_ns(message.indexed_until), tuple(map(sighting, message.sightings)), timing(message.timing)
-    )
-
-
-def alert(message: msg.Alert) -> Alert:
-    frame = evidence(message.evidence) if message.evidence.camera else None
-    return Alert(message.name, message.condition, message.active, message.confidence, frame)
+def _place(message: Any) -> Place:
+    named = read(message.place, NamedPlace)
+    if any(named.pose.position) and not named.pose.frame_id:
+        raise errors.InvalidError("place.pose has a position but no frame_id; an empty frame_id means here")
+    return Place(named.name, named.pose if named.pose.frame_id else None, named.radius, message.remove)
 
 
 def _member(kind: type[IntEnum], value: int) -> Any:

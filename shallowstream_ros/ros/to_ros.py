@@ -2,18 +2,19 @@
 
 from array import array
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, PoseStamped, Quaternion
-from sensor_msgs.msg import RegionOfInterest
+from geometry_msgs.msg import Point, PointStamped, PoseStamped, Quaternion
+from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Header
 
 from shallowstream_ros import msg
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
-from shallowstream_ros.requests import Query, Scope
-from shallowstream_ros.types import SECOND, Alert, Answer, Evidence, Pose, Sighting, Timing
+from shallowstream_ros.requests import Place, Scope
+from shallowstream_ros.ros.endpoints import Endpoint
+from shallowstream_ros.types import SECOND, Alert, Evidence, NamedPlace, Pose, Sighting
 
 _LAST_STAMP_NS = 2**31 * SECOND - 1
 
@@ -48,113 +49,73 @@ def status(error: ShallowStreamError) -> msg.Status:
     return msg.Status(code=getattr(msg.Status, error.status), message=str(error))
 
 
-def evidence(value: Evidence) -> msg.Evidence:
-    message = msg.Evidence(
-        id=int(value.id),
-        run=int(value.run),
-        camera=value.camera,
-        frame_id=value.frame_id,
-        width=int(value.width),
-        height=int(value.height),
-        stamp=time(value.stamp_ns),
-        last_seen=time(value.last_seen_ns),
-        score=float(value.score),
-        recent=bool(value.recent),
-        has_pose=value.pose is not None,
-        region=RegionOfInterest(**{name: int(size) for name, size in asdict(value.region).items()}),
-    )
-    if value.pose is not None:
-        message.pose = pose(value.pose, value.stamp_ns)
-    if value.image is not None:
-        message.image.header = header(value.stamp_ns, value.frame_id)
-        message.image.format = "jpeg"
-        # Anything but an array is checked byte by byte.
-        message.image.data = array("B", value.image)
-    return message
+def fill(message: Any, value: Any) -> Any:
+    """Copy each field of a request or a result to the message's field of that name, and return the message.
 
-
-def timing(value: Timing, now_ns: int) -> msg.Timing:
-    return msg.Timing(header=header(now_ns), **{name: float(ms) for name, ms in asdict(value).items()})
-
-
-def answer(value: Answer, now_ns: int) -> msg.Answer:
-    return msg.Answer(
-        text=value.text.replace("\0", ""),
-        choice=int(value.choice),
-        retrieved=bool(value.retrieved),
-        gate_score=float(value.gate_score),
-        found=bool(value.found),
-        seen=float(value.seen),
-        indexed_until=time(value.indexed_until_ns),
-        evidence=[evidence(item) for item in value.evidence],
-        timing=timing(value.timing, now_ns),
-    )
-
-
-def sighting(value: Sighting) -> msg.Sighting:
-    frame = value.evidence
-    message = msg.Sighting(
-        evidence=evidence(frame),
-        start=time(max(value.start_ns, 0)),
-        end=time(value.end_ns),
-        confidence=float(value.confidence),
-        source=value.source,
-        place=value.place,
-        has_position=value.position is not None,
-        has_goal=value.goal is not None,
-    )
-    if value.position and frame.pose:
-        message.position.header = header(frame.stamp_ns, frame.pose.frame_id)
-        message.position.point = point(value.position)
-    if value.goal:
-        message.goal = pose(value.goal, 0)  # with a zero stamp, Nav2 uses its newest transform
-    return message
-
-
-def named_place(name: str, where: Pose | None, radius: float) -> msg.NamedPlace:
-    return msg.NamedPlace(name=name, pose=pose(where, 0) if where else PoseStamped(), radius=float(radius))
-
-
-def alert(value: Alert) -> msg.Alert:
-    message = msg.Alert(
-        name=value.name,
-        condition=value.condition,
-        active=bool(value.active),
-        confidence=float(value.confidence),
-    )
-    if value.evidence is not None:
-        message.header = header(value.evidence.stamp_ns, value.evidence.frame_id)
-        message.evidence = evidence(value.evidence)
-    return message
-
-
-def scope(value: Scope) -> msg.Scope:
-    if value.sources:
-        raise InvalidError("scope.sources cannot be sent to a node; open its memory's folder to use it")
-    if value.start_ns > _LAST_STAMP_NS:
+    A stamp's name loses its `_ns`, and a value that may be None sets the message's `has_` field.
+    """
+    if isinstance(value, Place):
+        if value.pose and not value.pose.frame_id:  # in the message, that means where the robot is
+            raise InvalidError("a node needs the place's coordinate frame, such as map")
+        fill(message.place, NamedPlace(value.name, value.pose or Pose("", (0, 0, 0)), value.radius))
+        message.remove = bool(value.remove)
+        return message
+    if isinstance(value, Scope) and value.start_ns > _LAST_STAMP_NS:
         raise InvalidError("scope.start is later than a ROS time can be")
-    message = msg.Scope(
-        cameras=list(value.cameras),
-        ids=[int(number) for number in value.ids],
-        start=time(value.start_ns),
-        end=time(value.end_ns),
-        last_seconds=float(value.last_seconds),
-        radius=float(value.radius),
-    )
-    message.near.header.frame_id = value.near_frame
-    message.near.point = point(value.near)
+    for field in fields(value):
+        name, item = field.name.removesuffix("_ns"), getattr(value, field.name)
+        if hasattr(message, f"has_{name}"):
+            setattr(message, f"has_{name}", item is not None)
+        if item is not None and name != "near_frame":
+            setattr(message, name, _like(getattr(message, name), item))
+    _fill_headers(message, value)
     return message
 
 
-def query_fields(value: Query) -> dict[str, Any]:
-    """Return the fields that Query's request and Ask's goal share."""
-    return {
-        "question": value.question,
-        "choices": list(value.choices),
-        "scope": scope(value.scope),
-        "retrieval": int(value.retrieval),
-        "max_evidence": int(value.max_evidence),
-        "max_tokens": int(value.max_tokens),
-        "include_images": bool(value.include_images),
-        "timeout": float(value.timeout),
-    }
+def fill_reply(response: Any, reply: Any, endpoint: Endpoint) -> None:
+    if endpoint.field:
+        setattr(response, endpoint.field, _like(getattr(response, endpoint.field), reply))
+    elif endpoint.result:
+        fill(response, reply)
+
+
+def _like(blank: Any, item: Any) -> Any:
+    """Convert a value to the type of a message's blank field."""
+    match blank:
+        case bool() | int() | float():
+            return type(blank)(item)
+        case str():
+            return item.replace("\0", "")  # at which ROS would cut the text short
+        case Time():
+            return time(max(item, 0))
+        case PoseStamped():
+            return pose(item, 0)  # with a zero stamp, Nav2 uses its newest transform
+        case PointStamped():
+            return PointStamped(point=point(item))
+        case CompressedImage():
+            return CompressedImage(data=array("B", item))  # anything but an array is checked byte by byte
+        case array():
+            return array(blank.typecode, map(int, item))
+        case list():
+            return [_like(_blank_for(each), each) for each in item]
+    return fill(blank, item)
+
+
+def _blank_for(item: Any) -> Any:
+    return getattr(msg, type(item).__name__)() if is_dataclass(item) else ""
+
+
+def _fill_headers(message: Any, value: Any) -> None:
+    match value:
+        case Scope():
+            message.near.header.frame_id = value.near_frame
+        case Evidence():
+            if value.pose:
+                message.pose.header.stamp = time(value.stamp_ns)
+            if value.image:
+                message.image.header = header(value.stamp_ns, value.frame_id)
+                message.image.format = "jpeg"
+        case Sighting() if value.position and value.evidence.pose:
+            message.position.header = header(value.evidence.stamp_ns, value.evidence.pose.frame_id)
+        case Alert() if value.evidence:
+            message.header = header(value.evidence.stamp_ns, value.evidence.frame_id)

@@ -34,7 +34,7 @@ class Places:
             if old is None and len(self.all()) >= MAX_PLACES:
                 raise InvalidError(f"there are {MAX_PLACES} places already, which is the limit")
             newest = last_posed(self._store)
-            frame_id = pose.frame_id.lstrip("/")
+            frame_id = pose.frame_id.lstrip("/") or (here.frame_id if here else self._map_frame)
             if here and frame_id not in (here.frame_id, self._map_frame):
                 raise InvalidError(
                     f"the place is in '{frame_id}', but the robot's poses are in '{here.frame_id}'"

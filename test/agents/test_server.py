@@ -14,10 +14,10 @@ pytest.importorskip("mcp")
 
 from agents.calls import command, connect
 
-from shallowstream_ros.agents.backends import Folder
 from shallowstream_ros.agents.server import Server
 from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.engine import engine
+from shallowstream_ros.engine.folder_backend import FolderBackend
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.requests import Query
 from shallowstream_ros.settings import Settings
@@ -57,7 +57,14 @@ def ids(result):
 def test_every_tool_and_argument_is_described(agent):
     tools = agent.portal.call(agent.client.list_tools).tools
     required = {tool.name: tool.input_schema.get("required", []) for tool in tools}
-    assert required == {"ask": ["question"], "find": [], "search": [], "get_frame": ["id"], "list_places": []}
+    assert required == {
+        "ask": ["question"],
+        "find": [],
+        "search": [],
+        "get_frame": ["id"],
+        "list_places": [],
+        "wait_until_indexed": [],
+    }
     for tool in tools:
         assert tool.description and tool.annotations.read_only_hint
         assert all(argument["description"] for argument in tool.input_schema["properties"].values())
@@ -135,16 +142,18 @@ def test_a_refusal_is_one_line(agent, tool, arguments, cause):
 def test_the_handshake_does_not_wait_for_the_model_and_no_call_is_told_busy(memory, monkeypatch):
     loaded, load = threading.Event(), engine.load_models
     monkeypatch.setattr(engine, "load_models", lambda *arguments: loaded.wait(60) and load(*arguments))
-    with connect(Server(Folder(memory.shared.settings))) as agent:
+    with connect(Server(FolderBackend(memory.shared.settings))) as agent:
         calls = [agent.start("search") for _ in range(20)]
-        assert len(agent.portal.call(agent.client.list_tools).tools) == 5
+        assert len(agent.portal.call(agent.client.list_tools).tools) == 6
         assert not any(call.done() for call in calls)
         loaded.set()
         assert not any(call.result(60).is_error for call in calls)
 
 
 def test_a_failed_load_is_a_refusal_and_is_tried_again(memory, tiny_model, tmp_path):
-    with connect(Server(Folder(memory.shared.settings.replace(model=str(tmp_path / "model"))))) as agent:
+    with connect(
+        Server(FolderBackend(memory.shared.settings.replace(model=str(tmp_path / "model"))))
+    ) as agent:
         assert "is not a folder" in agent.refusal("search")
         (tmp_path / "model").symlink_to(tiny_model)
         assert len(ids(agent.call("search")[0])) == 4
@@ -159,7 +168,7 @@ def test_a_cancelled_question_frees_the_memory(memory, monkeypatch):
             yield
 
     monkeypatch.setattr(LocalAnswerer, "generate", endless)
-    with connect(Server(Folder(memory.shared.settings))) as agent:
+    with connect(Server(FolderBackend(memory.shared.settings))) as agent:
         question = agent.start("ask", question="Go on.", retrieval="never")
         assert began.wait(60)
         question.cancel()
@@ -177,9 +186,8 @@ def run(*arguments, prelude="", lines=()):
 def test_only_the_protocol_reaches_standard_output(tmp_path):
     Database(tmp_path, read_only=False).close()
     noisy = (
-        "import os, shallowstream_ros.engine.live as live\n"
-        "live.LiveMemory._pick = lambda _: print('from Python') or os.write(1, b'from C')\n"
-        "live.LiveMemory._work = lambda _: None"
+        "import os, shallowstream_ros.engine.folder_backend as folder\n"
+        "folder.FolderBackend.start_loading = lambda _: print('from Python') or os.write(1, b'from C')"
     )
     hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
     done = run(

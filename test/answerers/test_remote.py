@@ -186,7 +186,7 @@ async def test_a_server_that_is_down_fails_the_question_and_shows_in_the_health(
     ) as live:
         await index(live, changing(1))
         with pytest.raises(ModelError, match="failed: Connection error"):
-            await live.ask(NOW)
+            await live.call(NOW)
         assert "the answerer at http://127.0.0.1" in live.health().fault
 
 
@@ -200,7 +200,7 @@ async def test_indexing_goes_on_beside_a_silent_server_and_the_time_out_hangs_up
         hung_up.set()
 
     async def ask(timeout):
-        await live.ask(Query("What is this?", retrieval=Retrieval.NEVER, timeout=timeout))
+        await live.call(Query("What is this?", retrieval=Retrieval.NEVER, timeout=timeout))
 
     with scripted(stall) as server:
         async with running(tiny_model, **server) as live:

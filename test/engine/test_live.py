@@ -11,7 +11,7 @@ import pytest
 import torch
 from footage import at, changing
 
-from shallowstream_ros import Query, Retrieval, Scope, Search, Settings
+from shallowstream_ros import Forget, Query, Retrieval, Scope, Search, Settings
 from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.shallow import ShallowEncoder
 from shallowstream_ros.engine.live import LiveMemory
@@ -84,8 +84,8 @@ async def test_a_question_does_not_wait_behind_the_frame_queue(tiny_model, slow_
         stall()
         for frame in changing(5, first=2):
             live.offer(frame)
-        assert (await live.ask(Query("What was it?", scope=Scope(ids=[1])))).evidence[0].id == 1
-        assert len((await live.search(Search("mug"))).evidence) == 2
+        assert (await live.call(Query("What was it?", scope=Scope(ids=[1])))).evidence[0].id == 1
+        assert len((await live.call(Search("mug"))).evidence) == 2
         assert live.health().cameras["/front"].queued == 5
         stuck.clear()
         assert (await index(live, [])).cameras["/front"].indexed == 7
@@ -94,7 +94,7 @@ async def test_a_question_does_not_wait_behind_the_frame_queue(tiny_model, slow_
 async def test_a_flood_gets_busy_and_indexing_keeps_its_share(tiny_model):
     async def keep_asking():
         while True:
-            await live.ask(LONG)
+            await live.call(LONG)
 
     async with running(tiny_model, max_requests=3) as live, anyio.create_task_group() as flood:
         await index(live, changing(1))
@@ -102,7 +102,7 @@ async def test_a_flood_gets_busy_and_indexing_keeps_its_share(tiny_model):
             flood.start_soon(keep_asking)
         await anyio.wait_all_tasks_blocked()
         with pytest.raises(BusyError, match="3 requests"):
-            await live.ask(LONG)
+            await live.call(LONG)
         assert (await index(live, changing(3, first=1))).cameras["/front"].indexed == 4
         flood.cancel_scope.cancel()
 
@@ -112,8 +112,8 @@ async def test_a_timed_out_question_frees_the_model(tiny_model, slow_tower):
         await index(live, [at(0, 0), at(0.5, 1)])
         slow_tower[1]()
         with pytest.raises(TimedOutError, match=r"0\.05 s"):
-            await live.ask(Query("Now?", retrieval=Retrieval.NEVER, timeout=0.05))
-        assert (await live.ask(Query("Then?", scope=Scope(ids=[1])))).text
+            await live.call(Query("Now?", retrieval=Retrieval.NEVER, timeout=0.05))
+        assert (await live.call(Query("Then?", scope=Scope(ids=[1])))).text
 
 
 async def test_forgetting_takes_the_waiting_frames_too(tiny_model, slow_tower):
@@ -125,7 +125,7 @@ async def test_forgetting_takes_the_waiting_frames_too(tiny_model, slow_tower):
             live.offer(frame)
         await until(live, lambda _: len(live.shared.intake.waiting()) == 2)
         await anyio.sleep(0.1)
-        assert await live.forget(Scope(), everything=True) == 1
+        assert await live.call(Forget(Scope(), everything=True)) == 1
         stuck.clear()
         health = await index(live, [])
         assert (health.cameras["/front"].dropped, health.cameras["/front"].indexed) == (3, 1)
@@ -139,7 +139,7 @@ async def test_out_of_memory_is_reported_and_loses_nothing(tiny_model, monkeypat
             live.offer(at(1, 1))
             assert "ran out of memory" in (await until(live, lambda health: health.fault)).fault
             with pytest.raises(ModelError, match="ran out of memory"):
-                await live.ask(Query("Now?", retrieval=Retrieval.NEVER))
+                await live.call(Query("Now?", retrieval=Retrieval.NEVER))
         assert (await index(live, [])).cameras["/front"].indexed == 2
 
 
@@ -153,7 +153,7 @@ async def test_a_full_disk_is_reported_and_loses_nothing(tiny_model, tmp_path):
             for frame in changing(6, first=2):
                 live.offer(frame)
             health = await until(live, lambda health: health.fault)
-            found = await live.search(Search("mug"))
+            found = await live.call(Search("mug"))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
             signal.signal(signal.SIGXFSZ, handler)
@@ -183,7 +183,7 @@ async def test_a_damaged_database_is_left_alone_until_it_is_restored(tiny_model,
     async with running(tiny_model, ready=False, memory_dir=str(database.parent)) as live:
         await until(live, lambda health: health.state == "failed")
         with pytest.raises(NotReadyError, match="it is damaged"):
-            await live.search(Search("mug"))
+            await live.call(Search("mug"))
         assert database.read_bytes() == b"rubbish" * 1000
         shutil.copy(tmp_path / "backup", database)
         assert (await until(live, lambda health: health.state == "ready")).memory.keyframes == 2
@@ -202,7 +202,7 @@ async def test_frames_that_come_before_the_model_are_kept_even_through_a_restart
         await until(live, lambda health: health.cameras["/front"].indexed == 11)
     async with running(tiny_model, **settings) as live:
         with anyio.fail_after(60):
-            while len(found := (await live.search(Search("mug", max_results=20))).evidence) < 12:
+            while len(found := (await live.call(Search("mug", max_results=20))).evidence) < 12:
                 await anyio.sleep(0.05)
         assert sorted(evidence.offset for evidence in found) == list(range(12))
         assert live.health().memory.gaps == ()
@@ -243,7 +243,9 @@ async def test_a_question_about_frames_that_are_forgotten_meanwhile_is_cancelled
 
     async def ask():
         with pytest.raises(CancelledError, match="were forgotten"):
-            await live.ask(Query("What was it?", scope=Scope(ids=[1])), lambda stage, _: stages.append(stage))
+            await live.call(
+                Query("What was it?", scope=Scope(ids=[1])), lambda stage, _: stages.append(stage)
+            )
         outcomes.append("cancelled")
 
     monkeypatch.setattr(LocalAnswerer, "generate", stalling)
@@ -251,9 +253,9 @@ async def test_a_question_about_frames_that_are_forgotten_meanwhile_is_cancelled
         await index(live, changing(3))
         group.start_soon(ask)
         await until(live, lambda _: "looking" in stages)
-        await live.forget(Scope(ids=[2]))
-        assert (await live.search(Search())).evidence and not outcomes
-        await live.forget(Scope(ids=[1]))
+        await live.call(Forget(Scope(ids=[2])))
+        assert (await live.call(Search())).evidence and not outcomes
+        await live.call(Forget(Scope(ids=[1])))
     assert outcomes and "answering" not in stages
 
 
@@ -264,7 +266,7 @@ async def test_a_step_that_waits_for_io_holds_nothing_up(tiny_model, monkeypatch
         on_text((yield from result_of(reply)))
 
     async def ask():
-        answers.append(await live.ask(LONG))
+        answers.append(await live.call(LONG))
 
     monkeypatch.setattr(LocalAnswerer, "generate", remote)
     async with running(tiny_model) as live, anyio.create_task_group() as group:
@@ -295,7 +297,7 @@ async def test_glances_and_questions_do_not_wait_for_the_prefill(tiny_model, tin
     async with running(tiny_model, glance_model=str(tiny_glance), cpu_share=1) as live:
         await index(live, changing(1))
         assert (await index(live, changing(5, first=1))).cameras["/front"].indexed == 6
-        assert len((await live.search(Search("mug"))).evidence) == 6
+        assert len((await live.call(Search("mug"))).evidence) == 6
 
 
 async def test_a_fault_on_the_picking_thread_shows_and_work_goes_on(tiny_model, monkeypatch):

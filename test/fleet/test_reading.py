@@ -189,18 +189,12 @@ def test_an_agent_gets_sources_and_is_told_of_what_is_missing(fleet):
     pytest.importorskip("mcp")
     from agents.calls import connect
 
-    from shallowstream_ros.agents.backends import Folder
     from shallowstream_ros.agents.server import Server
+    from shallowstream_ros.engine.folder_backend import FolderBackend
 
     (fleet / "north" / FILE_NAME).write_bytes(b"not a database" * 100)
-    with connect(Server(Folder(Settings(memory_dir=str(fleet), device="cpu")))) as agent:
+    with connect(Server(FolderBackend(Settings(memory_dir=str(fleet), device="cpu")))) as agent:
         result, images = agent.call("search", text="a mug", sources=["site/south"], max_results=1)
         (frame,) = result["evidence"]
         assert (frame["source"], result["partial"], len(result["left_out"])) == ("site/south", True, 1)
         assert agent.call("get_frame", id=frame["id"])[1] == images
-
-
-def test_a_node_cannot_be_asked_for_sources():
-    to_ros = pytest.importorskip("shallowstream_ros.ros.to_ros")
-    with pytest.raises(InvalidError, match=r"scope\.sources cannot be sent to a node"):
-        to_ros.scope(Scope(sources=["north"]))

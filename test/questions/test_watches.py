@@ -85,13 +85,13 @@ async def test_a_nodes_watch_is_unknown_while_its_camera_is_silent(tiny_model, m
     live.shared.on_alert = alerts.append
     async with anyio.create_task_group() as group:
         group.start_soon(live.run)
-        await live.loaded()
-        assert (await live.watch(Watch("dog", "a dog")))[0].unknown
+        await until(live, lambda health: health.state == "ready")
+        assert (await live.call(Watch("dog", "a dog")))[0].unknown
         live.offer(at(0, 0))
         await until(live, lambda health: not health.watches["dog"].unknown)
         monkeypatch.setattr(cameras, "CURRENT", 0.0)
         await until(live, lambda health: health.watches["dog"].unknown == "/front has fallen silent")
-        assert (await live.watch(Watch()))[0].unknown and alerts[-1].unknown
+        assert (await live.call(Watch()))[0].unknown and alerts[-1].unknown
         group.cancel_scope.cancel()
 
 

@@ -26,25 +26,24 @@ class Alerts:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._publishers: dict[str, Any] = {}
-        self._active: set[str] = set()
+        self._last: dict[str, Alert] = {}
         self._removed: dict[str, float] = {}
         self._advertise()  # Lists the topic before there is any watch.
 
     def publish(self, alert: Alert) -> None:
         """Publish a watch's state if it has changed."""
-        if alert.active != (alert.name in self._active):
-            self._track(alert.name).publish(to_ros.alert(alert))
-            self._active ^= {alert.name}
+        if alert != self._last.get(alert.name):
+            self._track(alert.name).publish(to_ros.fill(msg.Alert(), alert))
+            self._last[alert.name] = alert
 
     def replace(self, alerts: Iterable[Alert]) -> None:
         """Overwrite what late subscribers would get, when its evidence has been forgotten."""
         for alert in alerts:
-            if alert.name in self._publishers:
-                self._publishers[alert.name].publish(to_ros.alert(alert))
-        self.tidy(linger=0)
+            if alert.name in self._last:
+                self.publish(alert)
 
     def follow(self, watches: Iterable[Alert]) -> None:
-        """Take the engine's list: announce stored watches that are active, and let removed ones go."""
+        """Take the engine's list: announce stored watches that are not quiet, and let removed ones go."""
         current = {watch.name: watch for watch in watches}
         for name in self._publishers.keys() - current.keys():
             self._removed.setdefault(name, time.monotonic())
@@ -52,14 +51,14 @@ class Alerts:
             known = name in self._publishers
             self._removed.pop(name, None)
             self._track(name)  # Now, so that subscribers have found it by its first alert.
-            if not known:
+            if not known and (watch.active or watch.unknown):
                 self.publish(watch)
 
-    def tidy(self, linger: float = _LINGER) -> None:
+    def tidy(self) -> None:
         for name, removed in list(self._removed.items()):
-            if time.monotonic() - removed >= linger:
+            if time.monotonic() - removed >= _LINGER:
                 del self._removed[name]
-                self._active.discard(name)
+                self._last.pop(name, None)
                 self._node.destroy_publisher(self._publishers.pop(name))
 
     def _track(self, name: str) -> Any:

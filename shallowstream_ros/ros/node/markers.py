@@ -59,24 +59,16 @@ class Markers:
             self._places += [disc, _label("place_names", number, place.pose, place.name, _BLUE)]
         self._publish()
 
-    def show_answer(self, text: str, evidence: Sequence[Evidence]) -> None:
+    def show_answer(self, text: str, evidence: Sequence[Evidence], sightings: Sequence[Sighting]) -> None:
         poses = [item.pose for item in evidence if item.pose is not None]
         self._answer = [_arrow("evidence", number, pose, _ORANGE) for number, pose in enumerate(poses)]
         if poses and text.strip():
             self._answer.append(_label("answer", 0, poses[0], text, _ORANGE))
+        self._answer += _things("", sightings)
         self._publish()
 
-    def show_sightings(self, text: str, sightings: Sequence[Sighting]) -> None:
-        self._answer = []
-        for number, sighting in enumerate(sightings):
-            if goal := sighting.goal:
-                self._answer.append(_arrow("goals", number, goal, _GREEN))
-                thing = Pose(goal.frame_id, sighting.position or goal.position)
-                self._answer += [_label("thing_names", number, thing, text, _ORANGE)] * bool(text.strip())
-                if sighting.position:
-                    ball = _marker("things", number, Marker.SPHERE, thing, _ORANGE)
-                    ball.scale = Vector3(x=0.2, y=0.2, z=0.2)
-                    self._answer.append(ball)
+    def show_sightings(self, name: str, sightings: Sequence[Sighting]) -> None:
+        self._answer = _things(name, sightings)
         self._publish()
 
     def clear(self) -> None:
@@ -86,6 +78,22 @@ class Markers:
     def _publish(self) -> None:
         wipe = Marker(action=Marker.DELETEALL)
         self._publisher.publish(MarkerArray(markers=[wipe, *self._memories, *self._places, *self._answer]))
+
+
+def _things(name: str, sightings: Sequence[Sighting]) -> list[Marker]:
+    markers = []
+    for number, sighting in enumerate(sightings):
+        place = sighting.goal
+        if sighting.goal:
+            markers.append(_arrow("goals", number, sighting.goal, _GREEN))
+        if sighting.position and sighting.evidence.pose:
+            place = Pose(sighting.evidence.pose.frame_id, sighting.position)
+            ball = _marker("things", number, Marker.SPHERE, place, _ORANGE)
+            ball.scale = Vector3(x=0.2, y=0.2, z=0.2)
+            markers.append(ball)
+        if place and name.strip():
+            markers.append(_label("thing_names", number, place, name, _ORANGE))
+    return markers
 
 
 def _arrow(namespace: str, number: int, pose: Pose, colour: ColorRGBA) -> Marker:

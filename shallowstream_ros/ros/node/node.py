@@ -16,7 +16,6 @@ from rclpy.parameter import Parameter
 from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
 from shallowstream_ros.printable import printable, printable_lines
-from shallowstream_ros.requests import Place, Watch
 from shallowstream_ros.ros.node.access import Access
 from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.ros.node.arguments import NODE_NAME, Arguments
@@ -177,11 +176,9 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
             return
         with suppress(ShallowStreamError):  # Busy, or being cleaned up: the next call tries again.
             if not self._watches_announced:
-                await self._requests.update_watches(Watch())
+                await self._requests.announce_watches()
                 self._watches_announced = True
             if self._markers.due(health.memory):
                 posed = await self._bridge.wait(self._bridge.start(partial(memory.posed, MAX_MEMORIES)))
                 self._markers.show_memories(posed, health.memory)
-                self._markers.show_places(
-                    await self._bridge.wait(self._bridge.start(partial(memory.place, Place())))
-                )
+                await self._requests.draw_places()

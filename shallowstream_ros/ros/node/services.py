@@ -13,17 +13,31 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import QoSProfile
 
-from shallowstream_ros import action, msg, srv
+from shallowstream_ros import action, msg
 from shallowstream_ros.errors import CancelledError, ShallowStreamError
 from shallowstream_ros.printable import printable_lines
-from shallowstream_ros.requests import MAX_TIMEOUT, MAX_TOKENS, Place, Watch
+from shallowstream_ros.requests import (
+    MAX_TIMEOUT,
+    MAX_TOKENS,
+    BaseRequest,
+    Find,
+    Forget,
+    Place,
+    Query,
+    Reply,
+    Search,
+    Thin,
+    Watch,
+)
 from shallowstream_ros.ros import from_ros, to_ros
+from shallowstream_ros.ros.endpoints import ENDPOINTS
 from shallowstream_ros.ros.node.access import Access
 from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.host import EngineHost
 from shallowstream_ros.ros.node.markers import Markers
-from shallowstream_ros.types import Alert, Answer
+from shallowstream_ros.ros.node.pictures import Pictures
+from shallowstream_ros.types import Answer
 
 REQUEST_QOS = QoSProfile(depth=512)
 """With ROS's default depth of 10, a flood would be lost in silence and not refused with BUSY."""
@@ -48,17 +62,12 @@ class Services:
         self._access = access
         self._goals: dict[bytes, Future[Answer]] = {}
         self._timing = node.create_publisher(msg.Timing, "~/timing", 10)
+        self._pictures = Pictures(node)
         group = ReentrantCallbackGroup()
-        for kind, name, handler in [
-            (srv.Query, "~/query", self._query),
-            (srv.Search, "~/search", self._search),
-            (srv.Find, "~/find", self._find),
-            (srv.Place, "~/place", self._place),
-            (srv.Forget, "~/forget", self._forget),
-            (srv.Watch, "~/watch", self._watch),
-        ]:
+        for kind, endpoint in ENDPOINTS.items():
+            serve = self._guarded(partial(self._serve, kind))
             node.create_service(
-                kind, name, self._guarded(handler), qos_profile=REQUEST_QOS, callback_group=group
+                endpoint.service, f"~/{endpoint.name}", serve, qos_profile=REQUEST_QOS, callback_group=group
             )
         self._action = ActionServer(
             node,
@@ -77,10 +86,11 @@ class Services:
     def close(self) -> None:
         self._action.destroy()
 
-    async def update_watches(self, request: Watch) -> list[Alert]:
-        watches = await self._run(partial(self._engine.require().watch, request))
-        self._alerts.follow(watches)
-        return list(watches)
+    async def announce_watches(self) -> None:
+        self._alerts.follow(await self._call(Watch()))
+
+    async def draw_places(self) -> None:
+        self._markers.show_places(await self._call(Place()))
 
     def _guarded(self, handler: Handler) -> Callable[[Any, Any], Awaitable[Any]]:
         async def serve(request: Any, reply: Any) -> Any:
@@ -95,79 +105,70 @@ class Services:
 
         return serve
 
-    async def _run(self, work: Callable[[], Awaitable[Any]]) -> Any:
-        return await self._bridge.wait(self._bridge.start(work))
+    async def _call(self, request: BaseRequest[Reply]) -> Reply:
+        return await self._bridge.wait(self._bridge.start(partial(self._engine.require().call, request)))
 
-    def _now_ns(self) -> int:
-        return int(self._node.get_clock().now().nanoseconds)
-
-    def _announce(self, answer: Answer) -> msg.Answer:
-        message = to_ros.answer(answer, self._now_ns())
-        self._timing.publish(message.timing)
-        self._markers.show_answer(message.text, answer.evidence)
-        return message
-
-    async def _query(self, request: srv.Query.Request, reply: srv.Query.Response) -> None:
-        query = from_ros.query(request)
-        reply.answer = self._announce(await self._run(partial(self._engine.require().ask, query)))
-
-    async def _search(self, request: srv.Search.Request, reply: srv.Search.Response) -> None:
-        search = from_ros.search(request)
-        result = await self._run(partial(self._engine.require().search, search))
-        reply.found, reply.seen = bool(result.found), float(result.seen)
-        reply.indexed_until = to_ros.time(result.indexed_until_ns)
-        reply.evidence = [to_ros.evidence(item) for item in result.evidence]
-        reply.timing = to_ros.timing(result.timing, self._now_ns())
-
-    async def _find(self, request: srv.Find.Request, reply: srv.Find.Response) -> None:
-        find = from_ros.find(request)
-        result = await self._run(partial(self._engine.require().find, find))
-        reply.indexed_until = to_ros.time(result.indexed_until_ns)
-        reply.sightings = [to_ros.sighting(item) for item in result.sightings]
-        reply.timing = to_ros.timing(result.timing, self._now_ns())
-        self._markers.show_sightings(find.text, result.sightings)
-
-    async def _place(self, request: srv.Place.Request, reply: srv.Place.Response) -> None:
-        place, memory = from_ros.place(request), self._engine.require()
-        if place.name:
-            self._access.check_place(place, await self._run(partial(memory.place, Place())))
-        places = await self._run(partial(memory.place, place))
-        reply.places = [to_ros.named_place(place.name, place.pose, place.radius) for place in places]
-        self._markers.show_places(places)
-
-    async def _forget(self, request: srv.Forget.Request, reply: srv.Forget.Response) -> None:
-        self._access.check_loss("forgetting")
-        scope = from_ros.scope(request.scope)
+    async def _serve(self, kind: type[BaseRequest[Any]], message: Any, response: Any) -> None:
+        request = from_ros.read(message, kind)
+        await self._check_access(request)
         try:
-            reply.removed = int(
-                await self._run(partial(self._engine.require().forget, scope, request.everything))
-            )
+            reply = await self._call(self._pictures.with_images(request))
         finally:
-            self._markers.clear()  # an answer that ended just before may have been drawn since
-        # Forgetting everything takes the places and the watches too. A busy engine must not hide the success.
-        with suppress(ShallowStreamError):
-            await self.update_watches(Watch())
-            self._markers.show_places(await self._run(partial(self._engine.require().place, Place())))
-
-    async def _watch(self, request: srv.Watch.Request, reply: srv.Watch.Response) -> None:
-        watch = from_ros.watch(request)
-        if any(alert.name == watch.name for alert in await self.update_watches(Watch())):
-            self._access.check_watch_change(watch)
-        reply.watches = [to_ros.alert(item) for item in await self.update_watches(watch)]
+            if isinstance(request, Forget):  # one that fails may have erased a part
+                await self._redraw()
+        self._respond(request, reply, response)
 
     async def _ask(self, goal: Any, result: action.Ask.Result) -> None:
         def feed(stage: str, text: str) -> None:
             goal.publish_feedback(action.Ask.Feedback(stage=stage, text=text.replace("\0", "")))
 
-        query = from_ros.query(goal.request)
+        query = from_ros.read(goal.request, Query)
         if goal.is_cancel_requested:
             raise CancelledError("the request was cancelled")
         key = bytes(goal.goal_id.uuid)
-        self._goals[key] = self._bridge.start(partial(self._engine.require().ask, query, feed))
+        ask = partial(self._engine.require().call, self._pictures.with_images(query), feed)
+        self._goals[key] = self._bridge.start(ask)
         try:
-            result.answer = self._announce(await self._bridge.wait(self._goals[key]))
+            self._respond(query, await self._bridge.wait(self._goals[key]), result)
         finally:
             del self._goals[key]
+
+    async def _check_access(self, request: BaseRequest[Any]) -> None:
+        match request:
+            case Forget():
+                self._access.check_loss("forgetting")
+            case Thin():
+                self._access.check_loss("thinning")
+            case Place() if request.name:
+                self._access.check_place(request, await self._call(Place()))
+            case Watch() if any(alert.name == request.name for alert in await self._call(Watch())):
+                self._access.check_watch_change(request)
+
+    def _respond(self, request: BaseRequest[Any], reply: Any, response: Any) -> None:
+        """Fill in the response, and show the reply on the topics."""
+        to_ros.fill_reply(response, self._pictures.show(request, reply), ENDPOINTS[type(request)])
+        now = self._node.get_clock().now().to_msg()
+        match request:
+            case Query():
+                response.answer.timing.header.stamp = now
+                self._timing.publish(response.answer.timing)
+                self._markers.show_answer(response.answer.text, reply.evidence, reply.sightings)
+            case Find():
+                response.timing.header.stamp = now
+                self._markers.show_sightings(request.text, reply.sightings)
+            case Search():
+                response.timing.header.stamp = now
+            case Place():
+                self._markers.show_places(reply)
+            case Watch():
+                self._alerts.follow(reply)
+
+    async def _redraw(self) -> None:
+        """Forgetting everything takes the places and the watches too."""
+        self._markers.clear()  # an answer that ended just before may have been drawn since
+        with suppress(ShallowStreamError):  # a busy engine must not hide how the forgetting went
+            await self.announce_watches()
+            await self.draw_places()
 
     async def _execute(self, goal: Any) -> action.Ask.Result:
         """Every goal is accepted, since a rejection could not say why."""

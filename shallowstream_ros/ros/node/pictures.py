@@ -1,0 +1,70 @@
+"""Publishes, on ~/evidence/compressed, the best frame of each answer or find, with its box drawn."""
+
+from array import array
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import cv2
+import numpy as np
+from rclpy.node import Node
+from sensor_msgs.msg import CompressedImage
+
+from shallowstream_ros.requests import BaseRequest, Find, Query
+from shallowstream_ros.ros import to_ros
+from shallowstream_ros.store.images import DamagedImageError, decode_jpeg, encode_jpeg
+from shallowstream_ros.types import Evidence, Picture
+
+_ORANGE = (255, 128, 25)
+_LINE = 3
+
+
+class Pictures:
+    """The topic keeps nothing for late subscribers, so no picture outlives its being forgotten."""
+
+    def __init__(self, node: Node) -> None:
+        self._publisher = node.create_publisher(CompressedImage, "~/evidence/compressed", 1)
+
+    def with_images(self, request: BaseRequest[Any]) -> BaseRequest[Any]:
+        """Return the request, asking for pictures too while anything subscribes."""
+        if isinstance(request, Query | Find) and self._publisher.get_subscription_count():
+            return replace(request, include_images=True)
+        return request
+
+    def show(self, request: BaseRequest[Any], reply: Any) -> Any:
+        """Publish a reply's picture, and return the reply without those that its caller did not ask for."""
+        if isinstance(request, Query) and reply.evidence:
+            self._publish(reply.evidence[0])
+            if not request.include_images:
+                return replace(reply, evidence=tuple(replace(frame, image=None) for frame in reply.evidence))
+        if isinstance(request, Find) and reply.sightings:
+            self._publish(reply.sightings[0].evidence)
+            if not request.include_images:
+                bare = [
+                    replace(seen, evidence=replace(seen.evidence, image=None)) for seen in reply.sightings
+                ]
+                return replace(reply, sightings=tuple(bare))
+        return reply
+
+    def _publish(self, frame: Evidence) -> None:
+        if not (frame.image and self._publisher.get_subscription_count()):
+            return
+        with suppress(DamagedImageError):  # the reply is still worth giving
+            jpeg = encode_jpeg(with_box(decode_jpeg(frame.image), frame))
+            header = to_ros.header(frame.stamp_ns, frame.frame_id)
+            self._publisher.publish(CompressedImage(header=header, format="jpeg", data=array("B", jpeg)))
+
+
+def with_box(upright: Picture, frame: Evidence) -> Picture:
+    """Draw a frame's region, which is in the camera's own pixels, on its upright and smaller picture."""
+    box, turns = frame.region, frame.rotation // 90
+    if not (box.width and box.height):
+        return upright
+    picture = np.rot90(upright, turns).copy()
+    scale = picture.shape[1] / frame.width
+    left, top, right, bottom = (
+        round(scale * edge)
+        for edge in (box.x_offset, box.y_offset, box.x_offset + box.width, box.y_offset + box.height)
+    )
+    cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), _ORANGE, _LINE)
+    return np.rot90(picture, -turns).copy()

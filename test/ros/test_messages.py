@@ -1,0 +1,123 @@
+"""Python, JSON and ROS carry the same requests and replies. test_mcp.py adds the agent's side."""
+
+from dataclasses import MISSING, fields, is_dataclass
+
+import pytest
+from rclpy.serialization import deserialize_message, serialize_message
+
+from shallowstream_ros import action, msg, requests, srv, types
+from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.ros import from_ros, to_ros
+from shallowstream_ros.ros.endpoints import ENDPOINTS
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.types import SECOND, Verdict
+
+NOW = 1_700_000_000 * SECOND + 1
+POSE = types.Pose("map", (1.0, 2.0, 3.0), (0.5, 0.5, 0.5, 0.5))
+FRAME = types.Evidence(
+    *(2**40, 2, "/front", "lens", 640, 480, NOW, NOW + 5, 12.3, 7, 0.5, True, POSE),
+    *(types.Region(1, 2, 3, 4), b"jpeg", 270, "north"),
+)
+SEEN = types.Sighting(
+    FRAME, NOW - 1, NOW + 1, 0.75, "north", "dock", (4.0, 5.0, 6.0), POSE, "far", 9, True, NOW
+)
+GAP = types.Gap("/front", NOW, NOW + SECOND, "dropped", 12.3, 0.1, "north")
+TIMING = types.Timing(1, 2, 3, 4, 5, 6)
+LEFT_OUT = ("south: damaged",)
+SCOPE = requests.Scope(("/front",), (2**40,), NOW, NOW + 1, 2.5, (1.0, 2.0, 3.0), "map", 1.5, ("north",))
+EXCHANGES = [
+    (
+        requests.Query("Was it 红?", ("a", "b"), SCOPE, requests.Retrieval.NEVER, 3, 4, True, 5.0, "a mug"),
+        types.Answer(
+            *("Yes.", 1, True, 2.5, True, 0.25, NOW, (FRAME,), TIMING, LEFT_OUT, Verdict.UNKNOWN, 0.75),
+            *("whether", ("blue",), (SEEN,), 3, (GAP,), "a mug"),
+        ),
+    ),
+    (
+        requests.Search("a mug", SCOPE, requests.Order.LATEST, 3, True),
+        types.SearchResult(True, 0.25, NOW, (FRAME,), TIMING, LEFT_OUT, 3),
+    ),
+    (
+        requests.Find("a mug", b"png", SCOPE, requests.Order.NEAREST, 3, True, 5.0),
+        types.FindResult(NOW, (SEEN,), TIMING, LEFT_OUT, Verdict.NO, 3, (GAP,)),
+    ),
+    (requests.Place("dock", POSE, 1.5, True), [types.NamedPlace("dock", POSE, 1.5)]),
+    (requests.Watch("cat", "a cat", ("/front",), 2.5), [types.Alert("cat", "a cat", True, 0.5, FRAME, True)]),
+    (requests.Forget(SCOPE, True), 5),
+    (requests.Thin(10.1), 5),
+    (requests.WaitUntilIndexed(5.0), None),
+]
+ENVELOPE = {"status", "header"}
+"""What ROS puts around a reply. Elsewhere a failure is an error, and a stamp is the evidence's."""
+RESTATED = {types.Evidence: {"position", "time"}}
+"""What JSON says twice, for easier reading, as `partial` restates `left_out`."""
+
+
+def sent(message):
+    return deserialize_message(serialize_message(message), type(message))
+
+
+def within(value):
+    """Yield each dataclass in a value."""
+    if is_dataclass(value):
+        yield value
+        value = list(vars(value).values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            yield from within(item)
+
+
+def test_the_samples_set_every_field_of_every_request():
+    assert {type(request) for request, _ in EXCHANGES} == set(requests.BaseRequest.__subclasses__())
+    for value in within(EXCHANGES):
+        for field in fields(value):
+            assert field.default is MISSING or getattr(value, field.name) != field.default, field.name
+
+
+@pytest.mark.parametrize(("asked", "reply"), EXCHANGES, ids=[type(asked).__name__ for asked, _ in EXCHANGES])
+def test_a_request_and_its_reply_cross_the_wire_whole(asked, reply):
+    endpoint = ENDPOINTS[type(asked)]
+    assert from_ros.read(sent(to_ros.fill(endpoint.service.Request(), asked)), type(asked)) == asked
+    response = endpoint.service.Response()
+    to_ros.fill_reply(response, reply, endpoint)
+    assert from_ros.read_reply(sent(response), endpoint) == reply
+
+
+def test_no_message_has_a_field_that_json_lacks_or_the_other_way_round():
+    responses = {types.SearchResult: srv.Search.Response, types.FindResult: srv.Find.Response}
+    for value in within([reply for _, reply in EXCHANGES]):
+        if kind := responses.get(type(value)) or getattr(msg, type(value).__name__, None):
+            in_json = to_json(value).keys() - RESTATED.get(type(value), set()) - {"partial"}
+            assert kind.get_fields_and_field_types().keys() - ENVELOPE == in_json
+
+
+def test_no_request_has_a_field_that_the_node_would_pass_over():
+    assert action.Ask.Goal.get_fields_and_field_types() == srv.Query.Request.get_fields_and_field_types()
+    for kind, endpoint in ENDPOINTS.items():
+        if kind is not requests.Place:  # whose message nests its fields
+            assert set(endpoint.service.Request.get_fields_and_field_types()) == {
+                f.name for f in fields(kind)
+            }
+
+
+def test_the_verdicts_have_the_same_numbers_and_names():
+    for verdict in Verdict:
+        assert getattr(msg.Answer, verdict.name) == getattr(srv.Find.Response, verdict.name) == verdict
+    assert to_json(list(Verdict)) == [None, "yes", "no", "unknown"]
+
+
+def test_what_is_not_known_stays_so():
+    bare = types.Sighting(types.Evidence(1, 1, "/front", "", 4, 3, 1, 1, 0.0), 1, 1, 0.5)
+    assert from_ros.read(sent(to_ros.fill(msg.Sighting(), bare)), types.Sighting) == bare
+    assert from_ros.read(to_ros.fill(msg.Alert(), types.Alert("a", "b")), types.Alert) == types.Alert(
+        "a", "b"
+    )
+    with pytest.raises(InvalidError, match="needs the place's coordinate frame"):
+        to_ros.fill(srv.Place.Request(), requests.Place("dock", types.Pose("", (0, 0, 0))))
+
+
+def test_headers_say_when_and_in_which_frame():
+    seen = to_ros.fill(msg.Sighting(), SEEN)
+    assert seen.position.header == seen.evidence.pose.header == to_ros.header(NOW, "map")
+    assert (seen.evidence.image.header, seen.evidence.image.format) == (to_ros.header(NOW, "lens"), "jpeg")
+    assert seen.goal.header == to_ros.header(0, "map")
