@@ -28,3 +28,7 @@ uint64 thing
 bool gone
 # When its spot was last looked at. Zero where that is not known.
 builtin_interfaces/Time checked
+# Why there is no position. Empty where there is one.
+string no_position
+# Metres along the floor from the goal to the position. 0 without both.
+float32 goal_distance

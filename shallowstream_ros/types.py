@@ -222,6 +222,10 @@ class Sighting:
     """Whether its spot has since been in view without it."""
     checked_ns: int = 0
     """When its spot was last looked at."""
+    no_position: str = ""
+    """Why there is no position, if there is none."""
+    goal_distance: float = 0.0
+    """Metres along the floor from the goal to the position; 0 without both."""
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,13 @@ FRAME = types.Evidence(
     *(types.Region(1, 2, 3, 4), b"jpeg", 270, "north"),
 )
 SEEN = types.Sighting(
-    FRAME, NOW - 1, NOW + 1, 0.75, "north", "dock", (4.0, 5.0, 6.0), POSE, "far", 9, True, NOW
+    *(FRAME, NOW - 1, NOW + 1, 0.75, "north", "dock", (4.0, 5.0, 6.0), POSE),
+    no_goal="far",
+    thing=9,
+    gone=True,
+    checked_ns=NOW,
+    no_position="dark",
+    goal_distance=1.5,
 )
 GAP = types.Gap("/front", NOW, NOW + SECOND, "dropped", 12.3, 0.1, "north")
 TIMING = types.Timing(1, 2, 3, 4, 5, 6)
