@@ -53,7 +53,7 @@ def test_index_search_ask_forget_and_info(run, source, tiny_model, tmp_path):
     assert Image.open(found["evidence"][0]["image"]).size == (160, 120)
     answer = run("ask", memory, "Which?", "--choice", "tea", "--choice", "milk", "--id", 5, "--json")
     assert (answer["text"], answer["evidence"][0]["id"]) == (["tea", "milk"][answer["choice"]], 5)
-    assert "11.0 s" in run("ask", memory, "What now?", "--retrieval", "never", "--max-tokens", 2)
+    assert "11.0 s" in run("ask", memory, "What do you see?", "--retrieval", "never", "--max-tokens", 2)
 
     assert run("forget", memory, "--last-seconds", 1.5, "--json") == {"removed": 2}
     assert run("info", memory, "--json")["keyframes"] == 10
