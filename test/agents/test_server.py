@@ -2,6 +2,7 @@
 
 import io
 import json
+import signal
 import subprocess
 import sys
 import threading
@@ -20,12 +21,23 @@ from shallowstream_ros.engine import engine
 from shallowstream_ros.engine.folder_backend import FolderBackend
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.requests import Query
+from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.database import Database
 from shallowstream_ros.types import SECOND, Frame, Pose
 
 START_NS = 1_700_000_000_123_456_789
 PICTURES = np.random.default_rng(0).integers(0, 256, (20, 4, 6, 3), np.uint8).repeat(16, 1).repeat(16, 2)
+HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "t", "version": "1"},
+    },
+}
 
 
 @pytest.fixture(scope="module")
@@ -82,6 +94,18 @@ def test_ask_gives_the_librarys_answer_with_its_pictures(agent, memory):
     assert images == [evidence.image for evidence in expected.evidence]
     assert ids(agent.call("ask", question="What is this?", retrieval="never")[0]) == [20]
     assert ids(agent.call("ask", question="What is this?", ids=[7])[0]) == [7]
+
+
+def test_ask_gives_every_field_with_the_goal_and_takes_a_follow_up(agent, memory):
+    result, _ = agent.call("ask", question="Take me to the backpack")
+    expected = to_json(memory.ask("Take me to the backpack"))
+    assert result.keys() == expected.keys()
+    assert result["sightings"][0]["goal"] == expected["sightings"][0]["goal"] is not None
+    then, _ = agent.call(
+        "ask", question="When did you see it?", subject=result["subject"], ids=ids(result)[:1]
+    )
+    assert "backpack" in then["understood"] and ids(then)[0] == ids(result)[0]
+    assert agent.call("ask", question="Did you see a backpack tomorrow?")[0]["verdict"] == "unknown"
 
 
 def test_search_by_text(agent, memory):
@@ -169,7 +193,7 @@ def test_a_cancelled_question_frees_the_memory(memory, monkeypatch):
 
     monkeypatch.setattr(LocalAnswerer, "generate", endless)
     with connect(Server(FolderBackend(memory.shared.settings))) as agent:
-        question = agent.start("ask", question="Go on.", retrieval="never")
+        question = agent.start("ask", question="What do you see?", retrieval="never")
         assert began.wait(60)
         question.cancel()
         assert agent.call("ask", question="Which?", choices=["this"])[0]["text"] == "this"
@@ -189,12 +213,22 @@ def test_only_the_protocol_reaches_standard_output(tmp_path):
         "import os, shallowstream_ros.engine.folder_backend as folder\n"
         "folder.FolderBackend.start_loading = lambda _: print('from Python') or os.write(1, b'from C')"
     )
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    done = run(
-        tmp_path, prelude=noisy, lines=[{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}]
-    )
+    done = run(tmp_path, prelude=noisy, lines=[HELLO])
     assert json.loads(done.stdout)["result"]["serverInfo"]["name"] == "shallowstream"
     assert done.returncode == 0 and "from Python" in done.stderr and "from C" in done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_server_though_its_input_stays_open(memory, number):
+    unignored = f"import signal; signal.signal({number}, signal.SIG_DFL)"  # as it is under nohup or `&`
+    server = command(memory.shared.settings.memory_dir, prelude=unignored)
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([server.command, *server.args], text=True, **pipes) as process:
+        print(json.dumps(HELLO), file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["id"] == 1
+        process.send_signal(number)
+        assert process.wait(60) == 128 + number
+        assert "Traceback" not in process.stderr.read()
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,10 @@ def test_index_search_ask_forget_and_info(run, source, tiny_model, tmp_path):
         (["index", "x", "--memory", "m", "--max-rate", "-1"], 1, "max_rate cannot be -1"),
         (["ask", "nowhere", "Why?"], 1, "there is no memory in nowhere"),
         (["ask", "nowhere", " "], 1, "question is empty"),
+        (["ask"], 2, "give DIR or --node"),
+        (["ask", "m", "what", "now"], 2, "'now' is an argument too many"),
+        (["forget", "m", "--node", "robot", "--everything"], 2, "DIR or --node, not both"),
+        (["find", "--node", "robot", "--device", "cpu"], 2, "engine settings need a DIR"),
         (["forget", "nowhere", "--everything"], 1, "there is no memory"),
         (["search", "m", "--near", "1,2"], 2, "--near and --radius go together"),
         (["search", "m", "--start", "noon"], 2, "'noon' is not a stamp"),
@@ -168,6 +172,9 @@ def test_find_and_place(run, source, tiny_model, tmp_path):
     ]
     assert (seen["evidence"]["offset"], seen["has_position"], seen["position"]) == (5, False, None)
     assert "confidence" in run("find", memory, "a mug") and run("find", memory, "--json")["sightings"]
+    assert run("find", memory, "a person with no hat").startswith("I cannot tell")
+    then = run("ask", memory, "When did you see it?", "--subject", "a mug", "--id", 3, "--json")
+    assert ("mug" in then["understood"], then["evidence"][0]["id"]) == (True, 3)
     assert "pose is not known" in run("place", memory, "Küche", status=1)
     assert "1.0, 2.0 in map  3 m" in run("place", memory, "Küche", "--at", "1,2", "--radius", 3)
     assert [p["name"] for p in run("place", memory, "KÜCHE", "--at", "0,0", "--json")["places"]] == ["KÜCHE"]

@@ -45,12 +45,14 @@ def test_watches_and_their_state_survive_a_restart(tiny_model, tmp_path, monkeyp
     with open_memory(tiny_model, tmp_path) as memory:
         memory.watch(Watch("door'; --", "an open door", cameras=["rear"]), alerts.append)
         memory.index([at(0, 0, "/front"), at(1, 1, "/rear"), at(2, 2, "/rear")])
-    assert [(alert.active, alert.evidence.camera) for alert in alerts] == [(True, "/rear")]
+    # Between the first two frames the watch may be unknown, since nothing has come from its camera.
+    assert [alert.evidence.camera for alert in alerts if alert.active] == ["/rear"] and alerts[-1].active
+    alerts.clear()
     with open_memory(tiny_model, tmp_path) as memory:
         (kept,) = memory.watch(on_alert=alerts.append)
         assert (kept.name, kept.active, kept.evidence.id) == ("door'; --", True, 2)
         assert memory.watch(Watch("door'; --")) == []
-        assert alerts[1:] == [Alert("door'; --", "an open door")]
+        assert alerts == [Alert("door'; --", "an open door")]
         with pytest.raises(InvalidError, match="no watch 'gone'"):
             memory.watch(Watch("gone"))
 

@@ -24,6 +24,8 @@ RELIABLE = QoSProfile(depth=100)
 BEST_EFFORT = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 PATIENCE = 180
+DESCRIBE = "Describe the view."
+"""Within a span of time, this is answered in words that stream, however long ago the last frame came."""
 
 _stamps = itertools.count(1_700_000_000 * SECOND, 2 * SECOND)
 _seeds = itertools.count()

@@ -35,6 +35,8 @@ def test_reading_refuses_to_forget(node):
     for arguments in ({"everything": True}, {"scope": Scope(cameras=["gate"])}):
         with pytest.raises(InvalidError, match="forgetting is refused, since remote_access is read"):
             node.client.forget(**arguments)
+    with pytest.raises(InvalidError, match="thinning is refused, since remote_access is read"):
+        node.client.thin(1)
     assert len(kept(node, "gate")) == 3
 
 

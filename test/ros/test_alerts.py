@@ -32,4 +32,6 @@ def test_a_late_subscriber_gets_each_watchs_state_and_no_history(robot):
         robot.do(alerts.publish, Alert("door", "an open door"))
         until(lambda: len(heard) == 3)
         assert states(heard)[2] == ("door", False)
+        robot.do(alerts.publish, Alert("cat", "a cat", unknown=True))
+        until(lambda: heard[-1].unknown)
         until(lambda: robot.do(alerts.tidy) or late.node.count_publishers(topic) == 2)

@@ -5,7 +5,7 @@ import threading
 import anyio
 import pytest
 from action_msgs.msg import GoalStatus, GoalStatusArray
-from ros.robot import LATCHED, until
+from ros.robot import DESCRIBE, LATCHED, until
 from visualization_msgs.msg import MarkerArray
 
 from shallowstream_ros import Find, NamedPlace, Place, Pose, Watch
@@ -15,7 +15,8 @@ from shallowstream_ros.ros import from_ros
 from shallowstream_ros.ros.client import AsyncClient, Client
 from shallowstream_ros.types import Answer
 
-ENDLESS = Query("Describe it.", max_tokens=1024)
+EVER = Scope(cameras=["front"], last_seconds=1e9)
+ENDLESS = Query(DESCRIBE, scope=EVER, max_tokens=1024)
 FRONT = Scope(cameras=["front"])
 
 
@@ -26,18 +27,18 @@ def newest_goal(statuses):
 
 def test_streamed_text_adds_up_to_the_answer(stocked_node):
     pieces = []
-    answer = stocked_node.client.ask(Query("Describe it.", scope=FRONT, max_tokens=20), pieces.append)
+    answer = stocked_node.client.ask(Query(DESCRIBE, scope=EVER, max_tokens=20), pieces.append)
     assert isinstance(answer, Answer)
     assert len(pieces) > 1
     assert "".join(pieces).strip() == answer.text
-    assert stocked_node.client.ask(Query("Describe it.", scope=FRONT, max_tokens=20)).text == answer.text
+    assert stocked_node.client.ask(Query(DESCRIBE, scope=EVER, max_tokens=20)).text == answer.text
 
 
 def test_refusals_are_the_librarys_errors(stocked_node):
     with pytest.raises(InvalidError, match="everything"):
         stocked_node.client.forget()
     with pytest.raises(TimedOutError):
-        stocked_node.client.ask(Query("Describe it.", max_tokens=1024, timeout=0.001))
+        stocked_node.client.ask(Query(DESCRIBE, scope=EVER, max_tokens=1024, timeout=0.001))
     with pytest.raises(InvalidError, match="not a valid node name"):
         Client("my node")
     with Client("nobody", wait=0.1) as client, pytest.raises(NotReadyError, match="no node /nobody"):
@@ -66,10 +67,11 @@ def test_the_async_client_streams_on_its_loop_and_cancels(stocked_node, robot):
         async with AsyncClient("shared") as client:
             await client.wait_until_ready()
             assert len((await client.search(Search(scope=FRONT))).evidence) == 3
+            await client.wait_until_indexed()
             assert await client.watch() == []
             with pytest.raises(InvalidError, match="nothing was forgotten"):
                 await client.forget(Scope(ids=[10**9]))
-            await client.ask("Describe it.", lambda _: threads.add(threading.current_thread()))
+            await client.ask("What do you see?", lambda _: threads.add(threading.current_thread()))
             with anyio.CancelScope() as scope:
                 await client.ask(ENDLESS, lambda _: scope.cancel())
             assert scope.cancelled_caught

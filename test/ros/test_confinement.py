@@ -135,3 +135,21 @@ def test_a_replay_stays_on_its_machine(computers, tmp_path, options, heard):
         assert "/images" in laptop.peer("listen", "/images", "/image_raw")
         topics = robot.peer("listen", "/image_raw", "/images", ROS_STATIC_PEERS=laptop.address)
     assert topics == (["/image_raw", "/images"] if heard else ["/image_raw"])
+
+
+def test_mcp_reaches_a_node_on_another_computer_only_with_remote_access(computers):
+    pytest.importorskip("mcp")
+    from agents.calls import command, connect
+
+    robot, laptop = computers
+    with robot.node("open", {**IDLE, "remote_access": "read"}) as node:
+        wait_for_start(node)
+        for options, words in [
+            (["--remote-access", "read"], "not configured"),
+            ([], "no node /open answers"),
+        ]:
+            server = command("--node", "open", *options)
+            server.command, *server.args = [*laptop.prefix(), server.command, *server.args]
+            server.env = laptop.environment()
+            with connect(server, mode="legacy") as agent:
+                assert words in agent.refusal("search")

@@ -1,8 +1,15 @@
 """The wording of the diagnostics."""
 
-from ros.robot import Running, until
+import time
 
-from shallowstream_ros import Gap
+import numpy as np
+import pytest
+from ros.robot import Running, new_picture, next_stamp, raw, until
+from ros.test_parameters import set_parameter
+from sensor_msgs.msg import Image
+
+from shallowstream_ros import Gap, Search
+from shallowstream_ros.errors import TimedOutError
 from shallowstream_ros.ros.node.diagnostics import gap_values
 from shallowstream_ros.types import SECOND
 
@@ -27,3 +34,33 @@ def test_escape_sequences_do_not_reach_the_log():
         assert "such\\x1b[2Jmodel" in node.part("engine", state="failed").message
         until(lambda: node.output().count("such\\x1b[2Jmodel") >= 2)
         assert "\x1b[2J" not in node.output()
+
+
+def test_a_full_memory_stops_says_so_and_carries_on_once_there_is_room(tiny_model, robot):
+    parameters = {"model": str(tiny_model), "max_size_mb": 1, "when_full": "stop", "max_rate": 60}
+    grain = np.random.default_rng(0).integers(0, 128, (512, 768, 3), np.uint8)  # for a large JPEG
+    with Running("stopping", parameters) as node:
+        node.wait_until_ready()
+        camera = robot.publisher(Image, "/image_raw")
+
+        def film():
+            camera.publish(raw(next_stamp(), new_picture().repeat(8, 0).repeat(8, 1) // 2 + grain))
+            return node.part("engine").level == 2
+
+        until(lambda: film() or time.sleep(0.1))
+        assert "raise max_size_mb to carry on, or set when_full to thin" in node.part("engine").message
+        assert node.part("memory").values["thinned_keyframes"] == "0"
+        with pytest.raises(TimedOutError):
+            node.client.wait_until_indexed(0.5)
+        stuck = node.client.search(Search(max_results=1000))
+        assert stuck.pending and node.client.find("").pending and node.client.ask("What did you see?").pending
+
+        assert set_parameter(robot, "max_size_mb", 100, "stopping").successful
+        node.client.wait_until_indexed()
+        caught_up = node.client.search(Search(max_results=1000))
+        assert not caught_up.pending and len(caught_up.evidence) > len(stuck.evidence)
+        assert node.part("engine", "ready").level == 0
+
+        assert node.client.thin(1) > 0
+        assert len(node.client.search(Search(max_results=1000)).evidence) < len(caught_up.evidence)
+        node.part("memory", max_size_mb="1.0")

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from footage import on_disk, on_small_disk
 from ros.robot import LATCHED, Robot, Running, until
-from visualization_msgs.msg import MarkerArray
+from visualization_msgs.msg import Marker, MarkerArray
 
 from shallowstream_ros import msg
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
@@ -41,6 +41,8 @@ def test_alerts_and_markers_are_cleared_even_while_a_reader_holds_the_log(tiny_m
         node.wait_until_ready()
         node.client.ask(Query("What was it?", scope=Scope(ids=[3])))
         assert latest(msg.Alert, "/private/alerts").evidence.pose.pose.position.x == 20
+        assert node.part("watch door", "unknown: no frame has come since the start").level == 1
+        assert latest(msg.Alert, "/private/alerts").unknown
         assert "evidence" in [marker.ns for marker in latest(MarkerArray, "/private/markers").markers]
         with pytest.raises(InvalidError, match="names 'hal', but the cameras are /hall"):
             node.client.forget(Scope(cameras=["hal"]))
@@ -56,6 +58,16 @@ def test_alerts_and_markers_are_cleared_even_while_a_reader_holds_the_log(tiny_m
         assert 20 not in [point.x for marker in markers for point in [*marker.points, marker.pose.position]]
         assert [watch.evidence for watch in node.client.watch()] == [None]
         assert not on_disk(tmp_path, secret) and len(node.client.search(Search()).evidence) == 2
+
+        heard = robot.listen(msg.Alert, "/private/alerts", LATCHED)
+        node.client.place("hall")
+        assert node.client.forget(everything=True) == 2
+        assert [marker.action for marker in latest(MarkerArray, "/private/markers").markers] == [
+            Marker.DELETEALL
+        ]
+        until(lambda: heard and not heard[-1].active)
+        assert (heard[-1].name, heard[-1].unknown, heard[-1].evidence) == ("door", False, msg.Evidence())
+        until(lambda: robot.node.count_publishers("/private/alerts") == 1)  # the one that never publishes
 
 
 def test_a_full_disk_is_named_by_the_cameras_and_forgetting_frees_it(tiny_model, tmp_path):

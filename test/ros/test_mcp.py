@@ -1,12 +1,17 @@
 """`shallowstream mcp` on a running node."""
 
+import json
+
 import pytest
 
 pytest.importorskip("mcp")
 
 from agents.calls import command, connect
 from ros.robot import decoded
+from ros.test_commands import shallowstream
 
+from shallowstream_ros import Find, Query, Scope, Search
+from shallowstream_ros.serialising import to_json
 from shallowstream_ros.types import SECOND
 
 
@@ -23,6 +28,26 @@ def test_the_tools_reach_the_node(stocked_node):
         assert answer["text"] == "ab"[answer["choice"]]
         assert shown == images
         assert agent.refusal("search", cameras=["rear"]).startswith("scope.cameras names 'rear'")
+
+
+def test_the_client_the_agent_and_the_command_get_the_same_reply(stocked_node):
+    def steady(reply):
+        """Leave out the values that change from one call to the next, but not their names."""
+        return reply | {name: None for name in ("timing", "gaps") if name in reply}
+
+    scope = Scope(cameras=["front"])
+    asked = [
+        ("ask", {"question": "Take me to the mug"}, Query("Take me to the mug", scope=scope)),
+        ("find", {"text": "a mug"}, Find("a mug", scope=scope)),
+        ("search", {"text": "a mug"}, Search("a mug", scope, max_results=4)),
+    ]
+    with connect(command("--node", "shared"), mode="legacy") as agent:
+        agent.call("wait_until_indexed")
+        replies = {tool: steady(agent.call(tool, cameras=["front"], **words)[0]) for tool, words, _ in asked}
+    assert replies == {tool: steady(to_json(stocked_node.client.call(request))) for tool, _, request in asked}
+    assert replies["ask"]["sightings"][0]["goal"]["frame_id"] == "map"
+    ended = shallowstream("ask", "--node", "shared", "Take me to the mug", "--camera", "front", "--json")
+    assert steady(json.loads(ended.stdout)) == replies["ask"]
 
 
 def test_tools_that_write_come_only_with_their_flag(stocked_node):

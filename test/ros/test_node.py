@@ -11,11 +11,11 @@ import numpy as np
 import pytest
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
-from ros.robot import Running, new_picture, next_stamp, raw, until
+from ros.robot import DESCRIBE, Running, new_picture, next_stamp, raw, until
 from sensor_msgs.msg import Image
 
 from shallowstream_ros.errors import EmptyError, NotReadyError, ShallowStreamError
-from shallowstream_ros.requests import Query, Search
+from shallowstream_ros.requests import Query, Scope, Search
 from shallowstream_ros.ros.client import Client
 
 EVERYTHING = Search(max_results=1000)
@@ -54,7 +54,7 @@ def test_the_lifecycle_from_unconfigured_to_a_signal_while_idle(tiny_model, robo
         assert change(robot, node, "deactivate")
         until(lambda: not camera.get_subscription_count())
         node.part("engine", "inactive")
-        (frame,) = node.client.ask("Anything?").evidence
+        (frame,) = node.client.ask("What did you see?").evidence
 
         assert change(robot, node, "cleanup")
         with pytest.raises(NotReadyError):
@@ -92,7 +92,9 @@ def test_a_fault_passes_history_thins_and_a_signal_ends_an_answer(tiny_model, ro
 
         pieces = []
         with Client("troubled") as client, ThreadPoolExecutor(1) as pool:
-            asking = pool.submit(client.ask, Query("Describe it.", max_tokens=1024), pieces.append)
+            asking = pool.submit(
+                client.ask, Query(DESCRIBE, scope=Scope(last_seconds=1e9), max_tokens=1024), pieces.append
+            )
             until(lambda: pieces)
             assert_ends_cleanly(node, signal.SIGINT)
             with pytest.raises(ShallowStreamError, match=r"cancelled|went away"):

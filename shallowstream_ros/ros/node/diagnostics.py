@@ -126,6 +126,8 @@ class Diagnostics:
         verdict = OK, "watching"
         if self._rose(f"missed {name}", counts.missed):
             verdict = WARN, "keyframes go unchecked: lower max_rate, keep fewer watches, or use a GPU"
+        elif counts.unknown:
+            verdict = WARN, f"its state is unknown: {counts.unknown}"
         return self._status(f"watch {name}", verdict, asdict(counts))
 
     def _camera(
