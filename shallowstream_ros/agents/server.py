@@ -28,24 +28,25 @@ class Server(MCPServer[None]):
                 yield
 
         super().__init__("shallowstream", instructions=INSTRUCTIONS, lifespan=connected, log_level="WARNING")
-        tools, harmless = Tools(backend), ToolAnnotations(read_only_hint=True, open_world_hint=False)
-        self._arguments = {}
+        self._arguments: dict[str, list[str]] = {}
+        tools = Tools(backend)
+        for tool in (
+            tools.ask,
+            tools.find,
+            tools.search,
+            tools.get_frame,
+            tools.list_places,
+            tools.wait_until_indexed,
+        ):
+            self._offer(tool, ToolAnnotations(read_only_hint=True, open_world_hint=False))
         writing = ToolAnnotations(read_only_hint=False, idempotent_hint=True, open_world_hint=False)
-        offered: list[tuple[Callable[..., Any], ToolAnnotations]] = [
-            (tool, harmless)
-            for tool in (
-                tools.ask,
-                tools.find,
-                tools.search,
-                tools.get_frame,
-                tools.list_places,
-                tools.wait_until_indexed,
-            )
-        ]
-        offered += [(tools.place, writing), (tools.watch, writing)] * writes
-        for tool, annotations in offered:
-            self.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
-            self._arguments[tool.__name__] = list(inspect.signature(tool).parameters)
+        if writes:
+            self._offer(tools.place, writing)
+            self._offer(tools.watch, writing)
+
+    def _offer(self, tool: Callable[..., Any], annotations: ToolAnnotations) -> None:
+        self.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)
+        self._arguments[tool.__name__] = list(inspect.signature(tool).parameters)
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         # The SDK passes over an unknown argument, so a misspelt limit would search everything.

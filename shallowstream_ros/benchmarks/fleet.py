@@ -46,7 +46,7 @@ _ACTOR_BYTES = 2**29
 
 
 @dataclass(frozen=True)
-class Indexing:
+class FleetIndexing:
     """Each list has the figure for one worker, and then for two. Each has one thread."""
 
     speedup: float
@@ -58,7 +58,7 @@ class Indexing:
 
 
 @dataclass(frozen=True)
-class Searching:
+class FleetSearching:
     memories: int
     keyframes: int
     actors: int
@@ -73,7 +73,9 @@ class Searching:
     """The saved indexes."""
 
 
-def bench_indexing(sources: Sequence[Path], settings: Settings, progress: Callable[[str], None]) -> Indexing:
+def bench_indexing(
+    sources: Sequence[Path], settings: Settings, progress: Callable[[str], None]
+) -> FleetIndexing:
     """With no sources, it makes eight recordings of a moving camera."""
     seconds, loaded, keyframes = [], [], 0
     with tempfile.TemporaryDirectory() as name:
@@ -91,7 +93,7 @@ def bench_indexing(sources: Sequence[Path], settings: Settings, progress: Callab
                 keyframes += outcome.report.frames_indexed
             seconds.append(spans[-1][1] - start)
             loaded.append(spans[-1][1] - min(spans)[0])
-    return Indexing(seconds[0] / seconds[1], loaded[0] / loaded[1], seconds, len(recordings), keyframes)
+    return FleetIndexing(seconds[0] / seconds[1], loaded[0] / loaded[1], seconds, len(recordings), keyframes)
 
 
 def bench_searching(
@@ -102,7 +104,7 @@ def bench_searching(
     actors: int,
     budget: int,
     progress: Callable[[str], None],
-) -> list[Searching]:
+) -> list[FleetSearching]:
     """Search fleets of so many memories. All are links to one of synthetic keys, so no disk is waited for."""
     with tempfile.TemporaryDirectory() as name:
         progress(f"making a memory of {each} keyframes")
@@ -126,7 +128,9 @@ def bench_searching(
     return results
 
 
-def _search(folder: Path, probes: Sequence[Probe], actors: int, budget: int, index_bytes: int) -> Searching:
+def _search(
+    folder: Path, probes: Sequence[Probe], actors: int, budget: int, index_bytes: int
+) -> FleetSearching:
     process = psutil.Process()
     with ExitStack() as stack:
         searcher = stack.enter_context(RayShards(LOCAL, actors).open() if actors else closing(Shard(_CPU)))
@@ -149,7 +153,7 @@ def _search(folder: Path, probes: Sequence[Probe], actors: int, budget: int, ind
             for child in process.children(recursive=True)
             if "".join(child.cmdline()).startswith("ray::_Actor")
         ]
-        return Searching(
+        return FleetSearching(
             *(len(store.members), len(history), actors, open_s, statistics.median(times)),
             *((process.memory_info().rss - before) / 2**20, sum(theirs) / 2**20, index_bytes / 2**20),
         )

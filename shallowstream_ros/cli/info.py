@@ -34,7 +34,7 @@ def command(memory_dir: Path, as_json: bool) -> None:
     if as_json:
         print_json(info)
         return
-    more = f" and {len(info.sources) - _MOST_NAMED} more" * (len(info.sources) > _MOST_NAMED)
+    more = f" and {len(info.sources) - _MOST_NAMED} more" if len(info.sources) > _MOST_NAMED else ""
     print_table(
         [
             ("model", info.model),

@@ -11,14 +11,16 @@ _KEY_WIDTH = 512
 
 
 @dataclass(frozen=True)
-class Example:
+class GateExample:
     text: str
     history: bool
     states: list[Tensor]
     named: Tensor  # for each token, whether it names something that a frame could show
 
 
-def fit_centred(frames: Sequence[list[Tensor]], examples: Sequence[Example], depth: int) -> dict[str, Tensor]:
+def fit_centred(
+    frames: Sequence[list[Tensor]], examples: Sequence[GateExample], depth: int
+) -> dict[str, Tensor]:
     named = torch.cat([example.named for example in examples])
     seen = normalize(torch.cat([states[depth] for states in frames]), dim=-1)
     words = normalize(torch.cat([example.states[depth] for example in examples])[named], dim=-1)

@@ -3,9 +3,9 @@
 import time
 from functools import cached_property
 
+from shallowstream_ros.engine.cpu_share import CpuShare
 from shallowstream_ros.engine.loop import Lane, Loop
 from shallowstream_ros.engine.parts import Parts
-from shallowstream_ros.engine.share import CpuShare
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import FullError, InvalidError
 from shallowstream_ros.steps import Steps

@@ -9,11 +9,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from shallowstream_ros.engine.share import CpuShare
+from shallowstream_ros.engine.cpu_share import CpuShare
 from shallowstream_ros.faults import Faults, explain
 from shallowstream_ros.steps import Steps
 
 _HEAD_START = 2.0  # seconds for which requests have the model to themselves
+_MOST_DEBT = 0.5  # seconds of requests that the lanes can be owed a share of
+_REQUESTS_PER_LANE = 3  # seconds of requests for each second of the lanes, while both have work
 _RETRY = 1.0
 _TICK = 0.25
 
@@ -65,7 +67,8 @@ class Loop:
         self._lanes = lanes
         self._faults = faults
         self._share = share
-        self._owed = -_HEAD_START  # seconds of requests that background work has had no share of
+        self._debt_to_lanes = -_HEAD_START
+        """Seconds of requests that the lanes have had no share of. Above 0, a lane goes before a request."""
 
     def jobs(self) -> list[Job]:
         queues = (self.quick, self.forgetting, self.questions, self.waits)
@@ -94,34 +97,48 @@ class Loop:
                 steps.close()
 
     def _step(self, strict: bool) -> bool:
-        start = time.monotonic()
-        queues = (self.quick, self.forgetting, self.questions)
-        jobs = next(
-            (queue for queue in queues if queue and (queue[0].future.done() or _awake(queue[0]))), None
-        )
+        """Advance one request or one lane. Returns False if none can."""
+        jobs = self._most_urgent_queue()
         late = jobs is self.questions and any(lane.late() for lane in self._lanes)
-        self._owed = max(self._owed, -_TICK) if late else self._owed
-        lanes = [] if jobs and self._owed <= 0 else [lane for lane in self._lanes if self._due(lane, strict)]
-        lanes = [lane for lane in lanes if not lane.spare] or (
-            lanes if not jobs and self._share.has_room() else []
-        )
-        if lanes:
-            lane = min(lanes, key=lambda lane: lane.used)
+        if late:
+            self._debt_to_lanes = max(self._debt_to_lanes, -_TICK)
+        lane = self._next_lane(bool(jobs), strict)
+        start = time.monotonic()
+        if lane:
             self._advance(lane, strict)
-            spent = time.monotonic() - start
-            for other in self._lanes:  # an idle lane saves up no time
-                other.used = max(other.used, lane.used)
-            lane.used += spent / lane.weight
-            self._owed = max(self._owed - (1 if late else 3) * spent, -_HEAD_START)
+            self._charge(lane, time.monotonic() - start, late)
         elif jobs:
             cpu = time.process_time()
             self._serve(jobs)
             self._share.excuse(time.process_time() - cpu)
-            self._owed = min(self._owed + time.monotonic() - start, 0.5)
+            self._debt_to_lanes = min(self._debt_to_lanes + time.monotonic() - start, _MOST_DEBT)
         else:
-            self._owed = -_HEAD_START
+            self._debt_to_lanes = -_HEAD_START
             return False
         return True
+
+    def _most_urgent_queue(self) -> deque[Job] | None:
+        for queue in (self.quick, self.forgetting, self.questions):
+            if queue and (queue[0].future.done() or _awake(queue[0])):
+                return queue
+        return None
+
+    def _next_lane(self, requests_wait: bool, strict: bool) -> Lane | None:
+        """Return the lane that has had least of its share, unless it is a request's turn."""
+        if requests_wait and self._debt_to_lanes <= 0:
+            return None
+        due = [lane for lane in self._lanes if self._due(lane, strict)]
+        lanes = [lane for lane in due if not lane.spare]
+        if not lanes and not requests_wait and self._share.has_room():
+            lanes = due
+        return min(lanes, key=lambda lane: lane.used, default=None)
+
+    def _charge(self, lane: Lane, seconds: float, late: bool) -> None:
+        for other in self._lanes:  # an idle lane saves up no time
+            other.used = max(other.used, lane.used)
+        lane.used += seconds / lane.weight
+        repaid = seconds if late else _REQUESTS_PER_LANE * seconds
+        self._debt_to_lanes = max(self._debt_to_lanes - repaid, -_HEAD_START)
 
     def _due(self, lane: Lane, strict: bool) -> bool:
         if lane.steps:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from shallowstream_ros.encoders.base import descriptors
-from shallowstream_ros.encoders.fitting import Example, fit_centred, ridge
+from shallowstream_ros.encoders.fitting import GateExample, fit_centred, ridge
 from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.encoders.samples import packaged_questions
 from shallowstream_ros.encoders.scorers import fit_vote, make_scorer
@@ -90,16 +90,18 @@ def calibrate(
     return _fit_gate(backbone, _fit_levels(backbone, profile, frames, examples), examples, track)
 
 
-def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> Example:
+def _example(backbone: Backbone, shallow: Shallow, line: str, history: bool) -> GateExample:
     pieces = re.split(r"[][]", as_typed(line))
     text = "".join(pieces)
     inside = [place % 2 == 1 for place, piece in enumerate(pieces) for _ in piece]
     named = torch.tensor([any(inside[start:end]) for start, end in backbone.chat.spans(text)])
-    return Example(text.strip(), history, [state.cpu() for state in finish(shallow.question(text))], named)
+    return GateExample(
+        text.strip(), history, [state.cpu() for state in finish(shallow.question(text))], named
+    )
 
 
 def _fit_levels(
-    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], examples: Sequence[Example]
+    backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], examples: Sequence[GateExample]
 ) -> Profile:
     """Measure chance: almost none of the things that the packaged questions name is in a given picture."""
     asked = [example.states for example in examples if example.history and example.named.any()]
@@ -111,7 +113,9 @@ def _fit_levels(
     return replace(profile, seen_score=float(scores.quantile(0.97)), seen_spread=float(scores.std()))
 
 
-def _fit_gate(backbone: Backbone, profile: Profile, examples: Sequence[Example], track: Track) -> Calibration:
+def _fit_gate(
+    backbone: Backbone, profile: Profile, examples: Sequence[GateExample], track: Track
+) -> Calibration:
     features = torch.stack([gate_features(example.states[: profile.depth + 1]) for example in examples])
     history = torch.tensor([example.history for example in examples])
     target = history * 8.0 - 4.0  # so that the line's output reads as a logit
@@ -122,7 +126,7 @@ def _fit_gate(backbone: Backbone, profile: Profile, examples: Sequence[Example],
         scores[held] = features[held] @ line[:-1] + line[-1]
     profile = replace(profile, tensors={**profile.tensors, "gate": ridge(features, target, 0.03)})
 
-    def routed(some: Sequence[Example]) -> Tensor:
+    def routed(some: Sequence[GateExample]) -> Tensor:
         generator = Generator(backbone)
         return torch.tensor(
             [finish(answer_logit(generator, example.text)) for example in track(some, "gate")]

@@ -12,7 +12,7 @@ import torch
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.faults import first_line
 from shallowstream_ros.fleet.cluster import LOCAL, connected, cpus_by_node
-from shallowstream_ros.index.shard import Lookup, Matches, Searcher, Shard, Target
+from shallowstream_ros.index.shard import Matches, SearchedMember, Searcher, Shard, ShardSearch
 from shallowstream_ros.steps import Steps, finish, result_of
 
 _RESERVED = 2**20  # bytes
@@ -59,7 +59,7 @@ class _Actor:
     def __init__(self) -> None:
         self._shard = Shard(torch.device("cpu"))
 
-    def search(self, lookup: Lookup, targets: Sequence[Target]) -> Matches:
+    def search(self, lookup: ShardSearch, targets: Sequence[SearchedMember]) -> Matches:
         return finish(self._shard.search(lookup, targets))
 
 
@@ -69,8 +69,8 @@ class _Actors:
         self._owners: dict[int, int] = {}  # by base
         self._loads = [0] * len(actors)  # keyframes
 
-    def search(self, lookup: Lookup, targets: Sequence[Target]) -> Steps[Matches]:
-        shares: dict[int, list[Target]] = defaultdict(list)
+    def search(self, lookup: ShardSearch, targets: Sequence[SearchedMember]) -> Steps[Matches]:
+        shares: dict[int, list[SearchedMember]] = defaultdict(list)
         for target in sorted(targets, key=lambda target: -target.keyframes):
             if target.base not in self._owners:
                 self._owners[target.base] = lightest = self._loads.index(min(self._loads))

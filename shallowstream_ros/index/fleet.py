@@ -6,7 +6,7 @@ import torch
 
 from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.index.history import History, Hits
-from shallowstream_ros.index.shard import Lookup, Searcher, Target
+from shallowstream_ros.index.shard import SearchedMember, Searcher, ShardSearch
 from shallowstream_ros.steps import Steps, finish
 from shallowstream_ros.store.fleet import FleetStore, by_member
 from shallowstream_ros.store.roster import Member
@@ -48,7 +48,7 @@ class FleetHistory(History):
             self._members, self._lacking = self._fleet.members, None
             self._count = self._fleet.count_keyed(self._encoder)
             if self._first:
-                finish(self._searcher.search(Lookup(self._encoder, self._width), self._targets(None)))
+                finish(self._searcher.search(ShardSearch(self._encoder, self._width), self._targets(None)))
 
     def forget(self) -> None:
         self.catch_up()
@@ -62,16 +62,16 @@ class FleetHistory(History):
             ids = sorted(self._fleet.keyed(self._encoder, allowed))
             best = (yield from self.scores(probe, ids)).topk(min(count, len(ids)))
             return list(zip([ids[at] for at in best.indices.tolist()], best.values.tolist(), strict=True))
-        lookup = Lookup(self._encoder, self._width, probe, count, budget)
+        lookup = ShardSearch(self._encoder, self._width, probe, count, budget)
         matches = yield from self._searcher.search(lookup, self._targets(allowed))
         for base, cause in matches.failed.items():
             self._fleet.fail(base, cause)
         return matches.hits
 
-    def _targets(self, allowed: Collection[int] | None) -> list[Target]:
+    def _targets(self, allowed: Collection[int] | None) -> list[SearchedMember]:
         own = None if allowed is None else by_member(allowed)
         return [
-            Target(base, member.version, member.info.keyframes, None if own is None else own[base])
+            SearchedMember(base, member.version, member.info.keyframes, None if own is None else own[base])
             for base, member in self._fleet.members.items()
             if own is None or base in own
         ]

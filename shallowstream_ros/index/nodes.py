@@ -32,7 +32,7 @@ def sum_by(group: Ints, rows: Floats, groups: int) -> Floats:
     return total.index_add_(0, torch.from_numpy(group), torch.from_numpy(rows)).numpy()
 
 
-class Places:
+class RowNumbers:
     """Hands out row numbers from 1, first those that were given back."""
 
     def __init__(self) -> None:
@@ -55,7 +55,7 @@ class Places:
         self.end, self._free = len(used), (np.flatnonzero(~used[1:]) + 1).tolist()
 
 
-class Nodes(Places):
+class Nodes(RowNumbers):
     """Centroids are kept in int8, and radii are measured from the centroid as kept."""
 
     COLUMNS = ("values", "scales", "lengths", "radii", "weights")

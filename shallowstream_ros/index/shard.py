@@ -15,7 +15,7 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.members import Readers, Version
 
 
-class Target(NamedTuple):
+class SearchedMember(NamedTuple):
     """A member to search."""
 
     base: int
@@ -25,7 +25,7 @@ class Target(NamedTuple):
     """Its own ids, or None for all."""
 
 
-class Lookup(NamedTuple):
+class ShardSearch(NamedTuple):
     """With no probe, it only loads the targets' indexes, and drops those of all other members."""
 
     encoder: str
@@ -47,7 +47,7 @@ class Matches:
 
 
 class Searcher(Protocol):
-    def search(self, lookup: Lookup, targets: Sequence[Target]) -> Steps[Matches]: ...
+    def search(self, lookup: ShardSearch, targets: Sequence[SearchedMember]) -> Steps[Matches]: ...
 
 
 class Shards(Protocol):
@@ -62,7 +62,7 @@ class Shard:
         self._readers = Readers()
         self._histories: dict[tuple[str, Version], History] = {}
 
-    def search(self, lookup: Lookup, targets: Sequence[Target]) -> Steps[Matches]:
+    def search(self, lookup: ShardSearch, targets: Sequence[SearchedMember]) -> Steps[Matches]:
         if lookup.probe is None:
             self._keep({target.version for target in targets})
         matches = Matches()
@@ -80,7 +80,7 @@ class Shard:
     def close(self) -> None:
         self._readers.close()
 
-    def _history(self, lookup: Lookup, version: Version) -> History:
+    def _history(self, lookup: ShardSearch, version: Version) -> History:
         store, key = self._readers.get(version), (lookup.encoder, version)
         if key not in self._histories:
             self._histories[key] = History(store, lookup.encoder, lookup.width, True, self._device)

@@ -119,8 +119,8 @@ class Tree:
         tables: list[tuple[str, object, Sequence[str], int]] = [
             ("coarse", self.coarse, Nodes.COLUMNS, self.coarse.end),
             ("fine", self.fine, Nodes.COLUMNS, self.fine.end),
-            ("slots", units, Units.BY_SLOT, units.slot_places.end),
-            ("units", units, Units.BY_UNIT, units.unit_places.end),
+            ("slots", units, Units.BY_SLOT, units.slot_numbers.end),
+            ("units", units, Units.BY_UNIT, units.unit_numbers.end),
         ]
         return [(part, table, name, end) for part, table, names, end in tables for name in names]
 

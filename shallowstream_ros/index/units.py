@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shallowstream_ros.index.groups import GROUPS
-from shallowstream_ros.index.nodes import Places, grown
+from shallowstream_ros.index.nodes import RowNumbers, grown
 from shallowstream_ros.index.products import Ints
 
 _PADDING = GROUPS  # the group of a padding token, whose node is always 0
@@ -20,25 +20,25 @@ class Units:
 
     def __init__(self) -> None:
         self.slots: dict[int, int] = {}  # by keyframe id
-        self.slot_places = Places()
+        self.slot_numbers = RowNumbers()
         self.ids: Ints = np.zeros(1, np.int64)  # by slot, like the next three
         self.live: NDArray[np.bool_] = np.zeros(1, np.bool_)
         self.units: Ints = np.zeros(1, np.int64)
         self.groups: NDArray[np.uint8] = np.zeros((1, 0), np.uint8)  # [slots, tokens]
-        self.unit_places = Places()
+        self.unit_numbers = RowNumbers()
         self.sizes: Ints = np.zeros(1, np.int64)  # slots in each unit
         self.nodes: NDArray[np.int32] = np.zeros((1, GROUPS + 1), np.int32)  # each group's fine node, or 0
         self.hidden: list[int] = []
 
     def insert(self, ids: Sequence[int], real: NDArray[np.bool_], group: Ints, nodes: Ints) -> None:
         """Record a unit: which of [frames, tokens] are keys, each key's group, and each group's fine node."""
-        (unit,) = self.unit_places.take(1)
-        end = self.unit_places.end
+        (unit,) = self.unit_numbers.take(1)
+        end = self.unit_numbers.end
         self.sizes, self.nodes = grown(self.sizes, end), grown(self.nodes, end)
         self.sizes[unit], self.nodes[unit, : len(nodes)] = len(ids), nodes
 
-        slots = self.slot_places.take(len(ids))
-        end = self.slot_places.end
+        slots = self.slot_numbers.take(len(ids))
+        end = self.slot_numbers.end
         if (wider := real.shape[1] - self.groups.shape[1]) > 0:
             self.groups = np.pad(self.groups, ((0, 0), (0, wider)), constant_values=_PADDING)
         self.ids, self.live = grown(self.ids, end), grown(self.live, end)
@@ -57,13 +57,13 @@ class Units:
 
     def renumber(self, numbers: NDArray[np.int32]) -> None:
         """Move the groups of each fine node n to `numbers[n]`."""
-        end = self.unit_places.end
+        end = self.unit_numbers.end
         self.nodes[:end] = numbers.take(self.nodes[:end])
 
     def restore(self) -> None:
         """Work out the rest from the arrays, once those have been loaded. No slot is hidden."""
-        self.slot_places.restore(self.live)
-        self.unit_places.restore(self.sizes > 0)
+        self.slot_numbers.restore(self.live)
+        self.unit_numbers.restore(self.sizes > 0)
         self.slots = dict(zip(self.ids[self.live].tolist(), np.flatnonzero(self.live).tolist(), strict=True))
 
     def hide(self, id: int) -> None:
@@ -75,12 +75,12 @@ class Units:
         """Free some hidden slots. Returns the fine node of each group of the units that this emptied."""
         slots = np.array(self.hidden[-count:])
         del self.hidden[-count:]
-        self.slot_places.give_back(slots)
+        self.slot_numbers.give_back(slots)
         self.ids[slots] = self.groups[slots] = 0
         units, gone = np.unique(self.units[slots], return_counts=True)
         self.sizes[units] -= gone
         emptied = units[self.sizes[units] == 0]
-        self.unit_places.give_back(emptied)
+        self.unit_numbers.give_back(emptied)
         nodes = self.nodes[emptied]
         self.nodes[emptied] = 0
         used: NDArray[np.int32] = nodes[nodes > 0]

@@ -24,7 +24,7 @@ def walk(tree: Tree, probe: Probe, budget: int, allowed: NDArray[np.bool_]) -> t
     units, slots = tree.units, np.flatnonzero(allowed)
     table = _match_nodes(tree, probe, budget * _FINE_NODES * len(units.slots) // len(slots))
     if len(slots) > budget * _CANDIDATES:
-        unit_scores = _score_units(table, units.nodes[: units.unit_places.end], probe)
+        unit_scores = _score_units(table, units.nodes[: units.unit_numbers.end], probe)
         slots = slots[best_of(unit_scores[units.units[slots]], budget * _CANDIDATES)]
     matches = table.take(units.nodes_of(slots), axis=1)  # [question tokens, slots, tokens]
     return slots, pool_matches(matches, probe.weights.numpy(), probe.best)

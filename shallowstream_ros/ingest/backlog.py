@@ -1,7 +1,8 @@
 """The work on stored keyframes that can wait: their shallow prefill, and glances that they lack."""
 
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
+
+from cachetools import FIFOCache
 
 from shallowstream_ros.encoders.base import Encoded, Encoder
 from shallowstream_ros.ingest.batch import BatchSize
@@ -22,15 +23,13 @@ class Backlog:
         self._shallow = shallow
         self._batch = BatchSize(batch)
         self._on_keys = on_keys
-        self._pictures: OrderedDict[int, Picture] = OrderedDict()
+        self._pictures: FIFOCache[int, Picture] = FIFOCache(_KEPT_PICTURES)
         self._empty: set[bool] = set()  # the values of `distinct` for which nothing was found to wait
 
     def note(self, key: int, picture: Picture) -> None:
         """Take note of a new keyframe. If its turn comes soon, its own picture is better than its JPEG."""
         self._empty.clear()
         self._pictures[key] = picture
-        if len(self._pictures) > _KEPT_PICTURES:
-            self._pictures.popitem(last=False)
 
     def due(self, distinct: bool) -> bool:
         return distinct not in self._empty and False not in self._empty

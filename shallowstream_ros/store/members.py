@@ -1,10 +1,11 @@
 """The memories in a fleet's folder: finding them, and reading any number with few files open."""
 
 import os
-from collections import OrderedDict
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from cachetools import LRUCache
 
 from shallowstream_ros.store.database import FILE_NAME
 from shallowstream_ros.store.store import Store
@@ -51,7 +52,8 @@ def find_members(folder: Path) -> list[Path]:
                 else:
                     below += [Path(e.path) for e in entries if e.is_dir() and not e.name.startswith(".")]
             except OSError:
-                found += [path] * bool(depth and path.name != "lost+found")
+                if depth and path.name != "lost+found":
+                    found.append(path)
         level = below
     return sorted(found)
 
@@ -66,12 +68,19 @@ def version_of(folder: Path) -> Version:
     return Version(folder, tuple(files))
 
 
+class _OpenStores(LRUCache[Path, Store]):
+    def popitem(self) -> tuple[Path, Store]:
+        folder, store = super().popitem()
+        store.database.close()
+        return folder, store
+
+
 class Readers:
     """Members' stores. One that has not been asked for lately closes its files until it is used again."""
 
     def __init__(self) -> None:
         self._stores: dict[Path, tuple[Version, Store]] = {}
-        self._open: OrderedDict[Path, Store] = OrderedDict()
+        self._open = _OpenStores(_MOST_OPEN)
 
     def get(self, version: Version) -> Store:
         folder = version.folder
@@ -79,9 +88,6 @@ class Readers:
             self.drop(folder)
             self._stores[folder] = version, Store(folder, read_only=True)
         self._open[folder] = store = self._stores[folder][1]
-        self._open.move_to_end(folder)
-        if len(self._open) > _MOST_OPEN:
-            self._open.popitem(last=False)[1].database.close()
         return store
 
     def drop(self, folder: Path) -> None:

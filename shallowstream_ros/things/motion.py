@@ -36,7 +36,7 @@ Track = list[Waypoint]
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Manoeuvre:
     """A stop or a turn."""
 
     id: int
@@ -69,27 +69,27 @@ def length_of(track: Track) -> float:
     return metres
 
 
-def stops_in(track: Track) -> list[Stretch]:
+def stops_in(track: Track) -> list[Manoeuvre]:
     stops = []
     first = track[0]
     end_offset_ns = first.start_offset_ns
     for waypoint, following in zip(track, [*track[1:], None], strict=True):
         moved = math.dist(first.position, waypoint.position) > _JITTER
         if moved or abs(_turn(first, waypoint)) > _JITTER_ANGLE:
-            stops.append(Stretch(first.id, first.start_offset_ns, end_offset_ns))
+            stops.append(Manoeuvre(first.id, first.start_offset_ns, end_offset_ns))
             first = waypoint
             end_offset_ns = waypoint.start_offset_ns
         # A still view makes no keyframes, but nor does a blank corridor. The next pose tells them apart.
         seconds = (waypoint.end_offset_ns - waypoint.start_offset_ns) / SECOND
         stood = following is None or math.dist(waypoint.position, following.position) <= _CREEPING * seconds
         end_offset_ns = max(end_offset_ns, waypoint.end_offset_ns if stood else waypoint.start_offset_ns)
-    stops.append(Stretch(first.id, first.start_offset_ns, end_offset_ns))
+    stops.append(Manoeuvre(first.id, first.start_offset_ns, end_offset_ns))
     return [stop for stop in stops if stop.end_offset_ns - stop.start_offset_ns >= SHORTEST_STOP * SECOND]
 
 
-def turns_in(track: Track) -> list[Stretch]:
+def turns_in(track: Track) -> list[Manoeuvre]:
     """A turn goes on for as long as the heading keeps changing in one direction."""
-    turns: list[Stretch] = []
+    turns: list[Manoeuvre] = []
     turning = False
     for one, other in pairwise(track):
         angle = _turn(one, other)
@@ -100,7 +100,7 @@ def turns_in(track: Track) -> list[Stretch]:
             turns[-1] = replace(turns[-1], end_offset_ns=other.start_offset_ns, angle=turns[-1].angle + angle)
         else:
             start_offset_ns = min(one.end_offset_ns, other.start_offset_ns)
-            turns.append(Stretch(one.id, start_offset_ns, other.start_offset_ns, angle))
+            turns.append(Manoeuvre(one.id, start_offset_ns, other.start_offset_ns, angle))
             turning = True
     return [turn for turn in turns if abs(turn.angle) >= LEAST_TURN]
 

@@ -193,7 +193,7 @@ def test_the_tree_is_bounded_even_on_noise_and_reuses_freed_space():
         memory.settle()
         assert len(memory.index) == len(tree.fine) == len(tree.coarse) == 0
     assert tree.fine.end <= 1 + 100 + 16
-    assert (tree.units.slot_places.end, tree.units.unit_places.end) == (41, 41)
+    assert (tree.units.slot_numbers.end, tree.units.unit_numbers.end) == (41, 41)
 
 
 def test_a_backlog_costs_no_reading_and_is_searched_in_full():

@@ -139,13 +139,13 @@ def _tracks(request: Request, route: Route) -> Steps[list[motion.Track]]:
     return motion.load_tracks(store, store.ids() if route.allowed is None else route.allowed)
 
 
-def _chosen(stretches: list[motion.Stretch], first: bool) -> motion.Stretch | None:
+def _chosen(manoeuvres: list[motion.Manoeuvre], first: bool) -> motion.Manoeuvre | None:
     choose = min if first else max
-    return choose(stretches, key=lambda stretch: stretch.start_offset_ns, default=None)
+    return choose(manoeuvres, key=lambda manoeuvre: manoeuvre.start_offset_ns, default=None)
 
 
-def _frame_of(request: Request, stretch: motion.Stretch | None) -> Evidence | None:
-    keyframes = request.tools.store.keyframes([stretch.id] if stretch else [])
+def _frame_of(request: Request, manoeuvre: motion.Manoeuvre | None) -> Evidence | None:
+    keyframes = request.tools.store.keyframes([manoeuvre.id] if manoeuvre else [])
     return keyframes[0].evidence() if keyframes else None
 
 

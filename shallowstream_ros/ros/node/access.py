@@ -73,7 +73,7 @@ class Access:
         elif 0 < new.max_size_mb * MIB < min(memory.size_bytes, memory.budget_bytes or memory.size_bytes):
             raise InvalidError(
                 f"max_size_mb cannot be {new.max_size_mb:g}, since the memory holds "
-                f"{memory.size_bytes / MIB:.1f} MiB; to shrink it, call ~/thin"
+                f"{memory.size_bytes / MIB:.1f} MiB; to shrink it, call ~/thin or run `shallowstream thin`"
             )
         elif (new.max_size_mb * MIB or memory.budget_bytes) < (old.max_size_mb * MIB or memory.budget_bytes):
             self.check_loss("lowering max_size_mb")
