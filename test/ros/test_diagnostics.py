@@ -61,6 +61,8 @@ def test_a_full_memory_stops_says_so_and_carries_on_once_there_is_room(tiny_mode
         assert not caught_up.pending and len(caught_up.evidence) > len(stuck.evidence)
         assert node.part("engine", "ready").level == 0
 
-        assert node.client.thin(1) > 0
-        assert len(node.client.search(Search(max_results=1000)).evidence) < len(caught_up.evidence)
-        node.part("memory", max_size_mb="1.0")
+        until(lambda: float(node.part("memory").values["size_mb"]) > 1)
+        removed = node.client.thin(1)
+        assert len(node.client.search(Search(max_results=1000)).evidence) == len(caught_up.evidence) - removed
+        until(lambda: float(node.part("memory").values["max_size_mb"]) == 1)
+        assert float(node.part("memory").values["size_mb"]) <= 1
