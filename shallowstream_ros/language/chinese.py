@@ -2,32 +2,31 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
-_FILLER = "的|一?[个把辆只张台]"
+from shallowstream_ros.language.lexicon import items
 
-
-@cache
-def _english() -> dict[str, str]:
-    text = (files(__package__) / "data" / "chinese_names.txt").read_text(encoding="utf-8")
-    entries = re.findall(r"([a-z][a-z -]*) ((?:t?[\u3400-\u9fff]+ ?)+)", text)
-    return {word: english for english, words in entries for word in words.split()}
+_FILLER = "的|一?[个把辆只张台]"  # the particle after a quality, and measure words
 
 
 def in_english(name: str) -> str:
     """Translate qualities followed by a thing. A name with any other word in it gives nothing."""
-    english = _english()
-    word = "|".join(sorted(english, key=len, reverse=True))
-    if name.isascii() or re.sub(f"{word}|{_FILLER}| ", "", name.lower()):
+    qualities = _english("chinese_qualities.txt")
+    english = qualities | _english("chinese_names.txt")
+    any_word = "|".join(sorted(english, key=len, reverse=True))
+    if name.isascii() or re.sub(f"{any_word}|{_FILLER}| ", "", name.lower()):
         return ""
-    words = [english[found] for found in re.findall(word, name.lower())]
+    words = re.findall(any_word, name.lower())
     # Two things side by side are one word that the list lacks, as "fire" and "car" are a train.
-    if not words or not set(words[:-1]) <= set(_qualities()):
+    if not all(word in qualities for word in words[:-1]):
         return ""
-    return " ".join(words)
+    return " ".join(english[word] for word in words)
 
 
-def _qualities() -> list[str]:
-    """They come first in the list, up to the first thing."""
-    names = list(_english().values())
-    return names[: names.index("person")]
+@cache
+def _english(name: str) -> dict[str, str]:
+    english = {}
+    for item in items(name):
+        words = item.split()
+        meaning = " ".join(word for word in words if word.isascii())
+        english |= {word: meaning for word in words if not word.isascii()}
+    return english

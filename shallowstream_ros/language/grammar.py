@@ -1,24 +1,23 @@
 """Finds the cheapest way in which a rule of the grammar fits a row of tokens.
 
-The rules are in `data/`, and `english.txt` explains how they are written. No rule holds itself, so the
-grammar is a finite automaton. All its live states advance together, a token at a time: nothing backtracks.
+No rule holds itself, so the grammar is a finite automaton. All its live states advance together, a token at
+a time: nothing backtracks.
 """
 
 import heapq
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
 from shallowstream_ros.language.plan import Role
-from shallowstream_ros.language.tokens import Token, data
+from shallowstream_ros.language.rules import Node, rules
+from shallowstream_ros.language.tokens import Token
 
-_FILES = ("english.txt", "needs.txt", "times.txt", "chinese.txt")
-_PIECE = re.compile(r"\{[^}]*\}|[A-Z]+\(|[\u3400-\u9fff()\[\]|*+^]|[^\s()\[\]|*+^{\u3400-\u9fff]+")
 _UNREAD_COST = 10.0
+_SLIP_COST = 4.0  # of taking "sea" for "see". It is above a name's, so "a farm hen" is no "a farm when"
 _SPLIT_NAME_COST = 4.0  # of an aside that ends just before a noun: "in the kitchen sink", "the night bus"
-_MOST_STATES = 400  # that are followed at once
+_MOST_STATES = 400  # only the cheapest are followed, which bounds the work for each token
 
 
 class Step(NamedTuple):
@@ -29,15 +28,9 @@ class Step(NamedTuple):
     mark: str = ""
 
 
-@dataclass(frozen=True, eq=False)
-class _Node:
-    kind: str
-    """With parts: "row", "choice", "repeat" or "role". Without: "rule", "mark", "cost", "tight" or "word"."""
-    text: str = ""
-    parts: tuple["_Node", ...] = ()
-
-
 class _Arc(NamedTuple):
+    """A move from one state to the next, which takes one token and passes the marks before it."""
+
     cost: float = 0.0
     marks: tuple[Step, ...] = ()
     role: Role = Role.ASKING
@@ -50,15 +43,15 @@ class _Arc(NamedTuple):
 class _State:
     """What is left to match: a node in a role, and then the rest. None is the end."""
 
-    node: _Node
+    node: Node
     role: Role
     rest: "_State | None"
 
     @cached_property
     def arcs(self) -> dict[str, list[_Arc]]:
-        """The ways on, by the key of the token that each takes. Those under "" reach the end with none."""
+        """The moves from here, by the key of the token that each takes. Those under "" reach the end with none."""
         arcs: dict[str, list[_Arc]] = {}
-        for key, arc in _ways_on(self, _Arc()):
+        for key, arc in _arcs_from(self, _Arc()):
             arcs.setdefault(key, []).append(arc)
         return arcs
 
@@ -83,33 +76,37 @@ class _Path(NamedTuple):
 
 @dataclass
 class _Column:
-    """The cheapest path to each state at one position, apart by whether its last token was passed over."""
+    """The cheapest path to each state, at one position in the tokens.
+
+    A path is `interrupted` if it ends in an aside or an unread word, which no tight arc may follow.
+    """
 
     paths: dict[tuple[_State | None, bool], _Path] = field(default_factory=dict)
 
-    def offer(self, state: _State | None, passed_over: bool, path: _Path) -> None:
-        held = self.paths.get((state, passed_over))
+    def offer(self, state: _State | None, interrupted: bool, path: _Path) -> None:
+        held = self.paths.get((state, interrupted))
         if held is None or path.cost < held.cost:
-            self.paths[state, passed_over] = path
+            self.paths[state, interrupted] = path
 
     def advanced(self, token: Token) -> "_Column":
         following = _Column()
-        keys = sorted(token.keys)  # so that a tie falls the same way in every process
-        for (state, passed_over), path in self.paths.items():
+        # They are sorted so that a tie falls the same way in every process.
+        keys = sorted((dict.fromkeys(token.slips, _SLIP_COST) | dict.fromkeys(token.keys, 0.0)).items())
+        for (state, interrupted), path in self.paths.items():
             if state is None:
                 continue
-            for key in keys:
+            for key, cost in keys:
                 for arc in state.arcs.get(key, ()):
-                    if not (arc.tight and passed_over):
+                    if not (arc.tight and interrupted):
                         steps = (*arc.marks, Step(token, arc.role))
-                        following.offer(arc.to, False, _Path(path.cost + arc.cost, steps, path))
+                        following.offer(arc.to, False, _Path(path.cost + arc.cost + cost, steps, path))
         return following
 
     def finished(self) -> _Path | None:
         ends = []
-        for (state, passed_over), path in self.paths.items():
+        for (state, interrupted), path in self.paths.items():
             for arc in state.arcs.get("", ()) if state else [_Arc()]:
-                if not (arc.tight and passed_over):
+                if not (arc.tight and interrupted):
                     ends.append(_Path(path.cost + arc.cost, arc.marks, path))
         return min(ends, key=lambda path: path.cost, default=None)
 
@@ -150,10 +147,10 @@ def _phrases(rule: str, tokens: Sequence[Token], start: int) -> Iterator[tuple[i
 
 
 def _start(rule: str) -> _Column:
-    return _Column({(_state(_rules()[rule], Role.ASKING, None), False): _Path(0.0)})
+    return _Column({(_state(rules()[rule], Role.ASKING, None), False): _Path(0.0)})
 
 
-def _ways_on(state: _State | None, arc: _Arc) -> Iterator[tuple[str, _Arc]]:
+def _arcs_from(state: _State | None, arc: _Arc) -> Iterator[tuple[str, _Arc]]:
     """Extend an arc over everything that takes no token, as far as each word that could come next."""
     if state is None:
         yield "", arc
@@ -162,64 +159,22 @@ def _ways_on(state: _State | None, arc: _Arc) -> Iterator[tuple[str, _Arc]]:
     if node.kind == "word":
         yield node.text, arc._replace(role=role, to=rest)
     elif node.kind == "tight":
-        yield from _ways_on(rest, arc._replace(tight=True))
+        yield from _arcs_from(rest, arc._replace(tight=True))
     elif node.kind == "mark":
-        yield from _ways_on(rest, arc._replace(marks=(*arc.marks, Step(None, role, node.text))))
+        yield from _arcs_from(rest, arc._replace(marks=(*arc.marks, Step(None, role, node.text))))
     elif node.kind == "cost":
-        yield from _ways_on(rest, arc._replace(cost=arc.cost + float(node.text)))
+        yield from _arcs_from(rest, arc._replace(cost=arc.cost + float(node.text)))
     elif node.kind == "rule":
-        yield from _ways_on(_state(_rules()[node.text], role, rest), arc)
+        yield from _arcs_from(_state(rules()[node.text], role, rest), arc)
     elif node.kind == "role":
-        yield from _ways_on(_state(node.parts[0], Role[node.text], rest), arc)
+        yield from _arcs_from(_state(node.parts[0], Role[node.text], rest), arc)
     elif node.kind == "choice":
         for part in node.parts:
-            yield from _ways_on(_state(part, role, rest), arc)
+            yield from _arcs_from(_state(part, role, rest), arc)
     elif node.kind == "repeat":
-        yield from _ways_on(_state(node.parts[0], role, state), arc)
-        yield from _ways_on(rest, arc)
+        yield from _arcs_from(_state(node.parts[0], role, state), arc)
+        yield from _arcs_from(rest, arc)
     else:
         for part in reversed(node.parts):
             rest = _state(part, role, rest)
-        yield from _ways_on(rest, arc)
-
-
-@cache
-def _rules() -> dict[str, _Node]:
-    choices: dict[str, list[_Node]] = {}
-    for name in _FILES:
-        for entry in data(name):
-            rule, _, body = entry.partition(" = ")
-            choices.setdefault(rule, []).append(_parse(iter(_PIECE.findall(body))))
-    return {rule: _Node("choice", parts=tuple(parts)) for rule, parts in choices.items()}
-
-
-def _parse(pieces: Iterator[str]) -> _Node:
-    """Read the pieces of a rule up to a closing bracket, or to their end."""
-    rows: list[list[_Node]] = [[]]
-    for piece in pieces:
-        row = rows[-1]
-        if piece in (")", "]"):
-            break
-        if piece == "|":
-            rows.append([])
-        elif piece == "^":
-            row.append(_Node("tight"))
-        elif piece == "*":
-            row.append(_Node("repeat", parts=(row.pop(),)))
-        elif piece == "+":
-            row.append(_Node("repeat", parts=(row[-1],)))
-        elif piece == "[":
-            row.append(_Node("choice", parts=(_parse(pieces), _Node("row"))))
-        elif piece == "(":
-            row.append(_parse(pieces))
-        elif piece.endswith("("):
-            row.append(_Node("role", piece[:-1], (_parse(pieces),)))
-        elif piece.startswith("{"):
-            row.append(_Node("mark", piece[1:-1]))
-        elif piece.startswith("<"):
-            row.append(_Node("rule", piece[1:-1]))
-        elif piece.startswith("~"):
-            row.append(_Node("cost", piece[1:]))
-        else:
-            row.append(_Node("word", piece))
-    return _Node("choice", parts=tuple(_Node("row", parts=tuple(row)) for row in rows))
+        yield from _arcs_from(rest, arc)

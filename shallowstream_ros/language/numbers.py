@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache
 
-from shallowstream_ros.language.tokens import data
+from shallowstream_ros.language.lexicon import items
 
 
 def value_of(words: Sequence[str]) -> float:
@@ -29,5 +29,5 @@ def value_of(words: Sequence[str]) -> float:
 
 @cache
 def _values() -> dict[str, int]:
-    rows = (item.split() for entry in data("numbers.txt") for item in entry.split(", "))
+    rows = map(str.split, items("numbers.txt"))
     return {word: int(value) for value, *words in rows for word in words}

@@ -1,17 +1,12 @@
-"""The part of the timeline that the words for a time mean, in the local zone.
-
-`data/times.txt` says which words those are, and marks their parts.
-"""
+"""The part of the timeline that the words for a time mean, in the local zone."""
 
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from shallowstream_ros.language.grammar import Step, match
-from shallowstream_ros.language.numbers import value_of
-from shallowstream_ros.language.tokens import normalised, tokens_of
+from shallowstream_ros.language.time_phrases import Moment, Phrase, phrases_of
 
 _DAY = timedelta(days=1)
 _DAWN = 6  # until this hour, "tonight" is the night that began yesterday
@@ -32,36 +27,11 @@ class UnknownTimeError(Exception):
     """The words name no time that this memory can tell. Its message is those words."""
 
 
-@dataclass
-class _Moment:
-    """What the words say of one time."""
-
-    seconds: float = 0.0
-    """A length, or with "ago" an age."""
-    unit: float = 0.0
-    """The seconds in the smallest unit of that length."""
-    day: tuple[str, str] | None = None
-    """How the day is given ("back", "weekday", "date" ...), and which it is."""
-    hours: tuple[int, int] | None = None
-    """A part of the day. A night ends after hour 24."""
-    clock: list[str] = field(default_factory=list)
-    """The hour, and perhaps the minute and the second."""
-    flags: set[str] = field(default_factory=set)
-
-
-@dataclass
-class _Phrase:
-    relation: str = "at"
-    moments: list[_Moment] = field(default_factory=lambda: [_Moment()])
-
-
 def span_of(times: Sequence[str], now: float, wall: float | None) -> Span:
     """Return what all the phrases have in common. `wall` is the wall clock's time at offset 0, if known."""
     try:
-        phrases = [_phrase(words) for words in times]
-        _share_day(phrases)
         clock = _Clock(now, wall)
-        spans = [clock.span(phrase) for phrase in phrases]
+        spans = [clock.span(phrase) for phrase in phrases_of(times)]
     except (ValueError, OverflowError) as error:
         raise UnknownTimeError(" ".join(times)) from error
     start = max((span.start for span in spans), default=-math.inf)
@@ -71,76 +41,10 @@ def span_of(times: Sequence[str], now: float, wall: float | None) -> Span:
     return Span(start, end, next((span.moment for span in spans if span.moment is not None), None))
 
 
-def _phrase(words: str) -> _Phrase:
-    steps = match("any-time", tokens_of(normalised(words)))
-    if steps is None:
-        raise ValueError("these are no words for a time")
-    phrase = _Phrase()
-    count = 1.0
-    for name, value, said in _marked(steps):
-        moment = phrase.moments[-1]
-        if name == "relation":
-            phrase.relation = value
-        elif name == "second":
-            phrase.moments.append(_Moment())
-        elif name == "count":
-            count = float(value) if value else value_of(said)
-        elif name == "unit":
-            moment.unit = float(value)
-            moment.seconds += count * moment.unit
-            count = 1.0
-        elif (
-            name == "half"
-        ):  # before its unit in "two and a half hours", and after it in "an hour and a half"
-            if moment.unit:
-                moment.seconds += moment.unit / 2
-            else:
-                count += 0.5
-        elif name == "day":
-            how, _, which = value.partition(" ")
-            moment.day = (how, which or " ".join(said))
-        elif name == "month":  # in Chinese, by its number, with the day's after it
-            moment.day = ("date", f"{said[2]} {datetime(2000, int(said[0]), 1):%B}")
-        elif name == "hours":
-            first, last = value.split()
-            moment.hours = (int(first), int(last))
-        elif name == "clock":
-            digits = value or said[0]
-            if not digits[0].isdigit():
-                digits = f"{value_of(said):.0f}"
-            moment.clock += digits.split(":")
-        elif name == "flag":
-            moment.flags.add(value)
-    return phrase
-
-
-def _marked(steps: list[Step]) -> list[tuple[str, str, list[str]]]:
-    """Return each mark's name and value, with the words from it to the next mark."""
-    marked: list[tuple[str, str, list[str]]] = [("", "", [])]
-    for step in steps:
-        if step.token:
-            marked[-1][2].append(step.token.word)
-        else:
-            name, _, value = step.mark.removeprefix("t ").partition(" ")
-            marked.append((name, value, []))
-    return marked
-
-
-def _share_day(phrases: list[_Phrase]) -> None:
-    """In "yesterday ... between 2 and 3", the day that stands alone is the day of the clock times."""
-    for phrase in phrases:
-        lender = phrase.moments[0]
-        if phrase.relation != "at" or lender.clock or not (lender.day or lender.hours):
-            continue
-        for other in phrases:
-            for moment in other.moments:
-                if moment.clock or (moment.hours and not moment.day):
-                    moment.day = moment.day or lender.day
-                    moment.hours = moment.hours or lender.hours
-
-
 @dataclass(frozen=True)
 class _Clock:
+    """Places phrases on the timeline, as of the offset `now`. Raises ValueError for those that it cannot."""
+
     now: float
     wall: float | None
 
@@ -157,7 +61,7 @@ class _Clock:
     def offset(self, time: datetime) -> float:
         return self.now + time.timestamp() - self.present.timestamp()
 
-    def span(self, phrase: _Phrase) -> Span:
+    def span(self, phrase: Phrase) -> Span:
         moment = phrase.moments[0]
         if phrase.relation == "last":
             return Span(self.now - moment.seconds)
@@ -178,7 +82,7 @@ class _Clock:
             return Span(span.moment)
         return Span(span.start if phrase.relation == "since" else span.end)
 
-    def _at(self, moment: _Moment) -> Span:
+    def _at(self, moment: Moment) -> Span:
         """A moment is as wide as its words are rough."""
         if "ago" in moment.flags:
             age = moment.seconds
@@ -186,14 +90,15 @@ class _Clock:
             return Span(self.now - age - slack, self.now - age + slack, self.now - age)
         if moment.clock:
             offset = self.offset(self._likeliest(moment, self._readings(moment)))
-            slack = _CLOCK_SLACK[0 if "vague" in moment.flags else len(moment.clock) - 1]
+            parts = len(moment.clock) + (moment.minutes is not None)
+            slack = _CLOCK_SLACK[0 if "vague" in moment.flags else min(parts, len(_CLOCK_SLACK)) - 1]
             return Span(offset - slack, offset + slack, offset)
         if not (moment.day or moment.hours):
             raise ValueError("a length is no time")
         start, end = self._period(moment)
         return Span(self.offset(start), self.offset(end))
 
-    def _between(self, one: _Moment, other: _Moment) -> Span:
+    def _between(self, one: Moment, other: Moment) -> Span:
         if "ago" in other.flags and not (one.day or one.hours):  # "between 1 and 2 minutes ago"
             seconds = one.seconds or float(":".join(one.clock)) * other.unit
             return Span(self.now - max(seconds, other.seconds), self.now - min(seconds, other.seconds))
@@ -203,7 +108,7 @@ class _Clock:
         start = first.start if first.moment is None else first.moment
         return Span(start, last.end if last.moment is None else last.moment)
 
-    def _between_clocks(self, one: _Moment, other: _Moment) -> Span:
+    def _between_clocks(self, one: Moment, other: Moment) -> Span:
         """Each start is paired with the next end. The shortest pairs settle am and pm: "9 and 5 pm"."""
         one = replace(one, day=one.day or other.day, hours=one.hours or other.hours)
         ends = {}
@@ -215,7 +120,7 @@ class _Clock:
         start = self._likeliest(one, [start for start, end in ends.items() if end - start == shortest])
         return Span(self.offset(start), self.offset(ends[start]))
 
-    def _readings(self, moment: _Moment) -> list[datetime]:
+    def _readings(self, moment: Moment) -> list[datetime]:
         """Return every time that a clock time could be, with what is said of its day."""
         if moment.day or moment.hours:
             start, end = self._period(moment)
@@ -229,13 +134,13 @@ class _Clock:
             raise ValueError("the clock time does not fit the day")
         return inside
 
-    def _likeliest(self, moment: _Moment, readings: list[datetime]) -> datetime:
+    def _likeliest(self, moment: Moment, readings: list[datetime]) -> datetime:
         past = [time for time in readings if time <= self.present + timedelta(minutes=1)]
         if moment.day and not moment.hours:
             past = [time for time in past if time.hour in _DAYTIME] or past
         return max(past or readings)
 
-    def _period(self, moment: _Moment) -> tuple[datetime, datetime]:
+    def _period(self, moment: Moment) -> tuple[datetime, datetime]:
         if moment.hours is None:
             return self._days(*moment.day or ("back", "0"))
         first, last = (timedelta(hours=hour) for hour in moment.hours)
@@ -253,8 +158,14 @@ class _Clock:
         if how == "week":
             monday = today - (today.weekday() + 7 * int(which)) * _DAY
             return monday, monday + 7 * _DAY
-        if how == "month":
-            months = 12 * today.year + today.month - 1 - int(which)
+        if how == "weekend":
+            saturday = today - (today.weekday() - 5) % 7 * _DAY
+            if int(which) and today.weekday() >= 5:
+                saturday -= 7 * _DAY
+            return saturday, saturday + 2 * _DAY
+        if how in ("month", "named-month"):
+            back = int(which) if how == "month" else (today.month - _date(f"1 {which}", today).month) % 12
+            months = 12 * today.year + today.month - 1 - back
             start, end = (datetime(month // 12, month % 12 + 1, 1) for month in (months, months + 1))
             return start, end
         if how == "year":
@@ -270,7 +181,7 @@ class _Clock:
         return day, day + _DAY
 
 
-def _times_of_day(moment: _Moment) -> list[timedelta]:
+def _times_of_day(moment: Moment) -> list[timedelta]:
     """Return the one or two times after midnight that a clock time can be."""
     hour, minute, second = (int(part) for part in [*moment.clock, "0", "0"][:3])
     halves = moment.flags & {"am", "pm"}
@@ -282,7 +193,8 @@ def _times_of_day(moment: _Moment) -> list[timedelta]:
         hours = [hour % 24]
     else:
         hours = [hour % 12, hour % 12 + 12]
-    return [timedelta(hours=hour, minutes=minute, seconds=second) for hour in hours]
+    minutes = minute + (moment.minutes or 0)
+    return [timedelta(hours=hour, minutes=minutes, seconds=second) % _DAY for hour in hours]
 
 
 def _date(words: str, today: datetime) -> datetime:

@@ -4,14 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import cache
-from importlib.resources import files
 
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.language.lexicon import classes_of, is_listed, items, slips_of, spelt_out
 from shallowstream_ros.requests import MAX_TEXT_LENGTH
 
-HAN = re.compile(r"[\u3400-\u9fff]")
 _LETTER = r"[^\W_\u3400-\u9fff]"
 # The first alternative that fits is taken, and none looks far ahead, so a text is read once.
 _TOKEN = re.compile(
@@ -24,10 +22,7 @@ _TOKEN = re.compile(
     r"|\S",
     re.IGNORECASE,
 )
-_PLAIN_MARKS = str.maketrans("\u2018\u2019\u201c\u201d\u2212\u2013\u3002\u3001", "''\"\"--.,")
-_MOST_DIGITS = 12
-_LIKE = 0.87  # how alike a word must be to one of the class `misspelt`, to be taken for it
-_NOT_IN_A_PICTURE = frozenset({"@timing", "@negation", "@logic", "@punctuation", "@determiner"})
+_PLAIN_MARKS = str.maketrans("`\u2018\u2019\u201c\u201d\u2212\u2013\u3002\u3001", "'''\"\"--.,")
 
 
 @dataclass(frozen=True)
@@ -38,13 +33,8 @@ class Token:
     """In lower case and in its usual spelling. For a named place, the name as it was given."""
     keys: frozenset[str]
     """What the grammar may call it: its word, and each of its classes after an "@"."""
-
-
-def data(name: str) -> list[str]:
-    """Return the entries of a data file. An indented line continues the one before it."""
-    text = (files(__package__) / "data" / name).read_text(encoding="utf-8")
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith("#")]
-    return "\n".join(lines).replace("\n ", " ").splitlines()
+    slips: frozenset[str] = frozenset()
+    """The words that it may be a mistyping of."""
 
 
 def normalised(text: str) -> str:
@@ -54,7 +44,8 @@ def normalised(text: str) -> str:
         raise InvalidError(
             f"the text has {len(text)} characters once normalised; the limit is {MAX_TEXT_LENGTH}"
         )
-    return " ".join(text.split())
+    visible = "".join(letter for letter in text if unicodedata.category(letter) != "Cf")  # as from a paste
+    return " ".join(visible.split())
 
 
 def tokens_of(text: str, places: Sequence[str] = ()) -> list[Token]:
@@ -74,54 +65,17 @@ def _cut(text: str) -> list[Token]:
     for found in _TOKEN.finditer(text.translate(_PLAIN_MARKS)):
         start, end = found.span()
         written = found[0].lower()
-        *first, last = _spellings().get(written, [written])
-        for word in first:  # "didn't" is two words
-            stop = start + (len(word) if written.startswith(word) else 1)
-            tokens.append(_token(start, stop, word, found.lastgroup))
+        words = spelt_out(written)
+        for number, word in enumerate(words, 1):  # "didn't" is two words, which share its letters
+            stop = end
+            if number < len(words):
+                stop = start + (len(word) if written.startswith(word) else 1)
+            keys = {word, *classes_of(word, found.lastgroup)}
+            if start and found[0].istitle() and not is_listed(word):
+                keys.add("@capitalised")
+            tokens.append(Token(start, stop, word, frozenset(keys), slips_of(word)))
             start = stop
-        tokens.append(_token(start, end, last, found.lastgroup))
     return tokens
-
-
-def _token(start: int, end: int, word: str, shape: str | None) -> Token:
-    classes = _classes()
-    if shape == "word" and word not in classes:
-        word = next(iter(get_close_matches(word, _often_misspelt(), 1, _LIKE)), word)
-    keys = {"@any", *classes.get(word, ())}
-    if shape in ("date", "clock", "topic") or (shape == "number" and len(word) <= _MOST_DIGITS):
-        keys.add(f"@{shape}")
-    elif all("@numeral" in classes.get(part, ()) for part in word.split("-")):
-        keys.add("@numeral")
-    elif HAN.match(word):
-        if "@closed" not in keys:
-            keys.add("@han")
-    elif shape == "word" and _is_english(word):
-        keys |= _open_classes(word, keys)
-    if keys & {"@open", "@closed", "@number", "@numeral", "@han"} and not keys & _NOT_IN_A_PICTURE:
-        keys.add("@detail")
-    return Token(start, end, word, frozenset({word, *keys}))
-
-
-def _is_english(word: str) -> bool:
-    """Accents are allowed. A negating prefix is not, since a search would pass over it."""
-    return unicodedata.normalize("NFD", word)[0].isascii() and not word.startswith(("non-", "not-"))
-
-
-def _open_classes(word: str, listed: set[str]) -> set[str]:
-    """A word that is not listed as closed may be in a name. Its ending tells if it is likely a verb's."""
-    if "@closed" in listed:
-        return set()
-    if "@noun" in listed:
-        return {"@open"}
-    if len(word) > 4 and word.endswith("ing"):
-        return {"@open", "@ing"}
-    if len(word) > 4 and word.endswith("ed") and not word.endswith(("eed", "bed")):
-        return {"@open", "@ed"}
-    if listed & {"@quality", "@ed"}:
-        return {"@open"}
-    if word.endswith("s") and not word.endswith(("ss", "us", "is")):
-        return {"@open", "@noun", "@plural"}
-    return {"@open", "@noun"}
 
 
 def _joined(tokens: list[Token], phrases: dict[tuple[str, ...], str], keys: frozenset[str]) -> list[Token]:
@@ -149,31 +103,5 @@ def _words_of(text: str) -> tuple[str, ...]:
 
 
 @cache
-def _classes() -> dict[str, set[str]]:
-    classes: dict[str, set[str]] = {}
-    for entry in data("words.txt"):
-        names, _, words = entry.partition(": ")
-        for word in words.split():
-            classes.setdefault(word, set()).update(f"@{name}" for name in names.split())
-    return classes
-
-
-@cache
-def _often_misspelt() -> list[str]:
-    return [word for word, classes in _classes().items() if "@misspelt" in classes]
-
-
-@cache
-def _spellings() -> dict[str, list[str]]:
-    spellings = {}
-    for entry in data("spellings.txt"):
-        for item in entry.split(", "):
-            written, *words = item.split()
-            spellings[written] = words
-    return spellings
-
-
-@cache
 def _compounds() -> dict[tuple[str, ...], str]:
-    phrases = [phrase for entry in data("compounds.txt") for phrase in entry.split(", ")]
-    return {_words_of(phrase): phrase for phrase in phrases}
+    return {_words_of(phrase): phrase for phrase in items("compounds.txt")}
