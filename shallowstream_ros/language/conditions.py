@@ -27,7 +27,8 @@ def split_condition(condition: str) -> tuple[str, str]:
 
 def check_condition(condition: str) -> None:
     """Each keyframe is judged alone. A thing that "appears" is only a thing in view, so that is allowed."""
-    if words := _refused(_plan(condition)):
+    if refused := _refused(_plan(condition)):
+        words = "', '".join(refused)
         raise InvalidError(
             f"condition: a watch cannot use '{words}'. It judges each frame alone, so it takes no count, no "
             "time and nothing that needs frames to be compared; name what one frame would show, such as "
@@ -40,7 +41,7 @@ def _plan(condition: str) -> Plan:
     return read_as("condition", condition)
 
 
-def _refused(plan: Plan) -> str:
+def _refused(plan: Plan) -> list[str]:
     """Return the words that a watch cannot honour."""
     words = [word.text for word in plan.words if word.role in _OUT_OF_REACH]
     negations = plan.having(Role.NEGATION)
@@ -49,5 +50,5 @@ def _refused(plan: Plan) -> str:
     if plan.near:
         words += plan.having(Role.PLACE)
     if not words and len(plan.things) != 1:
-        return plan.question
-    return "', '".join(words)
+        return [plan.question]
+    return words

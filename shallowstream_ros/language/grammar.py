@@ -49,7 +49,7 @@ class _State:
 
     @cached_property
     def arcs(self) -> dict[str, list[_Arc]]:
-        """The moves from here, by the key of the token that each takes. Those under "" reach the end with none."""
+        """By the key of the token that each takes. Those under "" reach the end with none."""
         arcs: dict[str, list[_Arc]] = {}
         for key, arc in _arcs_from(self, _Arc()):
             arcs.setdefault(key, []).append(arc)
@@ -124,7 +124,8 @@ def match(rule: str, tokens: Sequence[Token], asides: str = "", unread: bool = F
             columns[at + 1].offer(state, False, path)
         detours = list(_phrases(asides, tokens, at)) if asides and cheapest else []
         if unread:
-            detours.append((at + 1, _Path(_UNREAD_COST, (Step(token, Role.UNREAD),))))
+            cost = _UNREAD_COST - at / len(tokens)  # the thing that is asked about tends to come first
+            detours.append((at + 1, _Path(cost, (Step(token, Role.UNREAD),))))
         for end, detour in detours:
             steps = tuple(detour.all_steps())
             for (state, _), path in cheapest:

@@ -69,8 +69,12 @@ def _less_a_letter(word: str) -> set[str]:
 
 
 def _is_english(word: str) -> bool:
-    """Accents are allowed. A negating prefix is not, since a search would pass over it."""
-    return unicodedata.normalize("NFD", word)[0].isascii() and not word.startswith(("non-", "not-"))
+    """Accents are allowed. A search would pass over the "non-" of "non-slip", and "five-ish" is a time."""
+    return (
+        unicodedata.normalize("NFD", word)[0].isascii()
+        and not word.startswith(("non-", "not-"))
+        and not word.endswith("-ish")
+    )
 
 
 def _classes_by_ending(word: str, listed: set[str]) -> set[str]:
@@ -81,6 +85,8 @@ def _classes_by_ending(word: str, listed: set[str]) -> set[str]:
         "est"
     ):  # "the thickest book" takes a comparison, which no search makes
         return {"@closed"}
+    if word.endswith("less") or (word.startswith("un") and word.endswith("ed") and "under" not in word):
+        return {"@closed", "@ed"}  # a search for "an unmasked man" finds masks, but a look may be asked of it
     if len(word) > 4 and word.endswith("ing"):
         return {"@open", "@ing"}
     if len(word) > 4 and word.endswith("ed") and not word.endswith(("eed", "bed")):

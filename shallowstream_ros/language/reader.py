@@ -125,7 +125,10 @@ def _name(sentence: Sentence, tokens: list[Token]) -> str:
 
 def _places(sentence: Sentence) -> tuple[str, ...]:
     """A place in a name limits a look ("Is the kitchen door open?"), but no search ("a kitchen knife")."""
-    limiting = {Role.PLACE, Role.ANCHOR, Role.DETAIL}
+    limiting = {Role.PLACE}
+    for role in (Role.ANCHOR, Role.DETAIL):
+        if not any("@away" in token.keys for token in sentence.having(role)):  # "outside the kitchen"
+            limiting.add(role)
     if sentence.kind in _OF_ONE_SPOT:
         limiting.add(Role.NAME)
     tokens = [token for token, role in sentence.roles.items() if role in limiting and "@place" in token.keys]
@@ -133,7 +136,7 @@ def _places(sentence: Sentence) -> tuple[str, ...]:
 
 
 def _unknown_place(sentence: Sentence, tense: Tense) -> str:
-    """ "Here" is what is in view now. Of the past, it is a place that has no name."""
+    """The word "here" means what is in view now. Of the past, it is a place that has no name."""
     if words := _first(sentence, "unknown-place", Role.PLACE):
         return words
     if tense != Tense.NOW and sentence.kind not in _OF_THE_VIEW:

@@ -32,7 +32,7 @@ class Moment:
     minutes: float | None = None
     """How long after that hour it is, or before it: -15 in "a quarter to three"."""
     flags: set[str] = field(default_factory=set)
-    """Any of "ago", "vague", "am" and "pm"."""
+    """Any of "ago", "vague", "am", "pm" and "last" (before a weekday)."""
 
 
 @dataclass

@@ -142,9 +142,9 @@ class _Clock:
 
     def _period(self, moment: Moment) -> tuple[datetime, datetime]:
         if moment.hours is None:
-            return self._days(*moment.day or ("back", "0"))
+            return self._days(moment)
         first, last = (timedelta(hours=hour) for hour in moment.hours)
-        midnight, end = self._days(*moment.day or ("back", "0"))
+        midnight, end = self._days(moment)
         if end - midnight > _DAY:
             raise ValueError("a part of several days is several spans")
         not_begun = midnight == self.today and midnight + first > self.present
@@ -152,9 +152,10 @@ class _Clock:
             midnight -= _DAY
         return midnight + first, midnight + last
 
-    def _days(self, how: str, which: str) -> tuple[datetime, datetime]:
+    def _days(self, moment: Moment) -> tuple[datetime, datetime]:
         """Return the midnights at which a day, a week, a month or a year begins and ends."""
         today = self.today
+        how, which = moment.day or ("back", "0")
         if how == "week":
             monday = today - (today.weekday() + 7 * int(which)) * _DAY
             return monday, monday + 7 * _DAY
@@ -174,8 +175,8 @@ class _Clock:
             day = today - int(which) * _DAY
         elif how == "weekday":
             day = today - (today.weekday() - int(which)) % 7 * _DAY
-        elif how == "earlier-weekday":
-            day = today - ((today.weekday() - int(which)) % 7 or 7) * _DAY
+            if day == today and "last" in moment.flags:
+                day -= 7 * _DAY
         else:
             day = _date(which, today)
         return day, day + _DAY

@@ -25,7 +25,7 @@ _OF_A_PICTURE = _OF_A_THING | {Role.DETAIL}  # the answerer is given these words
 HANDLERS = {
     Kind.SEEN: Handler(presence.seen, _OF_A_THING | {Role.QUANTIFIER, Role.NEGATION}, needs_history=False),
     Kind.WHERE: Handler(presence.where, _OF_A_THING | {Role.QUANTIFIER}),
-    Kind.STILL: Handler(presence.still, _OF_A_THING - {Role.ORDER}),
+    Kind.STILL: Handler(presence.still, _OF_A_THING - {Role.ORDER, Role.TIME}),
     Kind.WHEN: Handler(timing.when, _OF_A_THING),
     Kind.DURATION: Handler(timing.duration, _OF_A_THING),
     Kind.TIMES: Handler(timing.times, _OF_A_THING - {Role.ORDER}),
