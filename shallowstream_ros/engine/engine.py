@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict, replace
 from typing import Any
 
+from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.background import Background
 from shallowstream_ros.engine.erasing import forget_in_fleet
@@ -13,7 +14,7 @@ from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.models import Models, load_models
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.shared import Shared
-from shallowstream_ros.errors import CancelledError, StoreError
+from shallowstream_ros.errors import CancelledError, ModelError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
@@ -212,6 +213,9 @@ class Engine:
         with suppress(StoreError):  # a full disk must not stop answers
             self.parts.timeline.update()
         self.parts.store.refresh()
+        if self.parts.models.glance is None and self.parts.store.model(GlanceEncoder.name):
+            # Its new keyframes have only a glance, so this reader would deny what they show.
+            raise ModelError(f"the memory in {self.parts.store.folder} has gained glances: open it again")
         self.parts.catch_up()
         if scope.unlimited:
             return None

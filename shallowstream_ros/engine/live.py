@@ -87,7 +87,7 @@ class LiveMemory:
         return Health(
             state="ready" if engine else state,
             fault=shared.faults.current(),
-            warning=engine.parts.warning if engine else "",
+            warning=engine.parts.models.warning if engine else "",
             device=str(engine.parts.models.compute.device) if engine else "",
             cameras=shared.intake.health(),
             stages=shared.metrics.percentiles(),

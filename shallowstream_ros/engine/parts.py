@@ -1,6 +1,5 @@
 """The parts of one open memory, put together around its store and its models."""
 
-import logging
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,6 @@ from shallowstream_ros.answerers.descriptions import Descriptions
 from shallowstream_ros.answerers.local import LocalAnswerer
 from shallowstream_ros.encoders.base import Encoder
 from shallowstream_ros.encoders.confidences import file_name, find_confidences
-from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
@@ -43,11 +41,9 @@ if TYPE_CHECKING:
 _GPU_BATCH = 8
 _CPU_BATCH = 4  # of glances
 
-logger = logging.getLogger(__name__)
-
 
 class Parts:
-    """The model's thread alone uses these. `info` and `warning` are for any thread to read."""
+    """The model's thread alone uses these. `info` and `models.warning` are for any thread to read."""
 
     def __init__(
         self, shared: Shared, folder: Folder, models: Models, searcher: Searcher | None = None
@@ -107,8 +103,6 @@ class Parts:
             store, scoring, watchful, watching, cameras, lambda alert: shared.on_alert(alert)
         )
         self.info = store.info()
-        self.warning = models.warning
-        self._warned = glance is not None
         self.catch_up()
 
     @contextmanager
@@ -137,12 +131,6 @@ class Parts:
         """Let the indexes follow the store."""
         for history in self.histories:
             history.catch_up()
-        if not self._warned and self.store.model(GlanceEncoder.name):
-            self._warned, lacking = True, self.store.info().keyframes - len(self.histories[0])
-            if lacking or not self.writes:  # a reader's writer will go on adding such keyframes
-                words = f"{lacking} keyframes have only a glance, and are not searched without its model"
-                logger.warning("%s", words)
-                self.warning = "; ".join(filter(None, [words, self.warning]))
 
     def forget(self, ids: Collection[int]) -> list[Alert]:
         """Clear all that is kept of keyframes outside the store. Returns the alerts that lost evidence."""

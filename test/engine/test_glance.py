@@ -101,8 +101,17 @@ def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):
             assert sorted(memory.engine.parts.store.keyed("glance")) == [*range(7 - gained, 7)]
             assert sorted(offsets(memory.search("mug"))) == [*range(6)]
             list(memory.engine.background._glance_at_old())
-    with opened(glance_model="none") as memory:
-        assert sorted(offsets(memory.search("mug"))) == [*range(6)]
+
+
+def test_a_reader_without_glances_stops_once_its_writer_adds_them(opened):
+    with opened(glance_model="none") as writer:
+        writer.index(changing(2))
+    with opened(read_only=True) as reader:
+        assert sorted(offsets(reader.search("mug"))) == [0, 1]
+        with opened(prefill="lazy") as writer:
+            writer.index(changing(2, first=2))
+        with pytest.raises(ModelError, match="open it again"):
+            reader.search("mug")
 
 
 def test_without_the_default_glance_model_it_warns_and_catches_up(opened, monkeypatch, caplog, tmp_path):
@@ -112,9 +121,6 @@ def test_without_the_default_glance_model_it_warns_and_catches_up(opened, monkey
         assert "download /no/such/model with `shallowstream doctor --download`" in caplog.text
     with opened(prefill="lazy") as memory:
         memory.index(changing(2, first=2))
-    with opened(glance_model="none", prefill="lazy") as memory:
-        assert "2 keyframes have only a glance" in memory.engine.parts.warning
-        memory.index([])
         assert sorted(offsets(memory.search("mug"))) == [0, 1, 2, 3]
     with pytest.raises(ModelError, match="'/misspelt' is not a folder"):
         opened(glance_model="/misspelt")
