@@ -7,7 +7,7 @@ from footage import at, changing, offsets, on_disk, open_memory, picture
 
 from shallowstream_ros import Query, Scope, Search
 from shallowstream_ros.benchmarks.random_weights import save_random_siglip
-from shallowstream_ros.engine import models, share
+from shallowstream_ros.engine import cpu_share, models
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.ingest import indexer
 from shallowstream_ros.questions.gate import MOST_SWAY, sway
@@ -157,10 +157,10 @@ def test_evidence_sways_the_gate_within_bounds():
 
 def test_spare_work_keeps_to_its_share_and_requests_do_not_count(monkeypatch):
     now = {"wall": 0.0, "cpu": 0.0}
-    monkeypatch.setattr(share.time, "monotonic", lambda: now["wall"])
-    monkeypatch.setattr(share.time, "process_time", lambda: now["cpu"])
-    monkeypatch.setattr(share.os, "sched_getaffinity", lambda _: {0, 1})
-    limit, spare = share.CpuShare(lambda: 0.25), 0.0
+    monkeypatch.setattr(cpu_share.time, "monotonic", lambda: now["wall"])
+    monkeypatch.setattr(cpu_share.time, "process_time", lambda: now["cpu"])
+    monkeypatch.setattr(cpu_share.os, "sched_getaffinity", lambda _: {0, 1})
+    limit, spare = cpu_share.CpuShare(lambda: 0.25), 0.0
     for tick in range(10_000):
         now["wall"] += 0.01
         if tick % 10 == 0:
