@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing, suppress
 
 from shallowstream_ros.engine.engine import Engine
 from shallowstream_ros.engine.folder import Folder
+from shallowstream_ros.engine.loaded import LoadedModels
 from shallowstream_ros.engine.loop import Job
-from shallowstream_ros.engine.models import Models
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import CancelledError, StoreError, TimedOutError
 from shallowstream_ros.index.shard import Shards
@@ -43,31 +43,30 @@ class VisualMemory:
     """A visual memory. Every method blocks, and one thread may use it at a time.
 
     The methods are public. Each runs the engine's loop on the calling thread until its work is done. The
-    attributes are for the benchmarks, and may change between releases.
+    attributes, but for `models`, are for the benchmarks, and may change between releases.
     """
 
     def __init__(
-        self, settings: Settings | None = None, *, read_only: bool = False, shards: Shards | None = None
+        self,
+        settings: Settings | None = None,
+        *,
+        read_only: bool = False,
+        shards: Shards | None = None,
+        models: LoadedModels | None = None,
     ) -> None:
         """Open or make the memory in `settings.memory_dir`, and load its model.
 
         One process may write a memory, while any number open it `read_only`. A folder of memories opens as
-        one, a fleet, whose indexes `shards` can hold elsewhere.
+        one, a fleet, whose indexes `shards` can hold elsewhere. With another memory's `models`, none is
+        loaded; memories that share models must index one after the other.
         """
-        self._open(Shared(settings or Settings(), live=False, shards=shards), read_only)
-
-    @classmethod
-    def _with_models(cls, settings: Settings, models: Models) -> "VisualMemory":
-        """Open a memory whose store has adopted models that are loaded already."""
-        memory = cls.__new__(cls)
-        memory._open(Shared(settings, live=False), False, models)
-        return memory
-
-    def _open(self, shared: Shared, read_only: bool, models: Models | None = None) -> None:
-        self.shared = shared
+        self.shared = Shared(settings or Settings(), live=False, shards=shards)
         with ExitStack() as stack:
-            folder = stack.enter_context(closing(Folder(shared, read_only)))
-            self.engine = stack.enter_context(closing(Engine(shared, folder, models)))
+            folder = stack.enter_context(closing(Folder(self.shared, read_only)))
+            lent = models.lend_to(folder.store) if models else None
+            self.engine = stack.enter_context(closing(Engine(self.shared, folder, lent)))
+            self.models = models or LoadedModels(self.engine.parts.models, folder.store)
+            """What it has loaded, for the next memory to be opened with. They outlast `close`."""
             self._resources = stack.pop_all()
 
     def __enter__(self) -> "VisualMemory":
@@ -79,11 +78,12 @@ class VisualMemory:
     def close(self) -> None:
         self._resources.close()
 
-    def index(self, frames: Iterable[Frame], source: str = "") -> IndexReport:
+    def index(self, frames: Iterable[Frame], source: str = "", *, more: bool = False) -> IndexReport:
         """Index frames in order, dropping none. Reading and decoding overlap the model.
 
         `source` is the fingerprint of a recording that `frames` starts to read: what an earlier call
         indexed of it is passed over. Without it, the frames follow on from those of the last call.
+        `more` says that a next call will follow on, so a blurred frame goes on waiting for a sharper one.
         """
         intake, loop, start = self.shared.intake, self.engine.loop, time.perf_counter()
         if source:
@@ -94,7 +94,7 @@ class VisualMemory:
                 encoder.forget()
         before, stop = intake.health(), threading.Event()
         with ThreadPoolExecutor(1, "picking") as pool:
-            reading = pool.submit(self.shared.picking.read, frames, self.shared.settings, stop)
+            reading = pool.submit(self.shared.picking.read, frames, self.shared.settings, stop, not more)
             reading.add_done_callback(lambda _: loop.wake.set())
             try:
                 loop.run(lambda: reading.done() and not loop.busy(), strict=True)

@@ -10,8 +10,9 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from shallowstream_ros.engine import heap
+from shallowstream_ros.engine.loaded import LoadedModels
 from shallowstream_ros.engine.memory import VisualMemory
-from shallowstream_ros.engine.models import Models, load_models
+from shallowstream_ros.engine.models import load_models
 from shallowstream_ros.errors import InputError, NotReadyError, ShallowStreamError
 from shallowstream_ros.inputs.source import Source, open_recording
 from shallowstream_ros.metrics import Metrics
@@ -53,29 +54,28 @@ def adopted_by(store: Store) -> Adopted:
 class Worker:
     """`adopted` is what the fleet's memories were made with, so that the new ones' scores compare."""
 
-    def __init__(self, fleet: Path, settings: Settings, topics: Sequence[str], adopted: Adopted) -> None:
+    def __init__(self, fleet: Path, topics: Sequence[str], adopted: Adopted, settings: Settings) -> None:
         self._fleet, self._settings, self._topics, self._adopted = fleet, settings, topics, adopted
-        self._models: Models | None = None
+        self._models: LoadedModels | None = None
         heap.keep_large_buffers()
 
-    def index(self, recording: Recording) -> Outcome:
-        """Raises `NotReadyError` for a fault that any other recording would meet too."""
+    def __call__(self, recording: Recording) -> list[Outcome]:
+        """Return its one outcome. A fault that any other recording would meet too is a `NotReadyError`."""
         if not self._fleet.is_dir():
             raise NotReadyError(f"a worker cannot see {self._fleet}; put it on storage that they all share")
         with _warnings() as records:
             source = open_recording(recording.path, self._settings, self._topics)
             outcome = Outcome(recording, None if self._holds(source) else self._index(recording, source))
-            return replace(outcome, warnings=[record.getMessage() for record in records])
+            return [replace(outcome, warnings=[record.getMessage() for record in records])]
 
     def _index(self, recording: Recording, source: Source) -> IndexReport | None:
         models = self._load()
         with temporary_folder() as temporary:
             folder = temporary / "memory"
-            self._start(folder).database.close()
             settings = self._settings.replace(
                 memory_dir=str(folder), source=self._settings.source or recording.name
             )
-            with VisualMemory._with_models(settings, models) as memory:
+            with VisualMemory(settings, models=models) as memory:
                 report = memory.index(source.frames(), source.fingerprint)
                 causes = memory.shared.intake.rejections()
             if report.frames_rejected == report.frames_received:
@@ -102,16 +102,13 @@ class Worker:
     def _memories_of(self, source: Source) -> list[Path]:
         return sorted(self._fleet.glob(f"*-{source.fingerprint[:_MARK]}"))
 
-    def _load(self) -> Models:
+    def _load(self) -> LoadedModels:
         if self._models is None:
             try:
                 with temporary_folder() as folder, self._start(folder) as store:
-                    self._models = load_models(store, self._settings, Metrics())
-                    self._adopted = adopted_by(store)
+                    self._models = LoadedModels(load_models(store, self._settings, Metrics()), store)
             except ShallowStreamError as error:
                 raise NotReadyError(str(error).replace(str(folder), str(self._fleet))) from error
-            if self._models.glance is None:
-                self._adopted.pop("glance", None)
         return self._models
 
     def _start(self, folder: Path) -> Store:

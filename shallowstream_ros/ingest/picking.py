@@ -47,7 +47,9 @@ class Picking:
                 self._enqueue(picker, picker.release(interval_ns), settings)
         return worked
 
-    def read(self, frames: Iterable[Frame], settings: Settings, stop: threading.Event) -> None:
+    def read(
+        self, frames: Iterable[Frame], settings: Settings, stop: threading.Event, last: bool = True
+    ) -> None:
         """Offer and judge every frame of a recording, keeping only a few keyframes ahead of the model."""
         try:
             for frame in frames:
@@ -59,7 +61,7 @@ class Picking:
                 if stop.is_set():
                     return
         finally:
-            self.step(settings, last=True)
+            self.step(settings, last)
 
     def look_up_poses(self) -> None:
         """Fetch waiting keyframes' poses, after they have had time to come and before they expire."""

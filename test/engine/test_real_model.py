@@ -47,8 +47,8 @@ def test_a_question_about_now_skips_history(patrol):
 
 
 def test_every_camera_is_looked_at_for_a_thing_in_view_now(patrol):
-    settings, models = patrol[0].shared.settings, patrol[0].engine.parts.models
-    with VisualMemory._with_models(settings.replace(max_evidence=2), models) as memory:
+    settings, models = patrol[0].shared.settings, patrol[0].models
+    with VisualMemory(settings.replace(max_evidence=2), models=models) as memory:
         memory.index(at(n / 10, held_out(name), f"/camera{n}") for n, name in enumerate(PATROL[:4]))
         for question in ("Can you see a pagoda right now?", "What colour is the pagoda right now?"):
             answer = memory.ask(Query(question, retrieval=Retrieval.NEVER))

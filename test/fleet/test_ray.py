@@ -11,8 +11,9 @@ import psutil
 import pytest
 from fleet.robots import NOON, open_fleet, write_bag
 
-from shallowstream_ros import RayShards, Search
+from shallowstream_ros import RayShards, Search, Settings
 from shallowstream_ros.fleet.cluster import LOCAL, confined, connected
+from shallowstream_ros.fleet.spreading import WorkerDiedError, spread
 from shallowstream_ros.store.database import FILE_NAME
 
 ray = pytest.importorskip("ray")
@@ -72,7 +73,7 @@ def cluster():
 
 def kill_a_worker_in_the_middle(job_is_over):
     while not job_is_over:
-        for process in descendants("ray::Worker.index"):
+        for process in descendants("ray::_Seat.work"):
             with suppress(psutil.Error):
                 if any(file.path.endswith(f"/memory/{FILE_NAME}") for file in process.open_files()):
                     process.kill()
@@ -108,12 +109,22 @@ def test_two_nodes_outlast_a_killed_worker_and_a_broken_bag(cluster, run, tmp_pa
     assert [run(*index)["frames_indexed"] for _ in range(2)] == [8, 0]
 
     search = Search("a mug", max_results=20)
-    with open_fleet(fleet) as alone, open_fleet(fleet, shards=RayShards(cluster.address)) as spread:
+    with open_fleet(fleet) as alone, open_fleet(fleet, shards=RayShards(cluster.address)) as sharded:
         expected = [(frame.id, pytest.approx(frame.score)) for frame in alone.search(search).evidence]
         actors = descendants("ray::_Actor")
         assert len({actor.ppid() for actor in actors}) == 2  # one on each node
         assert all(any(FILE_NAME in file.path for file in actor.open_files()) for actor in actors)
         actors[0].kill()
-        found = spread.search(search)
+        found = sharded.search(search)
         assert ([(frame.id, frame.score) for frame in found.evidence], found.left_out) == (expected, ())
         assert len({actor.ppid() for actor in descendants("ray::_Actor")}) == 2  # it came back to its own
+
+
+def test_every_job_gets_an_outcome_though_its_workers_die_as_they_start(monkeypatch):
+    monkeypatch.setattr("shallowstream_ros.fleet.spreading._TRIES", 1)
+
+    def dying(settings):
+        raise ImportError("this node lacks the package")
+
+    outcomes = dict(spread(dying, range(2), Settings(device="cpu"), LOCAL, 1))
+    assert [type(outcomes[job]) for job in range(2)] == [WorkerDiedError] * 2
