@@ -1,32 +1,41 @@
 """shallowstream eval"""
 
-import hashlib
 import json
-from collections.abc import Sequence
+from collections import defaultdict
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 from tqdm import tqdm
 
-from shallowstream_ros.cli.options import INDEXING, MODEL, needing_ros, settings_options, topic_option
-from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, track
+from shallowstream_ros.cli.access import remote_access_option
+from shallowstream_ros.cli.options import (
+    INDEXING,
+    MODEL,
+    needing_ros,
+    ray_option,
+    settings_options,
+    topic_option,
+)
+from shallowstream_ros.cli.output import echo, json_option
+from shallowstream_ros.cli.score import show_scores
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.evaluation.journal import Journal, Row
-from shallowstream_ros.outputs import Output
+from shallowstream_ros.evaluation.methods import ABLATIONS, BASELINES, PRODUCT, ablation, method_named
+from shallowstream_ros.evaluation.provenance import Provenance
+from shallowstream_ros.fleet.cluster import LOCAL
+from shallowstream_ros.outputs import write_private
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import SECOND
 
 if TYPE_CHECKING:
-    from shallowstream_ros.evaluation.questions import Question
-    from shallowstream_ros.evaluation.scores import Scores
-    from shallowstream_ros.inputs.source import Source
+    from shallowstream_ros.evaluation.run import Run
 
-_BASELINES = ("no-image", "last-4", "uniform", "siglip", "flat", "right-frame")
+_OF_THE_RECORDING = {"pose_topic", "map_frame", "base_frame", "tf_topic", "depth_topics"}
+_NAMED = 5  # of the videos that are missing; the rest are in a file
 
 
 @click.command("eval")
-@click.argument("bag", type=click.Path(path_type=Path))
+@click.argument("bags", metavar="BAG...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.argument("questions_file", metavar="QUESTIONS", type=click.Path(path_type=Path))
 @click.option(
     "--out", required=True, type=click.Path(dir_okay=False, path_type=Path), help="The results, a line each."
@@ -37,11 +46,21 @@ _BASELINES = ("no-image", "last-4", "uniform", "siglip", "flat", "right-frame")
     multiple=True,
     is_flag=False,
     flag_value="all",
-    type=click.Choice(["all", *_BASELINES]),
+    type=click.Choice(["all", *BASELINES]),
     help="Also run this baseline, or with no value all of them.",
 )
+@click.option(
+    "--ablation",
+    "ablations",
+    multiple=True,
+    metavar="NAME",
+    help=f"Also run this ablation: {', '.join(ABLATIONS)}, or several joined by +.",
+)
+@ray_option
+@click.option("--workers", type=click.IntRange(1, 10_000), help="Ray workers. Default: one a GPU, or a node.")
 @click.option("--live", is_flag=True, help="Play the bag in real time to a running node, and ask that node.")
 @click.option("--node", default="shallowstream", help="The node's name, for --live.")
+@remote_access_option
 @topic_option
 @settings_options(
     *MODEL,
@@ -55,121 +74,105 @@ _BASELINES = ("no-image", "last-4", "uniform", "siglip", "flat", "right-frame")
 )
 @json_option
 def command(
-    bag: Path,
+    bags: tuple[Path, ...],
     questions_file: Path,
     out: Path,
     baselines: tuple[str, ...],
+    ablations: tuple[str, ...],
+    address: str,
+    workers: int | None,
     live: bool,
     node: str,
+    remote_access: str,
     topics: tuple[str, ...],
     settings: Settings,
     as_json: bool,
 ) -> None:
-    """Replay a bag, ask each question at its time, and score the answers.
+    """Replay recordings, ask each question at its time, and score the answers.
 
-    An interrupted run carries on when the same command is given again.
+    Several BAGs make one memory. Where questions name their recordings, as a benchmark's do, BAG is the
+    folder of those. Every reply is kept, so the same --out again asks only what is new.
     """
-    from shallowstream_ros.evaluation.questions import read_questions
-    from shallowstream_ros.evaluation.report.results import is_results
-    from shallowstream_ros.evaluation.scores import score
-    from shallowstream_ros.inputs.source import open_recording
+    from shallowstream_ros.evaluation.formats.reading import read_set
+    from shallowstream_ros.evaluation.run import Run
 
+    methods = [PRODUCT, *(method_named(name) for name in BASELINES if {name, "all"} & set(baselines))]
+    methods += map(ablation, ablations)
+    address = address or (LOCAL if (workers or 1) > 1 else "")
+    engine_settings = settings.model_fields_set - _OF_THE_RECORDING - {"exact"} or settings.exact
+    if live and (len(methods) > 1 or address or engine_settings):
+        raise click.UsageError(
+            "--live uses the node as it is, so it takes no baselines, ablations, Ray or engine settings"
+        )
     out = out.expanduser()
-    questions = read_questions(questions_file)
+    asked = read_set(questions_file, bags[0])
     if out.exists() and out.samefile(questions_file):
         raise InputError("--out would overwrite the questions")
-    output = Output(out, "the results of an evaluation", is_results)
-    if live and (
-        baselines
-        or settings.model_fields_set
-        - {"pose_topic", "map_frame", "base_frame", "tf_topic", "depth_topics", "exact"}
-        or settings.exact
-    ):
-        raise click.UsageError(
-            "--live uses the running node as it is, so it takes no baselines or engine settings"
-        )
-    source = open_recording(bag, settings, topics)
-    methods = [name for name in _BASELINES if {name, "all"} & set(baselines)]
-    identity = repr((source.fingerprint, source.cameras, questions, settings, methods, live))
-    journal = Journal(out, hashlib.sha256(identity.encode()).hexdigest())
-    if journal.rows:
-        echo(f"Carrying on from {len(journal.rows)} earlier results.", err=True)
-    results = (
-        _live(source, questions, node, journal)
-        if live
-        else _offline(source, questions, methods, settings, journal)
-    )
-    output.write("".join(f"{json.dumps(row)}\n" for row in next(iter(results.values()))).encode())
-    journal.finish()
-    scores = {method: score(questions, rows) for method, rows in results.items()}
-    if as_json:
-        print_json({"questions": len(questions), "out": out, "methods": scores})
+    run = Run(out, asked, methods)
+    run.open(bags, topics, settings)
+    if live:
+        _live(run, settings, node, remote_access)
     else:
-        _print(scores)
-        echo(f"\nWrote {len(questions)} results to {out}. To look through them: shallowstream report {out}")
+        _replay(run, settings, address, workers or 0)
+
+    results = run.write()
+    export = run.export_of(PRODUCT.name) if asked.benchmark else None
+    show_scores(results, as_json, out=out, export=export, not_run=run.not_run, earlier=run.set_aside)
+    _name_what_was_not_run(run)
+    if run.set_aside:
+        echo(f"The results that these replace are kept in {run.set_aside[0].parent}.", err=True)
+    if not as_json:
+        count = len(results[PRODUCT.name])
+        echo(f"Wrote {count} results to {out}. To look through them: shallowstream report {out}")
+        if asked.benchmark:
+            echo(f"For the scorer of {asked.benchmark.NAME}: {export}")
+    if run.failed:
+        raise InputError(f"{len(run.failed)} recordings could not be replayed, so the results are partial")
 
 
-def _offline(
-    source: "Source",
-    questions: Sequence["Question"],
-    methods: list[str],
-    settings: Settings,
-    journal: Journal,
-) -> dict[str, list[Row]]:
-    from shallowstream_ros.engine.memory import VisualMemory
-    from shallowstream_ros.evaluation.baselines import Baselines
-    from shallowstream_ros.evaluation.replay import FLAT, PRODUCT, replay
+def _replay(run: "Run", settings: Settings, address: str, workers: int) -> None:
+    from shallowstream_ros.evaluation.fingerprints import fingerprints, with_models_named
 
-    with VisualMemory(settings.replace(memory_dir=str(journal.folder / "memory"))) as memory:
-        with tqdm(desc="questions", total=len(questions), leave=False, disable=None) as bar:
-            frames = track(source.frames(), "frames", source.frame_count)
-            replay(memory, frames, source.fingerprint, questions, journal, FLAT in methods, bar.update)
-        if todo := [(m, n) for m in methods for n in range(len(questions)) if (m, n) not in journal.rows]:
-            others = Baselines(memory.engine.parts.models.backbone, source.frames(), settings)
-            for method, number in track(todo, "baselines"):
-                journal.add(method, number, others.answer(method, questions[number]))
-    return {
-        method: [journal.rows[method, n] for n in range(len(questions))] for method in (PRODUCT, *methods)
-    }
+    settings = with_models_named(settings)
+    run.start(Provenance(settings.model_dump(mode="json"), fingerprints(settings)))
+    with _progress(run) as bar:
+        run.replay(settings, address, workers, bar.update)
 
 
-def _live(
-    source: "Source", questions: Sequence["Question"], node: str, journal: Journal
-) -> dict[str, list[Row]]:
-    from shallowstream_ros.evaluation.replay import PRODUCT, put
-
+def _live(run: "Run", settings: Settings, node: str, remote_access: str) -> None:
     with needing_ros("--live"):
+        from shallowstream_ros.evaluation.live import play_and_ask, provenance_of
         from shallowstream_ros.ros.client import Client
-        from shallowstream_ros.ros.tools.live import play
+        from shallowstream_ros.ros.confinement import reaching
 
-    with Client(node) as client:
+    sources = [source for recordings in run.recordings.values() for source in recordings.open(settings)]
+    if len(sources) > 1:
+        raise click.UsageError("--live plays one recording, since the node has one memory")
+    with reaching(remote_access), Client(node) as client:
         client.wait_until_ready()
-        playback = play(
-            source,
-            [question.at for question in questions],
-            lambda number: put(questions[number], number, client, journal.folder),
+        run.start(provenance_of(node))
+        with _progress(run) as bar:
+            play_and_ask(run, sources[0], client, bar.update)
+
+
+def _progress(run: "Run") -> tqdm:
+    if done := run.tasks(done=True):
+        echo(f"Carrying on from {len(done)} earlier results.", err=True)
+    return tqdm(desc="questions", total=len(run.tasks(done=False)), leave=False, disable=None)
+
+
+def _name_what_was_not_run(run: "Run") -> None:
+    path = run.journal.folder / "not-run.json"
+    if not run.not_run:
+        path.unlink(missing_ok=True)
+        return
+    write_private(path, json.dumps([asdict(each) for each in run.not_run], indent=2).encode())
+    by_cause = defaultdict(list)
+    for each in run.not_run:
+        by_cause[each.cause].append(each)
+    for cause, group in by_cause.items():
+        names = ", ".join(each.name for each in group[:_NAMED])
+        rest = f", and {len(group) - _NAMED} more in {path}" if len(group) > _NAMED else ""
+        echo(
+            f"Not run, {sum(each.questions for each in group)} questions: {cause} ({names}{rest}).", err=True
         )
-    for row in playback.results:
-        for evidence in (*row["evidence"], *row["ranked"]):
-            evidence["offset"] = evidence["stamp"] - playback.first_stamp_ns / SECOND
-    return {PRODUCT: playback.results}
-
-
-def _print(scores: dict[str, "Scores"]) -> None:
-    product = next(iter(scores.values()))
-    if product.shares:
-        rows: list[Sequence[object]] = [("percent (95% interval)", "questions", *scores)]
-        for name, share in product.shares.items():
-            rows.append(
-                (name.replace("_", " "), share.count, *(each.shares.get(name) for each in scores.values()))
-            )
-        print_table(rows)
-        echo()
-    if product.seen_auroc is not None:
-        echo(f"seen: AUROC {product.seen_auroc:.2f}\n")
-    if product.place_error_m is not None:
-        echo(f"place: median error {product.place_error_m:.1f} m\n")
-    times = [(name, *(f"{ms:.0f}" for ms in (t.p50, t.p95, t.max))) for name, t in product.latencies.items()]
-    print_table([("latency", "p50", "p95", "max"), *times])
-    if product.errors:
-        echo(f"\n{product.errors} questions were refused; see their `error`.")

@@ -27,6 +27,8 @@ _COMMANDS = (
     "forget",
     "thin",
     "eval",
+    "score",
+    "compare",
     "replay",
     "report",
     "mcp",

@@ -46,7 +46,7 @@ def command(path: Path, out: Path, settings: Settings, as_json: bool) -> None:
                 "keyframes": report.survey and report.survey.info.keyframes,
                 "events": report.survey and report.survey.info.events,
                 "questions": len(report.cards),
-                "misses": sum(card.result.verdict == "miss" for card in report.cards),
+                "misses": sum(card.result.mark == "miss" for card in report.cards),
                 "notes": report.notes,
             }
         )

@@ -90,13 +90,15 @@ class Parts:
         weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()
         self.judge = Judge(find_confidences(self.confidences_name, weights))
         self.remote = _remote(shared, frames)
-        self.answerer: Answerer = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
+        # A view that reuses patches becomes its camera's last, so a replay's keyframes would depend on it.
+        reuse = shared.live and not glance
+        self.answerer: Answerer = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
         self.descriptions = Descriptions(store, self.answerer)
         self.in_use: list[FramesInUse] = []
         """The frames of each request that is under way."""
         self.searching = Searching(store, scoring, Retriever(store, scoring), frames, self.places)
         # A watch's check runs between a question's steps, so a local answerer cannot serve both.
-        watching = self.remote or LocalAnswerer(models.backbone, store, frames, not glance)
+        watching = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
         watchful = SecondLook(scoring, glance, frames, watching, self.judge)
         cameras = Cameras(store, shared.intake, shared.settings.image_topics, shared.clock is not None)
         self.watcher = Watcher(

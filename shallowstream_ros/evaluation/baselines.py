@@ -1,24 +1,39 @@
-"""Other ways to pick frames for the same model, from one frame a second."""
+"""Other ways to pick frames for the same answerer, from one frame a second."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, groupby
 
 import torch
 from torch import Tensor
 
-from shallowstream_ros.answerers.prompts import choose
+from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.evaluation.asking import RANKED, Reply, Task
 from shallowstream_ros.evaluation.footage import each_second
+from shallowstream_ros.evaluation.free_text import verdict_in
 from shallowstream_ros.evaluation.journal import Row
-from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.evaluation.replay import RANKED, asked_at
-from shallowstream_ros.model.backbone import Backbone, Embedding
-from shallowstream_ros.model.generation import Generator
+from shallowstream_ros.evaluation.recordings import timed_frames
+from shallowstream_ros.faults import Faults
+from shallowstream_ros.ingest.candidate import Candidate
+from shallowstream_ros.ingest.clock import Moment
+from shallowstream_ros.ingest.locating import pose_of
+from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
+from shallowstream_ros.questions.stopwatch import Stopwatch
+from shallowstream_ros.retrieval.frames import Unstored
 from shallowstream_ros.retrieval.selection import spread
+from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_GLANCE, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
-from shallowstream_ros.types import Frame, Picture
+from shallowstream_ros.types import SECOND, Evidence, Frame, Picture, Verdict
+
+_LAST = 4
+_DENIAL = re.compile(
+    r"there (is|are|was|were)( no|n't| not)\b|(no,? )?i (do|did|can|could|have)( ?not|n?'t) see",
+    re.IGNORECASE,
+)
 
 
 class Siglip:
@@ -39,54 +54,86 @@ class Siglip:
         return finish(self._model.read([text]))[0]
 
 
+@dataclass(frozen=True)
+class _Sample:
+    evidence: Evidence
+    jpeg: bytes
+    moment: Moment
+
+    def shown(self) -> Unstored:
+        """Return it as an answerer takes a frame that no memory holds."""
+        picture = decode_jpeg(self.jpeg)
+        view = Candidate(Frame(self.evidence.camera, self.evidence.stamp_ns, picture), self.moment, 0)
+        return Unstored(**vars(self.evidence), view=view.decode())
+
+
 class Baselines:
-    """Each baseline ranks the frames that came before a question, and shows the model its first few."""
+    """Each baseline ranks the frames that came before a question, and shows the answerer its first few."""
 
-    def __init__(self, backbone: Backbone, frames: Iterable[Frame], settings: Settings) -> None:
-        self._backbone = backbone
-        self._generator = Generator(backbone)
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._evidence = settings.max_evidence
-        self._offsets: list[float] = []
-        self._jpegs: list[bytes] = []
-        for offset, view in each_second(frames, settings):
-            self._offsets.append(offset)
-            self._jpegs.append(encode_jpeg(view.picture, (1280, 10**6), qualities=(95,)))
-        self._embed: Callable[[int], Embedding] = lru_cache(512)(self._run_tower)
-        self._siglip: tuple[Siglip, Tensor] | None = None
+        self._siglip: Siglip | None = None
 
-    def answer(self, method: str, question: Question) -> Row:
-        visible = [place for place, offset in enumerate(self._offsets) if offset <= asked_at(question) + 1e-6]
-        ranked, shown = self._pick(method, question, visible)
-        row: Row = {"choice": -1}
-        if method != "no-image":
-            row["ranked"] = [{"offset": self._offsets[place]} for place in ranked[:RANKED]]
+    def answer(self, answerer: Answerer, sources: Sequence[Source], tasks: Sequence[Task]) -> Iterator[Reply]:
+        samples = list(self._samples(sources))
+        vectors: list[Tensor] = []
+        for task in tasks:
+            visible = [place for place, sample in enumerate(samples) if sample.evidence.offset <= task.moment]
+            if task.method.name == "siglip" and visible:
+                self._siglip = self._siglip or Siglip(self._settings)
+                vectors = vectors or [self._siglip.picture(decode_jpeg(sample.jpeg)) for sample in samples]
+                matches = torch.stack(vectors)[visible] @ self._siglip.text(task.question.question)
+                best = [samples[visible[place]] for place in matches.argsort(descending=True).tolist()]
+                shown = best[: self._settings.max_evidence]
+            else:
+                shown = _pick(task, [samples[place] for place in visible])
+                best = shown
+            row = self._ask(answerer, task, shown)
+            ranked = [to_json(sample.evidence) for sample in best[:RANKED]]
+            row["ranked"] = None if task.method.name == "no-image" else ranked
+            yield Reply(task, row)
+
+    def _ask(self, answerer: Answerer, task: Task, shown: list[_Sample]) -> Row:
+        question = task.question
+        frames = [sample.shown() for sample in sorted(shown, key=lambda sample: sample.evidence.offset)]
+        stopwatch = Stopwatch()
+        choice = -1
+        verdict = Verdict.NONE
         if question.choices:
-            frames = [self._embed(place) for place in sorted(ranked[:shown])]
-            row["choice"] = int(
-                finish(choose(self._generator, frames, question.question, question.choices)).argmax()
-            )
-        return row
+            choice = finish(answerer.choose(frames, question.question, question.choices))
+            text = question.choices[choice]
+        else:
+            words = f"Is there {question.question}?" if question.finds else question.question
+            pieces: list[str] = []
+            finish(answerer.generate(frames, words, self._settings.max_tokens, pieces.append))
+            text = "".join(pieces).strip()
+            verdict = verdict_in(text) or (Verdict.NO if _DENIAL.match(text) else Verdict.NONE)
+        stopwatch.total("total_ms")
+        return {
+            "text": text,
+            "choice": choice,
+            "found": verdict != Verdict.NO,
+            "verdict": to_json(verdict),
+            "evidence": [to_json(sample.evidence) for sample in shown],
+            "timing": to_json(stopwatch.timing),
+        }
 
-    def _pick(self, method: str, question: Question, visible: list[int]) -> tuple[Sequence[int], int]:
-        if method == "last-4":
-            return visible[::-1][:4], 4
-        if method == "uniform":
-            return spread(visible, RANKED), RANKED
-        if method == "siglip" and visible:
-            if self._siglip is None:
-                siglip = Siglip(self._settings)
-                self._siglip = (
-                    siglip,
-                    torch.stack([siglip.picture(decode_jpeg(jpeg)) for jpeg in self._jpegs]),
-                )
-            siglip, vectors = self._siglip
-            best = (vectors[visible] @ siglip.text(question.question)).argsort(descending=True)
-            return [visible[place] for place in best.tolist()], self._evidence
-        if method == "right-frame" and question.spans:
-            middle = sum(max(question.spans, key=lambda span: span[1] - span[0])) / 2
-            return sorted(visible, key=lambda place: abs(self._offsets[place] - middle))[:1], 1
-        return [], 0
+    def _samples(self, sources: Sequence[Source]) -> Iterator[_Sample]:
+        for recording, timed in groupby(timed_frames(sources), lambda each: each.recording):
+            first = next(timed)
+            frames = (each.frame for each in chain([first], timed))
+            for _, view in each_second(frames, self._settings):
+                keyframe = view.keyframe(recording, round(first.offset * SECOND), pose_of(view, Faults()))
+                jpeg = encode_jpeg(view.picture, (1280, 10**6), qualities=(95,))
+                yield _Sample(keyframe.evidence(), jpeg, view.moment)
 
-    def _run_tower(self, place: int) -> Embedding:
-        return finish(self._backbone.encode([self._backbone.prepare(decode_jpeg(self._jpegs[place]))]))[0]
+
+def _pick(task: Task, visible: list[_Sample]) -> list[_Sample]:
+    if task.method.name == "last-4":
+        return visible[::-1][:_LAST]
+    if task.method.name == "uniform":
+        return spread(visible, RANKED)
+    if task.method.name == "right-frame" and task.question.spans:
+        middle = sum(max(task.question.spans, key=lambda span: span[1] - span[0])) / 2
+        return sorted(visible, key=lambda sample: abs(sample.evidence.offset - middle))[:1]
+    return []

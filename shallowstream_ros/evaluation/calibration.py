@@ -51,12 +51,16 @@ def calibrate(
     pictures: Sequence[tuple[float, Picture]],
     labelled: Sequence[Question] = (),
     track: Track = lambda items, _: items,
+    depth: int = 0,
 ) -> Calibration:
-    """Fit a profile to pictures and their offsets. Questions with spans also choose the depth and scorer."""
+    """Fit a profile to pictures and their offsets. Questions with spans also choose the depth and scorer.
+
+    `depth` is the one to start from; 0 means a quarter of the layers.
+    """
     if len(pictures) < 8:
         raise InputError(f"calibration needs at least 8 different views, and the source has {len(pictures)}")
     layers = len(backbone.decoder.layers)
-    depths = [max(2, layers // 4)]
+    depths = [depth or max(2, layers // 4)]
     if labelled := [question for question in labelled if question.spans and question.kind in ("past", None)]:
         depths += [max(2, layers // 8), max(2, 3 * layers // 8)]
     shallow = Shallow(backbone, max(depths))
@@ -67,7 +71,7 @@ def calibrate(
     examples = [_example(backbone, shallow, *line) for line in track(packaged_questions(), "questions")]
 
     blank = Profile(name, identity, depths[0], 0, "centred", "probe")
-    options = [replace(blank, depth=depth, tensors=fit_centred(frames, examples, depth)) for depth in depths]
+    options = [replace(blank, depth=each, tensors=fit_centred(frames, examples, each)) for each in depths]
     profile = options[0]
     if labelled:
         device = backbone.decoder.compute.device

@@ -1,8 +1,9 @@
-"""An evaluation's working folder, which lets an interrupted run carry on."""
+"""An evaluation's working folder. It keeps every reply, so that no finished work is done again."""
 
 import json
 import re
-import shutil
+import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,69 +12,69 @@ from shallowstream_ros.inputs.documents import DocumentError, parse_json
 from shallowstream_ros.outputs import write_private
 
 Row = dict[str, Any]
-"""One question's result, as written to the output file."""
+"""One question's reply, or that together with its labels, as written to a results file."""
 
-_IDENTITY = re.compile(rb"[0-9a-f]{64}\n")
-_PICTURE = re.compile(r"question-\d+-\d+\.jpg")
-_FINISHED = b"finished"
+MEMORY = "memory"
+METHODS = "methods"
+EXPORTS = "exports"
+EARLIER = "earlier"
+
+_HEADING = b'"a journal of shallowstream eval"'
+_OTHER_RELEASE = re.compile(rb"[0-9a-f]{64}\n")  # its replies do not say what they were made with
 
 
 def run_folder(out: Path) -> Path:
-    """Return the folder beside an output file that holds its memory, its images and its journal."""
+    """Return the folder beside a results file that holds its memory, its images and its journal."""
     return out.with_name(f"{out.name}.run")
 
 
+def method_files(out: Path) -> list[Path]:
+    """Return the results files of a run's baselines and ablations."""
+    return sorted((run_folder(out) / METHODS).glob("*.jsonl"))
+
+
 class Journal:
-    """Results by method and question number. A run with the same `identity`, a SHA-256, is resumed."""
+    """Replies by their method's name and their task's key. Nothing is written before `start`."""
 
-    def __init__(self, out: Path, identity: str) -> None:
+    def __init__(self, out: Path) -> None:
         self.folder = run_folder(out)
-        self.rows: dict[tuple[str, int], Row] = {}
+        self.rows: dict[tuple[str, str], Row] = {}
         self._path = self.folder / "journal.jsonl"
-        lines = self._earlier_lines()
-        if lines[:1] == [identity.encode()] and lines[-1] != _FINISHED:
-            self._resume(lines[1:])
-        else:
-            self._clear()
-            lines = [identity.encode()]
-        write_private(self._path, b"".join(line + b"\n" for line in lines))
+        self._lock = threading.Lock()
+        self._lines = self._earlier_lines()
+        for place, line in enumerate(self._lines, 2):
+            try:
+                method, key, row = parse_json(line)
+                self.rows[method, key] = dict(row)
+            except (DocumentError, TypeError, ValueError):
+                raise InputError(
+                    f"{self._path}, line {place}: it is damaged; delete that line, or {self.folder}"
+                ) from None
 
-    def add(self, method: str, number: int, row: Row) -> None:
-        self.rows[method, number] = row
-        self._append(json.dumps([method, number, row]).encode())
+    def start(self) -> None:
+        write_private(self._path, b"".join(line + b"\n" for line in (_HEADING, *self._lines)))
 
-    def finish(self) -> None:
-        self._append(_FINISHED)
+    def add(self, method: str, key: str, row: Row, images: Sequence[bytes | None] = ()) -> None:
+        """Keep a reply, and the pictures of its evidence. Any thread may call this."""
+        for place, image in enumerate(images):
+            if image:
+                path = self.folder.resolve() / f"question-{key}-{place}.jpg"
+                write_private(path, image)
+                row["evidence"][place]["image"] = str(path)
+        with self._lock, self._path.open("ab") as file:
+            file.write(json.dumps([method, key, row]).encode() + b"\n")
+            self.rows[method, key] = row
 
     def _earlier_lines(self) -> list[bytes]:
         if not self.folder.exists() or (self.folder.is_dir() and not any(self.folder.iterdir())):
             return []
         if self._path.is_file():
             with self._path.open("rb") as file:
-                if _IDENTITY.fullmatch(first := file.readline(100)):
-                    # A line that a kill cut short has no newline, and is left out.
-                    return (first + file.read()).split(b"\n")[:-1]
+                first = file.readline(100)
+                if first == _HEADING + b"\n":
+                    return file.read().split(b"\n")[:-1]  # a line that a kill cut short has no newline
+                if _OTHER_RELEASE.fullmatch(first):
+                    return []
         raise InputError(
             f"{self.folder} is in the way, and is not an earlier evaluation; choose another --out"
         )
-
-    def _resume(self, lines: list[bytes]) -> None:
-        for place, line in enumerate(lines, 2):
-            try:
-                method, number, row = parse_json(line)
-                self.rows[method, number] = row
-            except (DocumentError, TypeError, ValueError):
-                raise InputError(
-                    f"{self._path}, line {place}: it is damaged; delete {self.folder} to start again"
-                ) from None
-
-    def _clear(self) -> None:
-        """Remove what an earlier run made, and nothing that someone has put beside it."""
-        shutil.rmtree(self.folder / "memory", ignore_errors=True)
-        for path in self.folder.glob("*.jpg"):
-            if _PICTURE.fullmatch(path.name):
-                path.unlink()
-
-    def _append(self, line: bytes) -> None:
-        with self._path.open("ab") as file:
-            file.write(line + b"\n")

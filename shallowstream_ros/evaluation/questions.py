@@ -1,22 +1,29 @@
 """The questions file: one JSON object a line, or one array of them."""
 
 import codecs
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.evaluation import labels
+from shallowstream_ros.evaluation.words import keyword, words_of
 from shallowstream_ros.inputs.documents import DocumentError, parse_json
 from shallowstream_ros.inputs.files import read_limited
 from shallowstream_ros.requests import Query
 
-MAX_FILE_BYTES = 64 * 2**20
+Entry = tuple[str, Any]
+"""A place in a file, such as "line 3", and what stands there."""
 
-_TOLERANCE = 1.0  # seconds by which a result may miss a span
-_SHORT = 3.2
+MAX_FILE_BYTES = 64 * 2**20
+SPAN_TOLERANCE = 1.0
+"""Seconds by which a result may miss a span."""
+
+_SHORT = 3.2  # seconds
+_KINDS = ("past", "present", "unseen")
 
 
 class Question(BaseModel):
@@ -36,25 +43,47 @@ class Question(BaseModel):
     reference: str = ""
     position: Annotated[tuple[float, ...], Field(max_length=3)] = ()
     radius: Annotated[float, Field(ge=0)] = 2.0
+    within: Annotated[float, Field(ge=0)] | None = None
+    recording: tuple[str, ...] = ()
+    """The recordings that make its memory, where a run has many."""
     finds: bool = False
     """It is the name of a thing, which goes to `find`. A line says so by giving `text` for `question`."""
 
     @field_validator("type")
     @classmethod
     def _one_spelling(cls, name: str) -> str:
-        return _keyword(name)
+        return keyword(name)
 
-    @field_validator("accept", "reject", mode="before")
+    @field_validator("accept", "reject", "recording", mode="before")
     @classmethod
     def _one_for_a_list(cls, words: Any) -> Any:
-        return words if isinstance(words, list | tuple) else [words] * (words != "")
+        if isinstance(words, list | tuple):
+            return words
+        return [] if words == "" else [words]
+
+    @field_validator("spans", mode="before")
+    @classmethod
+    def _one_for_many(cls, spans: Any) -> Any:
+        is_one = isinstance(spans, list) and spans and not isinstance(spans[0], list | tuple)
+        return [spans] if is_one else spans
+
+    @field_validator("at", "radius", "within", mode="before")
+    @classmethod
+    def _not_a_truth(cls, number: Any) -> Any:
+        if isinstance(number, bool):
+            raise ValueError("it must be a number")
+        return number
 
     @field_validator("kind", mode="before")
     @classmethod
     def _any_case(cls, kind: Any) -> Any:
         """A kind of the user's own is scored with the past."""
-        kind = _keyword(str(kind))
-        return kind if kind in ("present", "unseen") else "past"
+        kind = keyword(str(kind))
+        if kind in _KINDS:
+            return kind
+        if kind != "seen" and (meant := labels.nearest(kind, _KINDS)):
+            raise ValueError(f"there is no kind '{kind}'; did you mean '{meant}'?")
+        return "past"
 
     @model_validator(mode="before")
     @classmethod
@@ -63,20 +92,21 @@ class Question(BaseModel):
         if not isinstance(fields, dict):
             return fields
         if "text" in fields and "question" not in fields:
-            absent = {"kind": "unseen"} if fields.get("position", ()) is None else {}
-            fields = {"radius": 0.0, **absent, **fields, "question": fields["text"], "finds": True}
-            del fields["text"]
+            fields = _as_find(fields)
         fields = {name: value for name, value in fields.items() if value is not None}
-        answer, choices = fields.get("answer"), fields.get("choices")
-        if not choices and isinstance(answer, list):
-            fields["accept"] = [*fields.pop("answer"), *cls._one_for_a_list(fields.get("accept", []))]
-        elif not choices and answer is not None:
-            fields["reference"] = ("no", "yes")[answer] if isinstance(answer, bool) else answer
-            del fields["answer"]
-        elif isinstance(answer, bool) and isinstance(choices, list | tuple):
-            fields["answer"] = _choice_that_means(answer, choices)
-        elif isinstance(answer, str) and isinstance(choices, list) and answer in choices:
-            fields["answer"] = choices.index(answer)
+        answer = fields.pop("answer", None)
+        if choices := labels.listed(fields.get("choices")):
+            fields["choices"] = choices
+            if answer is not None and isinstance(choices, list | tuple):
+                fields["answer"] = labels.choice_meant(answer, choices)
+        elif isinstance(answer, list):
+            fields["accept"] = [*answer, *cls._one_for_a_list(fields.get("accept", []))]
+        elif isinstance(answer, bool):
+            fields["reference"] = "yes" if answer else "no"
+        elif answer is not None:
+            fields["reference"] = answer
+        elif type(fields.get("count")) is int and not (fields.get("accept") or fields.get("reference")):
+            fields["reference"] = fields["count"]
         return fields
 
     @model_validator(mode="after")
@@ -86,6 +116,13 @@ class Question(BaseModel):
             raise ValueError(
                 f"answer is {self.answer}, but the choices are numbered 0 to {len(self.choices) - 1}"
             )
+        if self.choices and self.answer is None and (self.accept or self.reject or self.reference):
+            raise ValueError("with choices, the right one is given as answer")
+        if self.finds and (self.choices or self.accept or self.reject or self.reference):
+            raise ValueError("text names a thing to find, which has no choices or answer; give question")
+        for phrase in (*self.accept, *self.reject, *filter(None, [self.reference])):
+            if not words_of(phrase):
+                raise ValueError(f"the label {phrase!r} has no word to look for in a reply")
         if len(self.position) == 1:
             raise ValueError("position must be [x, y] or [x, y, z]")
         if any(end < start for start, end in self.spans):
@@ -95,30 +132,58 @@ class Question(BaseModel):
     def query(self) -> Query:
         return Query(self.question, self.choices)
 
+    def carried(self, key: str) -> Any:
+        """Return the value of a key that is only carried along, or None."""
+        return (self.model_extra or {}).get(key)
+
     def shown_at(self, offset: float) -> bool:
-        return any(start - _TOLERANCE <= offset <= end + _TOLERANCE for start, end in self.spans)
+        return any(start - SPAN_TOLERANCE <= offset <= end + SPAN_TOLERANCE for start, end in self.spans)
 
     @property
     def short(self) -> bool:
         return sum(end - start for start, end in self.spans) <= _SHORT + 1e-6
 
 
-def _keyword(word: str) -> str:
-    """Give one spelling to a word in capitals, in full-width letters or with a full stop."""
-    return unicodedata.normalize("NFKC", word).strip().rstrip(".").casefold()
-
-
-def _choice_that_means(answer: bool, choices: Sequence[Any]) -> int:
-    """As a number, true would be the second choice, which is often "no"."""
-    words = ("yes", "true") if answer else ("no", "false")
-    places = [place for place, choice in enumerate(choices) if _keyword(str(choice)) in words]
-    if len(places) != 1:
-        raise ValueError(f"answer is {words[1]}, but no one choice is '{words[0]}'; give the choice's index")
-    return places[0]
+def _as_find(fields: dict[str, Any]) -> dict[str, Any]:
+    """A thing that is labelled as being nowhere, or never in view, is absent."""
+    find = {"radius": 0.0, **fields, "question": fields["text"], "finds": True}
+    del find["text"]
+    if fields.get("position", ()) is None or (fields.get("spans") == [] and "position" not in fields):
+        find.setdefault("kind", "unseen")
+    return find
 
 
 def read_questions(path: Path) -> list[Question]:
     """Read a questions file, naming any bad line by its number."""
+    return questions_in(path, read_entries(path))
+
+
+def questions_in(path: Path, entries: list[Entry]) -> list[Question]:
+    known = [*(name for name in Question.model_fields if name != "finds"), "text"]
+    questions = []
+    for where, fields in entries:
+        with refusing(f"{path}, {where}"):
+            if not isinstance(fields, dict):
+                raise ValueError("it is not a JSON object")
+            questions.append(Question.model_validate(labels.with_known_keys(fields, known)))
+    return questions
+
+
+@contextmanager
+def refusing(where: str) -> Iterator[None]:
+    """Turn a fault in an entry into one line that says where it is."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])
+        raise InputError(f"{where}: {cause}") from None
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """Read a file's lines, or its array's items. There is at least one."""
     data = read_limited(path, MAX_FILE_BYTES)
     try:
         text = data.decode(
@@ -127,21 +192,13 @@ def read_questions(path: Path) -> list[Question]:
     except UnicodeDecodeError as error:
         number = data.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {number}: the text is not UTF-8") from error
-    questions = []
-    for where, fields in _entries(path, text):
-        try:
-            questions.append(Question.model_validate(fields))
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = ": ".join([*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")])
-            raise InputError(f"{path}, {where}: {cause}") from None
-    if not questions:
+    entries = list(_entries(path, text))
+    if not entries:
         raise InputError(f"{path} holds no questions")
-    return questions
+    return entries
 
 
-def _entries(path: Path, text: str) -> Iterator[tuple[str, Any]]:
-    """Yield each question's place in the file, and its fields."""
+def _entries(path: Path, text: str) -> Iterator[Entry]:
     text, number = text.replace("\r\n", "\n").replace("\r", "\n"), 0
     try:
         if text.lstrip().startswith("["):

@@ -1,22 +1,27 @@
 """Scores an evaluation's results against the questions' labels."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from itertools import pairwise
 from statistics import median
 
 import numpy as np
 
 from shallowstream_ros.evaluation import free_text
-from shallowstream_ros.evaluation.journal import Row
-from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.evaluation.costs import Cost, cost_of
+from shallowstream_ros.evaluation.results import Result
 from shallowstream_ros.evaluation.statistics import Share, auroc
 from shallowstream_ros.metrics import Percentiles
 
 _DEPTHS = (1, 4, 8)
 _SURE = 0.9
 _BANDS = (0.0, 0.3, 0.5, 0.7, _SURE, 1.0)
+_ORDER = (
+    *("recall", "short_recall", "accuracy", "refused_choices", "false_choices", "gate", "found", "denied"),
+    *("right_free_text", "refused_free_text", "false_free_text", "sure_free_text", "right_when_sure"),
+    *("right_finds", "refused_finds", "false_finds", "placed", "right_type"),
+)
 
 
 @dataclass(frozen=True)
@@ -39,94 +44,94 @@ class Scores:
     place_error_m: float | None
     """The median, over the answers to where that found something and had a pose."""
     reliability: list[Band]
+    unlabelled: int
+    """The questions that count towards no measure of being right."""
+    cost: Cost | None
 
 
-def score(questions: Sequence[Question], rows: Sequence[Row]) -> Scores:
-    pairs = list(zip(questions, rows, strict=True))
-    past = [(q, row) for q, row in pairs if q.kind in ("past", None)]
-    present = [(q, row) for q, row in pairs if q.kind == "present"]
-    findable = [(q, row) for q, row in past if q.spans and "ranked" in row]
-
-    outcomes: dict[str, list[bool]] = {}
-    for prefix, group in (("", findable), ("short_", [pair for pair in findable if pair[0].short])):
-        for depth in _DEPTHS:
-            outcomes[f"{prefix}recall@{depth}"] = [
-                any(q.shown_at(hit["offset"]) for hit in row["ranked"][:depth]) for q, row in group
-            ]
-    for name, group in (("past", past), ("present", present)):
-        outcomes[f"accuracy_{name}"] = [row["choice"] == q.answer for q, row in group if q.answer is not None]
-    outcomes["gate_recall"] = [row["retrieved"] for q, row in past if q.kind and "retrieved" in row]
-    outcomes["gate_skip"] = [not row["retrieved"] for _, row in present if "retrieved" in row]
-    seen = [row for q, row in past if q.spans and "seen" in row]
-    unseen = [row for q, row in pairs if q.kind == "unseen" and "seen" in row]
-    outcomes["found_when_seen"] = [row["found"] for row in seen]
-    outcomes["denied_when_unseen"] = [not row["found"] for row in unseen]
-
-    free = [(q, row) for q, row in pairs if free_text.judged(q) and "text" in row]
-    for q, row in free:
-        for name, outcome in _free_text_outcomes(q, row).items():
-            outcomes.setdefault(name, []).append(outcome)
-    things = [(q, row) for q, row in free if q.finds and q.position and "sightings" in row]
-    outcomes["placed"] = [free_text.placed(q, _position(row)) for q, row in things]
-    outcomes["placed_by_robot_pose"] = [free_text.placed(q, _robot_position(row)) for q, row in things]
-    places = [
-        free_text.place_error(q, _position(row))
-        for q, row in free
-        if free_text.asks_place(q) and row["found"]
-    ]
-    places = [metres for metres in places if math.isfinite(metres)]
-
-    timings = [row["timing"] for row in rows if "timing" in row and "error" not in row]
+def score(results: Sequence[Result]) -> Scores:
+    outcomes = defaultdict(list)
+    for result in results:
+        for name, outcome in measures(result).items():
+            outcomes[name].append(outcome)
+    seen = [result.seen for result in results if result.findable and result.seen is not None]
+    unseen = [result.seen for result in results if result.kind == "unseen" and result.seen is not None]
+    places = [result.place_error for result in results if result.found and result.place_error is not None]
+    timings = [asdict(result.timing) for result in results if not result.error]
     return Scores(
-        shares={name: share for name, results in outcomes.items() if (share := Share.of(results))},
-        seen_auroc=auroc([r["seen"] for r in seen], [r["seen"] for r in unseen]) if seen and unseen else None,
+        shares={name: share for name in in_order(outcomes) if (share := Share.of(outcomes[name]))},
+        seen_auroc=auroc(seen, unseen) if seen and unseen else None,
         latencies={
             stage: Percentiles(*np.percentile([timing[stage] for timing in timings], [50, 95, 100]).tolist())
             for stage in (timings[0] if timings else ())
         },
-        errors=sum("error" in row for row in rows),
+        errors=sum(bool(result.error) for result in results),
         place_error_m=median(places) if places else None,
-        reliability=_reliability(pairs),
+        reliability=_reliability(results),
+        unlabelled=sum(result.outcome is None and not result.findable for result in results),
+        cost=cost_of(results),
     )
 
 
-def _free_text_outcomes(question: Question, row: Row) -> dict[str, bool]:
-    """A reply is right, refused or false."""
-    refused = "error" in row or free_text.refused(row)
-    right = not free_text.faults(question, row["text"], row["found"], _position(row), refused)
-    sure = row.get("confidence", row["seen"]) >= _SURE  # older results have no confidence
-    outcomes = {}
-    if not question.finds:
-        outcomes["right_free_text"] = right
-        outcomes["refused_free_text"] = refused
-        outcomes["false_free_text"] = not (right or refused)
-        outcomes["sure_free_text"] = sure
-    if question.type:
-        outcomes[f"right_type {question.type}"] = right
-    if sure:
-        outcomes["right_when_sure"] = right
-    return outcomes
+def measures(result: Result) -> dict[str, bool]:
+    """Return how one question counts towards each share that it has the labels for."""
+    counts = {}
+    if result.findable and result.ranked is not None:
+        for depth in _DEPTHS:
+            counts[f"recall@{depth}"] = result.rank is not None and result.rank <= depth
+            if result.short:
+                counts[f"short_recall@{depth}"] = counts[f"recall@{depth}"]
+    if result.answer is not None:
+        counts[f"accuracy_{result.kind or 'past'}"] = result.outcome == "right"
+    if result.retrieved is not None and result.kind == "past":
+        counts["gate_recall"] = result.retrieved
+    if result.retrieved is not None and result.kind == "present":
+        counts["gate_skip"] = not result.retrieved
+    if result.seen is not None and result.findable:
+        counts["found_when_seen"] = result.found
+    if result.seen is not None and result.kind == "unseen":
+        counts["denied_when_unseen"] = not (result.found or result.refused)
+    if result.finds and result.position and result.seen is not None:
+        counts["placed"] = free_text.placed(result, result.given_position)
+        counts["placed_by_robot_pose"] = free_text.placed(result, result.robot_position)
+    return counts | _of_the_reply(result)
 
 
-def _position(row: Row) -> list[float] | None:
-    """A find gives the thing's own position, and a question the robot's."""
-    if row.get("finds") and "sightings" in row:
-        return next((sighting["position"] for sighting in row["sightings"]), None)
-    return _robot_position(row)
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sort the names of measures as the tables show them."""
+
+    def place(name: str) -> tuple[int, str]:
+        return next(place for place, start in enumerate(_ORDER) if name.startswith(start)), name
+
+    return sorted(names, key=place)
 
 
-def _robot_position(row: Row) -> list[float] | None:
-    pose = row["evidence"][0].get("pose") if row["evidence"] else None
-    return pose["position"] if pose else None
+def _of_the_reply(result: Result) -> dict[str, bool]:
+    outcome = result.outcome
+    if outcome is None:
+        return {}
+    counts = {}
+    group = "choices" if result.choices else "finds" if result.finds else "free_text"
+    counts[f"refused_{group}"] = outcome == "refused"
+    counts[f"false_{group}"] = outcome == "false"
+    if not result.choices:  # whose share is their accuracy
+        counts[f"right_{group}"] = outcome == "right"
+    if result.type:
+        counts[f"right_type {result.type}"] = outcome == "right"
+    confidence = result.seen if result.confidence is None else result.confidence  # as in older results
+    if confidence is not None and not result.choices:
+        if not result.finds:
+            counts["sure_free_text"] = confidence >= _SURE
+        if confidence >= _SURE:
+            counts["right_when_sure"] = outcome == "right"
+    return counts
 
 
-def _reliability(pairs: Sequence[tuple[Question, Row]]) -> list[Band]:
+def _reliability(results: Sequence[Result]) -> list[Band]:
     outcomes = [
-        (row["seen"], q.kind != "unseen" and any(q.shown_at(hit["offset"]) for hit in row["evidence"]))
-        for q, row in pairs
-        if "evidence" in row
-        and "error" not in row
-        and (q.kind == "unseen" or (q.spans and q.kind != "present"))
+        (result.seen, result.findable and any(result.shown_at(hit.offset) for hit in result.evidence))
+        for result in results
+        if result.seen is not None and not result.error and (result.findable or result.kind == "unseen")
     ]
     bands = []
     for low, high in pairwise(_BANDS):

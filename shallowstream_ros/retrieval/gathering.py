@@ -42,7 +42,8 @@ class Gatherer:
             same_event = {k.id for k in self._store.keyframes(list(pool)) if k.event == best.event}
             pool = {key: score for key, score in pool.items() if key in same_event or key == best.id}
         ids = list(pool)
-        chosen = [ids[at] for at in diverse(list(pool.values()), self._scoring.descriptors(ids), count)]
+        places = diverse(list(pool.values()), self._scoring.descriptors(ids), count, self._scoring.diversity)
+        chosen = [ids[at] for at in places]
 
         others: dict[int, float] = {}
         neighbour = self._store.neighbour(best, later=side == "after") if side else None

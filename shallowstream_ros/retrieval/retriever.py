@@ -27,6 +27,8 @@ class Retriever:
     ) -> Steps[Hits]:
         """Like `rank`, but a second frame of one moment comes only if there is no other moment left."""
         hits = yield from self.rank(text, allowed, order, count + _SPARE, budget)
+        if not self._scoring.diversity:
+            return hits[:count]
         scores, keyframes = dict(hits), self._store.keyframes([key for key, _ in hits])
         chosen = distinct_first(keyframes, self._scoring.descriptors, self._scoring.profile.unrelated, count)
         return [(key, scores[key]) for key in (chosen if order == Order.BEST else scores) if key in chosen]

@@ -53,6 +53,8 @@ class Scoring:
         self._glance = glance[0] if glance else None
         self._glances = glance[1] if glance else None
         self.profile: Profile = (self._glance or self._shallow).profile
+        self.diversity = True
+        """Whether frames unlike those already chosen are preferred. Only an ablation turns it off."""
 
     def read(self, text: str) -> Steps[Text]:
         return (yield from self.with_glance(text, (yield from self._shallow.read(text))))

@@ -66,8 +66,9 @@ def around_region(frame: Evidence, side: float) -> Box:
     return Box(left, top, left + side, top + side).turned(frame.rotation)
 
 
-def diverse(scores: Sequence[float], descriptors: Tensor, count: int) -> list[int]:
-    """Keep the first hit, then add those that are relevant and unlike the ones already chosen."""
+def diverse(scores: Sequence[float], descriptors: Tensor, count: int, varied: bool = True) -> list[int]:
+    """Keep the first hit, then add those that are relevant and, if `varied`, unlike those already chosen."""
+    variety = _VARIETY if varied else 0.0
     relevance = 1 + (torch.tensor(scores) - scores[0]) / max(abs(scores[0]), 1e-9)
     open_to_choice = relevance >= _RELEVANT
     chosen = [0]
@@ -75,7 +76,7 @@ def diverse(scores: Sequence[float], descriptors: Tensor, count: int) -> list[in
         open_to_choice[chosen[-1]] = False
         if not open_to_choice.any():
             break
-        worth = relevance - _VARIETY * (descriptors @ descriptors[chosen].T).amax(1)
+        worth = relevance - variety * (descriptors @ descriptors[chosen].T).amax(1)
         chosen.append(int(worth.masked_fill(~open_to_choice, -torch.inf).argmax()))
     return chosen
 

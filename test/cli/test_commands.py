@@ -8,12 +8,11 @@ from footage import picture
 from PIL import Image
 
 from shallowstream_ros.encoders.profile import BESIDE_WEIGHTS, find_profile
-from shallowstream_ros.evaluation import replay
 
 
 @pytest.fixture(autouse=True)
 def tiny_glance_by_default(monkeypatch, tiny_glance):
-    for module in ("engine.models", "evaluation.baselines"):
+    for module in ("engine.models", "evaluation.baselines", "evaluation.fingerprints"):
         monkeypatch.setattr(f"shallowstream_ros.{module}.DEFAULT_GLANCE_MODEL", str(tiny_glance))
 
 
@@ -84,34 +83,6 @@ def test_a_refusal_is_one_line_and_leaves_nothing_behind(
     (line,) = run(*arguments, status=status).splitlines()
     assert message in line
     assert list(tmp_path.iterdir()) == []
-
-
-def test_eval_sees_no_later_frames_and_resumes(run, source, questions, tiny_model, tmp_path, monkeypatch):
-    out, put, asked = tmp_path / "out.jsonl", replay.put, []
-    command = ["eval", source, questions, "--out", out, "--model", tiny_model, "--max-tokens", 2, "--json"]
-    command += [
-        word
-        for name in ("no-image", "last-4", "uniform", "siglip", "flat", "right-frame")
-        for word in ("--baseline", name)
-    ]
-
-    def interrupted(question, number, *rest):
-        asked.append(number)
-        if len(asked) == 3:
-            raise KeyboardInterrupt
-        return put(question, number, *rest)
-
-    monkeypatch.setattr(replay, "put", interrupted)
-    assert "interrupted" in run(*command, status=130)
-    methods = run(*command)["methods"]
-    assert asked == [1, 1, 2, 2, 2, 0, 0]
-    rows = [json.loads(line) for line in out.read_text().splitlines()]
-    assert [row["indexed_until"] for row in rows] == [11, 3, 6]
-    assert sorted(hit["offset"] for hit in rows[1]["ranked"]) == [0, 1, 2, 3]
-    assert {
-        methods[name]["shares"]["recall@8"]["percent"] for name in ("shallowstream", "flat", "last-4")
-    } == {50}
-    assert "recall@1" not in methods["no-image"]["shares"]
 
 
 def test_calibrate_makes_the_profile_that_a_new_memory_finds(

@@ -90,13 +90,17 @@ def test_an_evaluation_is_private_and_replaces_its_own_results(run, files, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [('{"day": 1}\n', "is in the way"), (f"{'a' * 64}\n[1, 2\n", "line 2: it is damaged")]
+    ("text", "cause"),
+    [
+        ('{"day": 1}\n', "is in the way"),
+        ('"a journal of shallowstream eval"\n[1, 2\n', "line 2: it is damaged"),
+    ],
 )
 def test_a_journal_that_cannot_be_resumed_is_left_alone(tmp_path, text, cause):
     (tmp_path / "out.run" / "memory").mkdir(parents=True)
     (tmp_path / "out.run" / "journal.jsonl").write_text(text)
     with pytest.raises(InputError, match=cause):
-        Journal(tmp_path / "out", "a" * 64)
+        Journal(tmp_path / "out")
     assert (tmp_path / "out.run" / "journal.jsonl").read_text() == text
     assert (tmp_path / "out.run" / "memory").is_dir()
 

@@ -11,12 +11,14 @@ from inputs.scene import TO_OPTICAL, WALL, Lens, motion
 from scipy.spatial.transform import Rotation
 
 from shallowstream_ros import Find, Optics, Order, Place, Pose
+from shallowstream_ros.evaluation.asking import Task, put
+from shallowstream_ros.evaluation.methods import PRODUCT
 from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.evaluation.replay import put
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import render
 from shallowstream_ros.evaluation.report.plots import maps
 from shallowstream_ros.evaluation.report.survey import survey
+from shallowstream_ros.evaluation.results import labelled
 
 SIDE = 0.2  # of a photograph on the wall, in metres
 PLAIN = Lens(focal=300.0)
@@ -131,14 +133,15 @@ def test_a_thing_that_has_gone_is_said_to_have_and_the_change_is_marked(memory):
 def test_the_report_draws_places_things_and_goals(memory, tmp_path):
     memory.index([view(0, 0.3, [0.0])])
     memory.place(Place("<porch>", Pose("map", (WALL, 1.0, 0)), 1.0))
-    row = put(Question(text="an orange flower", position=[WALL, 0, 1]), 0, memory, None)
+    question = Question(text="an orange flower", position=[WALL, 0, 1])
+    row = labelled(question, put(Task(PRODUCT, "", question), memory, 60).row, PRODUCT.name)
     (results := tmp_path / "results.jsonl").write_text(json.dumps(row))
     report = read_report(results)
     report.survey = survey(memory.engine.parts.store)
     (drawn,) = maps(report)
     ((goal, thing),) = drawn.goals
     assert (goal.x, goal.y, round(thing.x), round(thing.y)) == (WALL - 1, 0.3, WALL, 0)
-    assert report.cards[0].result.verdict == "right" and report.scores.shares["placed"].percent == 100
+    assert report.cards[0].result.mark == "right" and report.scores.shares["placed"].percent == 100
     assert "&lt;porch&gt;" in render(report)
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from evaluation.report.samples import frame, row, write_evaluation
+from evaluation.report.samples import frame, result, row, write_evaluation
 
 from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.questions import Question
@@ -43,22 +43,48 @@ def test_a_denial_is_right_only_for_a_thing_never_seen():
     assert not free_text.faults(Question(question="q", kind="unseen"), "I have not seen that.", False, None)
 
 
-def test_a_denial_is_right_where_the_label_is_a_no():
-    assert not free_text.faults(
-        Question(question="q", answer=False), "No, I have not seen that.", False, None
-    )
+@pytest.mark.parametrize("label", ["No", "no.", False, "false", 0, "None", "No, it's full", ["no"]])
+def test_a_denial_is_right_where_the_label_is_a_no(label):
+    denial = {"text": "No, I have not seen that.", "found": False, "verdict": Verdict.NO}
+    assent = {"text": "Yes. Seen 2 h ago, with no pose.", "verdict": Verdict.YES}
+    outcomes = [result(labels={"answer": label}, **reply).outcome for reply in (denial, assent)]
+    assert outcomes == ["right", "false"]
+
+
+@pytest.mark.parametrize(
+    ("label", "right", "wrong"),
+    [
+        ("A", ["A", "It says A.", "Gate A is open."], ["A red van.", "It is a van.", "B"]),
+        ("-5", ["-5", "It reads \u22125.", "Minus five."], ["5", "D-5", "-50"]),
+        (2.0, ["Two", "2", "I counted 2. Seen 3 h ago."], ["2.5", "I counted 3. Seen 2 h ago."]),
+        (1000, ["1,000 of them."], ["1", "100"]),
+        (True, ["Yes.", "是的。"], ["No, the sign says yes."]),
+        ("No parking", ["It says NO PARKING."], ["No.", "Parking."]),
+    ],
+)
+def test_letters_and_numbers_are_read_as_meant(label, right, wrong):
+    outcomes = {text: result(labels={"answer": label}, text=text).outcome for text in right + wrong}
+    assert outcomes == dict.fromkeys(right, "right") | dict.fromkeys(wrong, "false")
+
+
+def test_count_and_within_are_labels():
+    assert [result(labels={"count": 2}, text=text).outcome for text in ("Two.", "3")] == ["right", "false"]
+    mug = Question(text="a mug", position=[0, 0, 0], within=0.25)
+    assert [free_text.placed(mug, (x, 0, 0)) for x in (0.2, 0.3)] == [True, False]
 
 
 def test_a_reply_is_right_refused_or_false_and_sureness_is_its_confidence():
     cannot = {"text": "I cannot tell", "found": False, "verdict": Verdict.UNKNOWN}
-    rows = [
-        row(labels={"accept": "red"}, confidence=0.95),
-        row(labels={"accept": "blue"}, confidence=0.95),
-        row(labels={"accept": "red"}, confidence=0.6),
-        row(labels={"accept": "red"}, **cannot),
-        row(labels={"kind": "unseen"}, **cannot),
+    results = [
+        result(labels={"accept": "red"}, confidence=0.95),
+        result(labels={"accept": "blue"}, confidence=0.95),
+        result(labels={"accept": "red"}, confidence=0.6),
+        result(labels={"answer": "No"}, **cannot),
+        result(labels={"kind": "unseen"}, **cannot),
     ]
-    shares = score([Question.model_validate(one) for one in rows], rows).shares
+    assert [each.outcome for each in results] == ["right", "false", "right", "refused", "refused"]
+    shares = score(results).shares
+    assert shares["denied_when_unseen"].percent == 0
     names = ["right_free_text", "refused_free_text", "false_free_text", "sure_free_text", "right_when_sure"]
     assert [shares[name].percent for name in names] == [40, 40, 20, 40, 50]
 
@@ -83,7 +109,7 @@ def test_the_report_scores_each_type_and_calls_a_wrong_answer_wrong(tmp_path):
     out = write_evaluation(tmp_path / "out.jsonl", cases)
     assert json.loads(out.read_text().splitlines()[0])["reference"] == "blue"
     report = read_report(out)
-    assert [card.result.verdict for card in report.cards] == ["miss", "right", "miss", "right"]
+    assert [card.result.mark for card in report.cards] == ["miss", "right", "miss", "right"]
     right = {name: share.percent for name, share in report.scores.shares.items() if name.startswith("right")}
     assert right == {
         "right_free_text": 50,

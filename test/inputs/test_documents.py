@@ -25,7 +25,7 @@ def test_questions_and_results_name_the_file_and_the_cause(tmp_path):
     code = """
 from pathlib import Path
 from shallowstream_ros.evaluation.questions import read_questions
-from shallowstream_ros.evaluation.report.results import read_results
+from shallowstream_ros.evaluation.results import read_results
 for path in paths:
     outcome(read_questions, Path(path))
     outcome(read_results, Path(path))

@@ -19,7 +19,7 @@ from inputs.writers import header, image, odometry, raw_image, tf, write_db3, wr
 
 from shallowstream_ros.errors import FrameError, InputError
 from shallowstream_ros.evaluation.questions import read_questions
-from shallowstream_ros.evaluation.report.results import read_results
+from shallowstream_ros.evaluation.results import read_results
 from shallowstream_ros.inputs.camera import CameraStream, decode_image
 from shallowstream_ros.inputs.compressed import decode_picture
 from shallowstream_ros.inputs.depth import decode_depth

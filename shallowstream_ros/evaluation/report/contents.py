@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.evaluation.journal import run_folder
+from shallowstream_ros.evaluation.journal import MEMORY, run_folder
 from shallowstream_ros.evaluation.report.pictures import LARGE, SMALL, Box, Thumbnail, outline, thumbnail
-from shallowstream_ros.evaluation.report.results import Hit, Result, read_results
 from shallowstream_ros.evaluation.report.survey import Survey, survey
+from shallowstream_ros.evaluation.results import Hit, Result, read_results
 from shallowstream_ros.evaluation.scores import Scores, score
 from shallowstream_ros.store.fleet import open_reader
 from shallowstream_ros.store.overview import keyframe_in
@@ -55,20 +55,20 @@ def read_report(path: Path, map_frame: str = "map") -> Report:
             report.notes += [f"This is partial, and leaves out {line}." for line in store.left_out()]
         return report
 
-    results, rows = read_results(path)
-    report.scores = score(results, rows)
+    results = read_results(path)
+    report.scores = score(results)
     report.cards = [Card(number, result) for number, result in enumerate(results, 1)]
     folder = run_folder(path)
     illustrated = _illustrate(report, folder)
     if not folder.is_dir():
         report.notes.append(f"{folder.name} is not beside the results, so there are no pictures or events.")
-    elif not (folder / "memory").is_dir():
+    elif not (folder / MEMORY).is_dir():
         report.notes.append(
-            "This run kept no memory, so there are no events. Report on the node's for those."
+            "This run kept no memory, so there are no events. A replay of one memory, without Ray, keeps it."
         )
     else:
         try:
-            with Store(folder / "memory", read_only=True) as store:
+            with Store(folder / MEMORY, read_only=True) as store:
                 report.survey = survey(store)
                 for card in illustrated:
                     card.wanted = _wanted(card.result, store)
@@ -81,7 +81,7 @@ def _illustrate(report: Report, folder: Path) -> list[Card]:
     """Give every card its exhibits, and return those that had room for pictures. Misses come first."""
     total = sum(len(card.result.evidence) for card in report.cards)
     limits, room, illustrated = LARGE if total <= _MAX_LARGE else SMALL, MAX_PICTURES, []
-    for card in sorted(report.cards, key=lambda card: card.result.verdict != "miss"):
+    for card in sorted(report.cards, key=lambda card: card.result.mark != "miss"):
         room -= len(card.result.evidence) + _looked_elsewhere(card.result)
         if room >= 0:
             illustrated.append(card)

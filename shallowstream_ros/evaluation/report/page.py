@@ -42,7 +42,7 @@ def render(report: Report) -> str:
         plots=plots,
         maps=plots.maps(report),
         length=max(moments),
-        verdicts=Counter(result.verdict for result in results),
+        verdicts=Counter(result.mark for result in results),
         faults=Counter(fault for result in results for fault in result.faults),
         timed=[card for card in report.cards if not card.result.error],
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -4,7 +4,7 @@ import base64
 from dataclasses import dataclass
 
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.evaluation.report.results import Hit
+from shallowstream_ros.evaluation.results import Hit
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
 
 # The longest side in pixels, and the most bytes.

@@ -77,7 +77,7 @@ def maps(report: Report) -> list[Map]:
     for place in report.survey.places if report.survey else ():
         places[name_of(place)].append(place)
     # Misses are drawn last, so that they lie on top.
-    for card in sorted(report.cards, key=lambda card: card.result.verdict == "miss")[-MAX_MARKS:]:
+    for card in sorted(report.cards, key=lambda card: card.result.mark == "miss")[-MAX_MARKS:]:
         for hit in card.result.evidence[:1]:
             if hit.pose:
                 place = Place(hit.pose.frame_id, hit.run, hit.offset, *hit.pose.position[:2])

@@ -5,13 +5,20 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from rcl_interfaces.srv import GetParameters
+from rclpy.parameter import parameter_value_to_python
+
+from shallowstream_ros.errors import NotReadyError
 from shallowstream_ros.inputs.source import Source
+from shallowstream_ros.ros.connection import helper_node
+from shallowstream_ros.ros.spinner import Spinner
 from shallowstream_ros.ros.tools.player import Player
 
 T = TypeVar("T")
 _MAX_CALLS = 64
+_PATIENCE = 30.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ def play(
     offsets: Sequence[float | None],
     on_offset: Callable[[int], T],
     *,
+    on_start: Callable[[int], None] = lambda first_stamp_ns: None,
     rate: float = 1.0,
     wait: float = 60.0,
 ) -> Playback[T]:
@@ -36,6 +44,7 @@ def play(
 
     An offset that is None or past the end is called after the last frame, one at a time. Playing
     starts once a node subscribes and is ready; after `wait` seconds without, it raises `NotReadyError`.
+    `on_start` gets the first frame's stamp as published, before any offset is called.
     """
     timed = sorted((offset, index) for index, offset in enumerate(offsets) if offset is not None)
     calls: dict[int, Future[T]] = {}
@@ -53,7 +62,9 @@ def play(
         try:
             for _ in player.play(rate):
                 frames += 1
-                clock = clock or pool.submit(keep_time, time.monotonic())
+                if clock is None:
+                    on_start(player.first_stamp_ns)
+                    clock = pool.submit(keep_time, time.monotonic())
         finally:
             ended.set()
         if clock is not None:
@@ -61,3 +72,23 @@ def play(
         done = {index: call.result() for index, call in calls.items()}
         results = [done[index] if index in done else on_offset(index) for index in range(len(offsets))]
         return Playback(player.first_stamp_ns, frames, results)
+
+
+def parameters_of(node: str, names: Sequence[str]) -> dict[str, Any]:
+    """Read a running node's parameters, as JSON's values."""
+    spinner = Spinner()
+    helper = helper_node(spinner, "parameters")
+    client = helper.create_client(GetParameters, f"/{node.strip('/')}/get_parameters")
+    spinner.start(helper)
+    try:
+        answered = threading.Event()
+        if client.wait_for_service(_PATIENCE):
+            reply = spinner.call(lambda: client.call_async(GetParameters.Request(names=list(names)))).result()
+            spinner.call(lambda: reply.add_done_callback(lambda _: answered.set()))
+            answered.wait(_PATIENCE)
+        # A node gives no values at all if it lacks one of the names.
+        if not answered.is_set() or not reply.result().values:
+            raise NotReadyError(f"the node {node} does not give its parameters; is it of this release?")
+        return dict(zip(names, map(parameter_value_to_python, reply.result().values), strict=True))
+    finally:
+        spinner.close()

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from shallowstream_ros.evaluation.journal import run_folder
+from shallowstream_ros.evaluation.asking import Task, put
+from shallowstream_ros.evaluation.journal import Journal, run_folder
+from shallowstream_ros.evaluation.methods import PRODUCT
 from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.evaluation.replay import put
+from shallowstream_ros.evaluation.results import Result, labelled
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
@@ -44,18 +46,28 @@ def write_memory(folder, frames):
     return folder
 
 
-def row(number=0, folder=None, evidence=(), labels=None, **changes):
+def row(number=0, journal=None, evidence=(), labels=None, **changes):
     """Return what `eval` writes for a question that was answered from this evidence."""
     answer = replace(Answer("red", -1, True, 1.0, True, 0.9, 0, tuple(evidence), TIMING), **changes)
     found = SearchResult(True, 0.9, 0, answer.evidence, TIMING)
     question = Question.model_validate({"question": "What colour was it?", **(labels or {})})
-    return put(question, number, SimpleNamespace(ask=lambda _: answer, search=lambda _: found), folder)
+    memory = SimpleNamespace(ask=lambda _: answer, search=lambda _: found)
+    reply = put(Task(PRODUCT, str(number), question), memory, 60)
+    if journal:
+        journal.add(PRODUCT.name, reply.task.key, reply.row, reply.images)
+    return labelled(question, reply.row, PRODUCT.name)
+
+
+def result(**case):
+    return Result.model_validate(row(**case))
 
 
 def write_evaluation(out, cases):
     """`cases` are the arguments of `row`. The memory has six keyframes."""
+    journal = Journal(out)
+    journal.start()
     write_memory(run_folder(out) / "memory", [frame(number) for number in range(1, 7)])
-    rows = [row(number, run_folder(out), **case) for number, case in enumerate(cases)]
+    rows = [row(number, journal, **case) for number, case in enumerate(cases)]
     out.write_text("".join(f"{json.dumps(each)}\n" for each in rows))
     return out
 

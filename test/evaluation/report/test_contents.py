@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from evaluation.report.samples import frame, row, three_cases, write_evaluation, write_memory
 
 from shallowstream_ros.cli.report import command
-from shallowstream_ros.evaluation.journal import run_folder
+from shallowstream_ros.evaluation.journal import Journal, run_folder
 from shallowstream_ros.evaluation.report import contents, plots
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import clock, render
@@ -61,8 +61,10 @@ def test_damage_costs_only_what_is_damaged(out):
 
 
 def test_no_picture_comes_from_outside_the_run_folder(out, tmp_path):
-    out.write_text(json.dumps(row(0, None, [frame(1)])) + "\n" + json.dumps(row(9, tmp_path, [frame(1)])))
-    assert (tmp_path / "question-9-0.jpg").exists()
+    elsewhere = Journal(tmp_path / "other")
+    elsewhere.start()
+    out.write_text(json.dumps(row(0, None, [frame(1)])) + "\n" + json.dumps(row(9, elsewhere, [frame(1)])))
+    assert (elsewhere.folder / "question-9-0.jpg").exists()
     assert pictures(read_report(out)) == [0, 0]
 
 

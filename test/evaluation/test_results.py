@@ -6,7 +6,7 @@ import pytest
 from evaluation.report.samples import frame, row
 
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.evaluation.report.results import Result, read_results
+from shallowstream_ros.evaluation.results import Result, read_results
 
 CHOICE = {"choices": ["red", "blue"], "answer": 0}
 AT_20 = {"spans": [[20, 25]]}
@@ -30,12 +30,12 @@ AT_20 = {"spans": [[20, 25]]}
 )
 def test_verdicts(labels, changes, verdict, faults):
     result = Result.model_validate(row(evidence=[frame(1), frame(3)], labels=labels, **changes))
-    assert (result.verdict, result.faults) == (verdict, faults)
+    assert (result.mark, result.faults) == (verdict, faults)
 
 
 def test_a_refusal_is_a_miss_and_the_rank_counts_from_one():
     result = Result.model_validate({**row(evidence=[frame(1), frame(3)], labels=AT_20), "error": "busy"})
-    assert (result.verdict, result.faults, result.rank) == ("miss", ["refused"], 2)
+    assert (result.mark, result.faults, result.rank) == ("miss", ["refused"], 2)
 
 
 @pytest.mark.parametrize(

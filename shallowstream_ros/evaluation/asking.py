@@ -1,0 +1,89 @@
+"""Puts one question to a memory or a node, and makes a row of the reply."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from shallowstream_ros.errors import BusyError, EmptyError, TimedOutError
+from shallowstream_ros.evaluation.journal import Row
+from shallowstream_ros.evaluation.methods import PRODUCT, Method
+from shallowstream_ros.evaluation.questions import Question
+from shallowstream_ros.requests import Find, Query, Retrieval, Search
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.types import Answer, FindResult, SearchResult, Timing
+
+RANKED = 8
+NO_ANSWER = Answer("", -1, False, 0.0, False, 0.0, 0, (), Timing())
+
+
+class Asked(Protocol):
+    """A memory, or a node's client."""
+
+    def ask(self, query: Query, /) -> Answer: ...
+
+    def find(self, find: Find, /) -> FindResult: ...
+
+    def search(self, search: Search, /) -> SearchResult: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    """One question for one method."""
+
+    method: Method
+    key: str
+    question: Question
+
+    @property
+    def moment(self) -> float:
+        """The offset at which it is asked. A frame at that very time has been seen."""
+        return math.inf if self.question.at is None else self.question.at + 1e-6
+
+
+@dataclass(frozen=True)
+class Reply:
+    task: Task
+    row: Row
+    images: tuple[bytes | None, ...] = ()
+    """The pictures of its evidence, which only the product's replies keep."""
+
+
+def put(task: Task, memory: Asked, timeout: float) -> Reply:
+    """Ask one question and search for it. A refusal is a reply with an `error`, not the run's end."""
+    question = task.question
+    images = task.method == PRODUCT
+    answer = NO_ANSWER
+    row: Row = {"ranked": []}
+    try:
+        if question.finds:
+            answer = _as_answer(memory.find(Find(question.question, include_images=images, timeout=timeout)))
+        else:
+            retrieval = Retrieval.AUTO if task.method.gate else Retrieval.ALWAYS
+            query = replace(question.query(), retrieval=retrieval, include_images=images, timeout=timeout)
+            answer = memory.ask(query)
+        row["ranked"] = to_json(memory.search(Search(question.question, max_results=RANKED)).evidence)
+    except (EmptyError, BusyError) as error:
+        row["error"] = str(error)
+    except TimedOutError as error:
+        row["error"] = str(error)
+        row["timeout"] = timeout
+    return Reply(task, row | to_json(answer), tuple(evidence.image for evidence in answer.evidence))
+
+
+def _as_answer(found: FindResult) -> Answer:
+    return Answer(
+        text=f"Sightings: {len(found.sightings)}.",
+        choice=-1,
+        retrieved=True,
+        gate_score=0.0,
+        found=bool(found.sightings),
+        seen=found.sightings[0].confidence if found.sightings else 0.0,
+        indexed_until_ns=found.indexed_until_ns,
+        evidence=tuple(sighting.evidence for sighting in found.sightings),
+        timing=found.timing,
+        verdict=found.verdict,
+        confidence=found.sightings[0].confidence if found.sightings else 0.0,
+        sightings=found.sightings,
+        pending=found.pending,
+        gaps=found.gaps,
+    )
