@@ -56,7 +56,7 @@ def put(task: Task, memory: Asked, timeout: float) -> Reply:
     row: Row = {"ranked": []}
     try:
         if question.finds:
-            answer = _as_answer(memory.find(Find(question.question, include_images=images, timeout=timeout)))
+            answer = _as_answer(memory.find(replace(question.find(), include_images=images, timeout=timeout)))
         else:
             retrieval = Retrieval.AUTO if task.method.gate else Retrieval.ALWAYS
             query = replace(question.query(), retrieval=retrieval, include_images=images, timeout=timeout)

@@ -19,6 +19,7 @@ from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import Moment
 from shallowstream_ros.ingest.locating import pose_of
 from shallowstream_ros.inputs.source import Source
+from shallowstream_ros.language.choices import UNABLE, index_of
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.retrieval.frames import Unstored
@@ -96,23 +97,24 @@ class Baselines:
     def _ask(self, answerer: Answerer, task: Task, shown: list[_Sample]) -> Row:
         question = task.question
         frames = [sample.shown() for sample in sorted(shown, key=lambda sample: sample.evidence.offset)]
+        answerer.forget()  # a prompt that carries on from the last one's is rounded differently
         stopwatch = Stopwatch()
         choice = -1
-        verdict = Verdict.NONE
         if question.choices:
             choice = finish(answerer.choose(frames, question.question, question.choices))
             text = question.choices[choice]
+            verdict = Verdict.UNKNOWN if choice == index_of(UNABLE, question.choices) else Verdict.NONE
         else:
             words = f"Is there {question.question}?" if question.finds else question.question
             pieces: list[str] = []
             finish(answerer.generate(frames, words, self._settings.max_tokens, pieces.append))
             text = "".join(pieces).strip()
-            verdict = verdict_in(text) or (Verdict.NO if _DENIAL.match(text) else Verdict.NONE)
+            verdict = _verdict_of(text)
         stopwatch.total("total_ms")
         return {
             "text": text,
             "choice": choice,
-            "found": verdict != Verdict.NO,
+            "found": verdict not in (Verdict.NO, Verdict.UNKNOWN),
             "verdict": to_json(verdict),
             "evidence": [to_json(sample.evidence) for sample in shown],
             "timing": to_json(stopwatch.timing),
@@ -126,6 +128,13 @@ class Baselines:
                 keyframe = view.keyframe(recording, round(first.offset * SECOND), pose_of(view, Faults()))
                 jpeg = encode_jpeg(view.picture, (1280, 10**6), qualities=(95,))
                 yield _Sample(keyframe.evidence(), jpeg, view.moment)
+
+
+def _verdict_of(text: str) -> Verdict:
+    """A baseline has no second look, so only its words say whether it denies or cannot tell."""
+    if index_of(UNABLE, [text]) is not None:
+        return Verdict.UNKNOWN
+    return Verdict.NO if _DENIAL.match(text) else verdict_in(text)
 
 
 def _pick(task: Task, visible: list[_Sample]) -> list[_Sample]:

@@ -8,7 +8,7 @@ from typing import Any
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.costs import Cost, cost_of
 from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.evaluation.results import Outcome, Result
+from shallowstream_ros.evaluation.results import Result
 from shallowstream_ros.evaluation.scores import in_order, measures
 from shallowstream_ros.evaluation.statistics import Difference
 
@@ -24,12 +24,12 @@ class Measure:
 
 @dataclass(frozen=True)
 class Flip:
-    """A question that one gets right, refuses or gets wrong, and the other does not."""
+    """A question that went one way in the first, and another in the second."""
 
     number: int
     """Its place in the first, from 1."""
     question: str
-    outcomes: tuple[Outcome | None, Outcome | None]
+    outcomes: tuple[str, str]
     replies: tuple[str, str]
 
 
@@ -61,9 +61,9 @@ def compare(first: Sequence[Result], second: Sequence[Result]) -> Comparison:
         after = measures(other)
         for name in before.keys() & after.keys():
             outcomes[name].append((before[name], after[name]))
-        if one.outcome != other.outcome:
+        if _outcome(one) != _outcome(other):
             replies = (one.error or one.text, other.error or other.text)
-            flipped.append(Flip(number, one.question, (one.outcome, other.outcome), replies))
+            flipped.append(Flip(number, one.question, (_outcome(one), _outcome(other)), replies))
     if not paired:
         raise InputError("the two have no question in common with the same recording, time and labels")
     return Comparison(
@@ -74,6 +74,14 @@ def compare(first: Sequence[Result], second: Sequence[Result]) -> Comparison:
         costs=(cost_of(first), cost_of(second)),
         flipped=flipped,
     )
+
+
+def _outcome(result: Result) -> str:
+    """Tell apart all that moves a headline figure. With no label for its reply, that is its search."""
+    if result.outcome == "refused" and result.correct:
+        return "guessed right"
+    recalled = (name for name, met in measures(result).items() if met and name.startswith("recall@"))
+    return result.outcome or next(recalled, "not recalled")
 
 
 def _identity(result: Result) -> str:

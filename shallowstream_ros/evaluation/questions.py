@@ -13,7 +13,7 @@ from shallowstream_ros.evaluation import labels
 from shallowstream_ros.evaluation.words import keyword, words_of
 from shallowstream_ros.inputs.documents import DocumentError, parse_json
 from shallowstream_ros.inputs.files import read_limited
-from shallowstream_ros.requests import Query
+from shallowstream_ros.requests import Find, Order, Query
 
 Entry = tuple[str, Any]
 """A place in a file, such as "line 3", and what stands there."""
@@ -127,10 +127,20 @@ class Question(BaseModel):
             raise ValueError("position must be [x, y] or [x, y, z]")
         if any(end < start for start, end in self.spans):
             raise ValueError("a span ends before it starts")
+        if self.finds:
+            self.find()
         return self
 
     def query(self) -> Query:
         return Query(self.question, self.choices)
+
+    def find(self) -> Find:
+        """`order` is read only here, since beside a question it may be the user's own key."""
+        orders = {order.name.lower(): order for order in Order}
+        order = keyword(str(self.carried("order") or "best"))
+        if order not in orders:
+            raise ValueError(f"order is '{order}'; give one of {', '.join(orders)}")
+        return Find(self.question, order=orders[order])
 
     def carried(self, key: str) -> Any:
         """Return the value of a key that is only carried along, or None."""

@@ -1,5 +1,6 @@
 """The recordings that make one memory, on one timeline."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,13 @@ from pathlib import Path
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.questions import SPAN_TOLERANCE, Question
 from shallowstream_ros.ingest.clock import Clock, Moment
+from shallowstream_ros.inputs.folder import FolderSource, image_files
+from shallowstream_ros.inputs.listing import Listings
 from shallowstream_ros.inputs.source import Source, open_recording
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Frame
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,10 +48,18 @@ class Recordings:
         return " and ".join(map(str, self.paths))
 
     def open(self, settings: Settings) -> list[Source]:
-        sources = [open_recording(path, settings, self.topics) for path in self.paths]
+        sources = [self._open(path, settings) for path in self.paths]
         if len({source.fingerprint for source in sources}) < len(sources):
             raise InputError(f"{self} hold one recording twice")
         return sources
+
+    def _open(self, path: Path, settings: Settings) -> Source:
+        """A name such as `*-rgb.png` picks a folder's colour pictures from among its depth maps."""
+        if "*" in path.name and path.parent.is_dir():
+            pictures = [file for file in image_files(path.parent, Listings()) if file.match(path.name)]
+            if pictures:
+                return FolderSource(pictures)
+        return open_recording(path, settings, self.topics)
 
 
 def timed_frames(sources: Sequence[Source]) -> Iterator[TimedFrame]:
@@ -112,3 +125,5 @@ def check_times(recordings: Recordings, sources: Sequence[Source], questions: Se
         is_a_stamp = at >= WALL_CLOCK_NS / SECOND or first_stamp <= at <= first_stamp + end
         if at > end and is_a_stamp:
             raise InputError(f"'{question.question}' has a stamp for `at`, {at:.1f}, but {advice}")
+    if late := sum((question.at or 0.0) > end for question in timed):
+        logger.warning("%d questions have an `at` past the last frame, and are asked there: %s", late, advice)

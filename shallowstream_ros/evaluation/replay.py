@@ -14,8 +14,10 @@ from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.types import Frame, IndexReport
 
 
-def replay(memory: VisualMemory, sources: Sequence[Source], tasks: Sequence[Task]) -> Iterator[Reply]:
-    """Yield each task's reply. The memory must be empty."""
+def replay(
+    memory: VisualMemory, sources: Sequence[Source], tasks: Sequence[Task], until: float
+) -> Iterator[Reply]:
+    """Yield each task's reply, and then index on to the offset `until`. The memory must be empty."""
     feed = _Feed(memory, sources)
     device = memory.engine.parts.models.compute.device
     if device.type == "cuda":
@@ -27,6 +29,7 @@ def replay(memory: VisualMemory, sources: Sequence[Source], tasks: Sequence[Task
             on_gpu = torch.cuda.max_memory_allocated(device) if device.type == "cuda" else 0
             reply.row["cost"] = asdict(replace(feed.spent, peak_mb=peak.mb, peak_gpu_mb=on_gpu / MIB))
             yield reply
+    feed.index_until(until)
 
 
 def _serve(task: Task, memory: VisualMemory) -> Reply:

@@ -16,6 +16,7 @@ from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.provenance import Provenance
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.inputs.documents import DocumentError, parse_json
+from shallowstream_ros.language.choices import UNABLE, index_of
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.types import Pose, Region, Timing, Verdict
 
@@ -108,17 +109,22 @@ class Result(Question):
         return bool(self.error) or self.verdict == Verdict.UNKNOWN
 
     @property
-    def outcome(self) -> Outcome | None:
-        """None if there is no label to judge the reply by."""
+    def correct(self) -> bool | None:
+        """Whether it meets its labels, as a lucky guess does too. None if there is no label to judge it by."""
         if self.answer is not None:
-            right = self.choice == self.answer
-        elif free_text.judged(self):
-            right = not (self.error or self._free_text_faults)
-        else:
+            return self.choice == self.answer
+        if free_text.judged(self):
+            return not (self.error or self._free_text_faults)
+        return None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """A guess is refused, however it fell, unless the right choice is itself "unable to answer"."""
+        if self.correct is None:
             return None
-        if right:
-            return "right"
-        return "refused" if self.refused else "false"
+        if self.refused and not (self.correct and self.answer == index_of(UNABLE, self.choices)):
+            return "refused"
+        return "right" if self.correct else "false"
 
     @property
     def faults(self) -> list[str]:
@@ -161,7 +167,7 @@ class Result(Question):
     @property
     def mark(self) -> Mark:
         """A labelled answer decides, whatever the way to it. Without one, any fault is a miss."""
-        if self.outcome == "right":
+        if self.correct:
             return "right"
         if self.faults:
             return "miss"

@@ -156,7 +156,8 @@ class Run:
         for question in self._asked.questions:
             if contents := self._contents.get(question.recording):
                 spans = question.spans if method.name == "right-frame" else ()
-                as_asked = (question.question, question.choices, question.at, question.finds)
+                order = question.find().order if question.finds else None
+                as_asked = (question.question, question.choices, question.at, order)
                 yield Task(method, self._key(contents, as_asked, spans), question)
 
     def _is_done(self, task: Task) -> bool:
@@ -170,9 +171,12 @@ class Run:
             groups[task.method.indexing, task.question.recording].append(task)
         jobs = []
         for (indexing, names), tasks in groups.items():
-            kept = keeps_memory and tasks[0].method == PRODUCT
-            memory_dir = str(self.journal.folder / MEMORY) if kept else ""
-            jobs.append(Job(self.recordings[names], indexing, tasks, memory_dir))
+            job = Job(self.recordings[names], indexing, tasks)
+            if keeps_memory and tasks[0].method == PRODUCT:
+                # A report shows this memory beside every question, also those that have their replies.
+                until = max(task.moment for task in self._tasks(PRODUCT))
+                job = replace(job, memory_dir=str(self.journal.folder / MEMORY), until=until)
+            jobs.append(job)
         # The baselines use the product's models, so they go before any others are loaded.
         order = list(dict.fromkeys([PRODUCT.indexing, None, *(job.indexing for job in jobs)]))
         return sorted(jobs, key=lambda job: order.index(job.indexing))

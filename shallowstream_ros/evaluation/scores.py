@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from statistics import median
+from typing import get_args
 
 import numpy as np
 
 from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.costs import Cost, cost_of
-from shallowstream_ros.evaluation.results import Result
+from shallowstream_ros.evaluation.results import Outcome, Result
 from shallowstream_ros.evaluation.statistics import Share, auroc
 from shallowstream_ros.metrics import Percentiles
 
@@ -18,7 +19,8 @@ _DEPTHS = (1, 4, 8)
 _SURE = 0.9
 _BANDS = (0.0, 0.3, 0.5, 0.7, _SURE, 1.0)
 _ORDER = (
-    *("recall", "short_recall", "accuracy", "refused_choices", "false_choices", "gate", "found", "denied"),
+    *("recall", "short_recall", "accuracy", "right_choices", "refused_choices", "false_choices"),
+    *("gate", "found", "denied"),
     *("right_free_text", "refused_free_text", "false_free_text", "sure_free_text", "right_when_sure"),
     *("right_finds", "refused_finds", "false_finds", "placed", "right_type"),
 )
@@ -82,7 +84,7 @@ def measures(result: Result) -> dict[str, bool]:
             if result.short:
                 counts[f"short_recall@{depth}"] = counts[f"recall@{depth}"]
     if result.answer is not None:
-        counts[f"accuracy_{result.kind or 'past'}"] = result.outcome == "right"
+        counts[f"accuracy_{result.kind or 'past'}"] = bool(result.correct)
     if result.retrieved is not None and result.kind == "past":
         counts["gate_recall"] = result.retrieved
     if result.retrieved is not None and result.kind == "present":
@@ -110,14 +112,10 @@ def _of_the_reply(result: Result) -> dict[str, bool]:
     outcome = result.outcome
     if outcome is None:
         return {}
-    counts = {}
     group = "choices" if result.choices else "finds" if result.finds else "free_text"
-    counts[f"refused_{group}"] = outcome == "refused"
-    counts[f"false_{group}"] = outcome == "false"
-    if not result.choices:  # whose share is their accuracy
-        counts[f"right_{group}"] = outcome == "right"
+    counts = {f"{each}_{group}": outcome == each for each in get_args(Outcome)}
     if result.type:
-        counts[f"right_type {result.type}"] = outcome == "right"
+        counts[f"right_type {result.type}"] = bool(result.correct)
     confidence = result.seen if result.confidence is None else result.confidence  # as in older results
     if confidence is not None and not result.choices:
         if not result.finds:

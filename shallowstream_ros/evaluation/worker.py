@@ -26,6 +26,8 @@ class Job:
     tasks: list[Task]
     memory_dir: str = ""
     """Where the memory is kept. Empty erases it after the job."""
+    until: float = 0.0
+    """The offset up to which it is filled, even if its tasks come earlier."""
 
 
 class Worker:
@@ -45,7 +47,7 @@ class Worker:
             shutil.rmtree(job.memory_dir, ignore_errors=True)
         with self._open(job.indexing or Indexing(), job.memory_dir) as memory:
             if job.indexing:
-                yield from replay(memory, sources, job.tasks)
+                yield from replay(memory, sources, job.tasks, job.until)
             else:
                 yield from self._baselines.answer(memory.engine.parts.answerer, sources, job.tasks)
 

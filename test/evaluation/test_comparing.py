@@ -2,8 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from evaluation.report.samples import row
+from evaluation.report.samples import frame, result, row
 
+from shallowstream_ros.evaluation.comparing import compare
 from shallowstream_ros.evaluation.statistics import Difference
 from shallowstream_ros.types import Verdict
 
@@ -35,6 +36,18 @@ def test_questions_are_paired_in_any_order_and_the_flipped_are_listed(run, tmp_p
     printed = run("compare", first, second)
     assert all(part in printed for part in ("+20 (-47 to +76)", "refused: I cannot tell", "1 of A, 0 of B"))
     assert "no question in common" in run("compare", first, write(tmp_path / "c", {9: {}}), status=1)
+
+
+def test_a_guess_or_a_search_that_moves_a_figure_is_a_flip():
+    def results(choice, shown):
+        guess = {"choices": ["a", "b"], "answer": 0}
+        return [
+            result(labels=guess, choice=choice, verdict=Verdict.UNKNOWN),
+            result(labels={"spans": [[20, 25]]}, evidence=[frame(1), frame(shown)]),
+        ]
+
+    flipped = compare(results(0, 3), results(1, 5)).flipped
+    assert [flip.outcomes for flip in flipped] == [("guessed right", "refused"), ("recall@4", "not recalled")]
 
 
 @pytest.mark.parametrize(("gain", "loss"), [(0.02, 0.02), (0.15, 0.05), (0.3, 0.0)])

@@ -129,14 +129,16 @@ def test_streaming_bench_goes_on_past_a_video_that_cannot_be_read(evaluate, run,
     assert len(rows_of(tmp_path / "out.jsonl")) == 3
 
 
-def test_open_eqa_is_exported(evaluate, tmp_path):
-    write_pictures(tmp_path / "frames/homes/0", range(3))
+def test_open_eqa_is_exported_and_its_depth_maps_are_no_frames(evaluate, tmp_path):
+    episode = write_pictures(tmp_path / "frames/homes/0", range(6))
+    for number, path in enumerate(sorted(episode.iterdir())):
+        path.rename(episode / f"{number // 2:05}-{'rgb' if number % 2 else 'depth'}.png")
     asked = {"question": "Is there a sofa?", "answer": "No", "category": "object recognition"}
     entries = [{**asked, "question_id": f"q{n}", "episode_history": f"homes/{n}"} for n in range(2)]
     result = evaluate(tmp_path / "frames", entries)
     (row,) = rows_of(tmp_path / "out.jsonl")
     assert json.loads(Path(result["export"]).read_text()) == [{"question_id": "q0", "answer": row["text"]}]
-    assert not_run(result) == {"homes/1": 1}
+    assert (not_run(result), row["cost"]["frames"]) == ({"homes/1": 1}, 3)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation.questions import Question, read_questions
 from shallowstream_ros.evaluation.results import Result
 from shallowstream_ros.evaluation.scores import score
+from shallowstream_ros.requests import Find, Order
 from shallowstream_ros.types import Verdict
 
 LINE = '{"question": "Où?", "choices": ["a", 2], "answer": 1, "at": null, "clip": "x"}'
@@ -46,6 +47,7 @@ def test_marks_line_ends_and_blank_lines_change_nothing(tmp_path, encoding):
         ('{"question": "a", "options": ["x", "y"], "gt": 1}', "there is no key 'gt'; did you mean 'answer'"),
         ('{"question": "a", "realtime": 4}', "there is no key 'realtime'; did you mean 'at'"),
         ('{"question": "a", "choices": ["x"], "Options": ["y"]}', "'Options' gives 'choices' a second time"),
+        ('{"text": "a mug", "order": "last"}', "order is 'last'; give one of best, latest"),
         ('"a"', "it is not a JSON object"),
     ],
 )
@@ -129,12 +131,29 @@ def test_questions_with_choices_get_a_figure_for_each_type():
     )
     assert {name: share.percent for name, share in scores.shares.items()} == {
         "accuracy_past": 25,
+        "right_choices": 25,
         "refused_choices": 25,
         "false_choices": 50,
         "right_type colour": 50,
         "right_type count": 0,
     }
     assert scores.unlabelled == 1
+
+
+def test_a_lucky_guess_counts_towards_accuracy_and_is_still_a_refusal():
+    def guess(choice, answer):
+        labels = {"choices": ["red", "blue", "Unable to answer"], "answer": answer}
+        return result(labels=labels, choice=choice, verdict=Verdict.UNKNOWN)
+
+    results = [guess(0, 0), guess(0, 1), guess(2, 1), guess(2, 2)]
+    assert [each.outcome for each in results] == ["refused", "refused", "refused", "right"]
+    shares = score(results).shares
+    assert [shares[name].percent for name in ("accuracy_past", "right_choices")] == [50, 25]
+
+
+def test_a_find_has_its_order():
+    assert Question(text="a mug", order="Latest").find() == Find("a mug", order=Order.LATEST)
+    assert Question(question="Which?", order=3).carried("order") == 3
 
 
 def test_one_json_array_is_read_like_lines(tmp_path):

@@ -14,7 +14,7 @@ from inputs.writers import image, write_mcap
 
 from shallowstream_ros.encoders.profile import Profile, user_profiles
 from shallowstream_ros.engine import engine
-from shallowstream_ros.evaluation import depths, replay
+from shallowstream_ros.evaluation import baselines, depths, replay
 from shallowstream_ros.evaluation.methods import BASELINES
 
 MUG = {"question": "What colour was the mug?", "choices": ["red", "blue"], "answer": 0, "spans": [[0, 11]]}
@@ -88,6 +88,21 @@ def test_every_method_has_the_same_answerer_and_questions(evaluate, source, out)
         assert [row["text"] for row in rows_of(out, name)] == ["blue", "A pen."]
         assert methods[name]["shares"]["right_free_text"]["percent"] == 100
     assert pictures[-10:] == [0, 0, 4, 4, 8, 4, 3, 3, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "verdict"),
+    [("I can't tell.", "UNKNOWN"), ("There is no mug.", "NO"), ("Yes, one.", "YES"), ("No parking", "NONE")],
+)
+def test_a_baseline_can_deny_or_refuse_too(text, verdict):
+    assert baselines._verdict_of(text).name == verdict
+
+
+def test_a_question_that_is_added_leaves_the_memory_whole(evaluate, run, source, out, caplog):
+    evaluate(source, [MUG | {"at": 9000}])
+    assert "1 questions have an `at` past the last frame" in caplog.text
+    evaluate(source, [MUG | {"at": 9000}, VIEW])
+    assert run("report", out, "--out", out.with_name("page.html"), "--json")["keyframes"] == 12
 
 
 def test_finished_work_is_kept(evaluate, source, out, asked):

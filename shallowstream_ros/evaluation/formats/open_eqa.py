@@ -12,6 +12,8 @@ from shallowstream_ros.evaluation.results import Result
 
 NAME = "OpenEQA"
 
+_COLOUR = "*-rgb.png"  # its scripts write depth maps beside them
+
 
 class _Entry(BaseModel):
     question: str
@@ -28,6 +30,8 @@ def recognises(entry: dict[str, Any]) -> bool:
 def read(entry: Any, number: int, videos: Path) -> list[Question | NotRun]:
     item = _Entry.model_validate(entry)
     episode = first_present(videos, item.episode_history)
+    if episode and any((videos / episode).glob(_COLOUR)):
+        episode = f"{episode}/{_COLOUR}"
     question = Question.model_validate(
         {
             "question": item.question,

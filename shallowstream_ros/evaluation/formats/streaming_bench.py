@@ -102,6 +102,6 @@ def table(results: Sequence[Result]) -> list[TaskScore]:
     outcomes = defaultdict(list)
     for result in results:
         for name in (result.type, "total"):
-            outcomes[name].append(result.outcome == "right")
+            outcomes[name].append(bool(result.correct))
     names = [name for name in (*_REALTIME, "total") if name.casefold() in outcomes]
     return [TaskScore.of(name, outcomes[name.casefold()]) for name in names]
