@@ -110,7 +110,7 @@ class Result(Question):
 
     @property
     def correct(self) -> bool | None:
-        """Whether it meets its labels, as a lucky guess does too. None if there is no label to judge it by."""
+        """Whether it meets its labels, as a lucky guess does too. None if it has none to be judged by."""
         if self.answer is not None:
             return self.choice == self.answer
         if free_text.judged(self):
