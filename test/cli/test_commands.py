@@ -122,10 +122,13 @@ def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model
     assert Image.open(tmp_path / "plot.png").width > 1000
 
 
-def test_bench_drift_and_watches_count_what_they_saw(run, source, questions, tiny_model):
+def test_bench_drift_and_watches_count_what_they_saw(run, source, tiny_model, tmp_path):
     drift = run("bench", "drift", source, "--model", tiny_model, "--json")
     assert (drift["keyframes"], drift["worst_error"] < drift["step_between_keyframes"] / 10) == (12, True)
-    watching = run("bench", "watches", source, questions, "--model", tiny_model, "--json")
+    spans = {"a mug": [[0, 11]], "a desk": [[9, 11]], "a dog": []}
+    conditions = tmp_path / "conditions.json"
+    conditions.write_text(json.dumps([{"question": name, "spans": own} for name, own in spans.items()]))
+    watching = run("bench", "watches", source, conditions, "--model", tiny_model, "--json")
     assert [each["episodes"] for each in watching["watches"].values()] == [1, 1, 0]
 
 

@@ -91,7 +91,7 @@ def test_an_open_fleet_follows_its_folder_and_its_ids_stay(fleet, tiny_model, ti
     with open_fleet(fleet) as memory:
         before = {frame.id: (frame.source, frame.stamp_ns) for frame in kept(memory).evidence}
         record(fleet / "early", tiny_model, tiny_glance, NOON - 7200, range(30, 33))
-        with open_memory(tiny_model, fleet / "north") as north:
+        with open_memory(tiny_model, fleet / "north", glance_model=str(tiny_glance)) as north:
             north.forget(Scope(end_ns=(NOON + 1) * SECOND))
         shutil.rmtree(fleet / "old")
         after = {frame.id: (frame.source, frame.stamp_ns) for frame in kept(memory).evidence}
@@ -166,7 +166,7 @@ def test_forgetting_erases_in_every_member_and_names_those_that_it_cannot(fleet,
         refusal = run("forget", fleet, "--everything", status=1)
     assert "forgot 10 keyframes, but could not erase from south: another process is writing" in refusal
     assert run("info", fleet / "old" / "memory", "--json")["keyframes"] == 0
-    assert run("forget", fleet, "--source", "site/south", "--json") == {"removed": 7}
+    assert run("forget", fleet, "--source", "site/south", "--everything", "--json") == {"removed": 7}
 
 
 def test_a_forgetting_that_was_killed_in_a_published_memory_is_finished(fleet, run):
