@@ -6,9 +6,13 @@ from decimal import Decimal
 
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten "
-    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen twenty"
+    "eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 )
-_DIGITS = {word: str(number) for number, word in enumerate(_NUMBER_WORDS.split())}
+_TENS_WORDS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_SMALL = {word: number for number, word in enumerate(_NUMBER_WORDS.split())}
+_TENS = {word: 10 * number for number, word in enumerate(_TENS_WORDS.split(), 2)}
+_DIGITS = {word: str(number) for word, number in (_SMALL | _TENS).items()}
+_COMPOUND = re.compile(rf"\b({'|'.join(_TENS)})[- ]({'|'.join(list(_SMALL)[1:10])})\b")  # twenty-one
 # A hyphen that follows a letter or a digit, as in "D-10", is no minus.
 _NUMBER = re.compile(r"(?:(?<![\w-])-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
 # Chinese and Japanese have no spaces, so each of their characters is a word.
@@ -25,8 +29,10 @@ def keyword(text: str) -> str:
 def words_of(text: str) -> list[str]:
     """Articles are left out, and "Two", "2" and "2.0" are one word."""
     plain = unicodedata.normalize("NFKC", text).strip().replace("\u2019", "'").replace("\u2212", "-")
+    plain = _ARTICLE.sub(" ", plain).casefold()
+    plain = _COMPOUND.sub(lambda parts: str(_TENS[parts[1]] + _SMALL[parts[2]]), plain)
     words: list[str] = []
-    for word in _WORD.findall(_ARTICLE.sub(" ", plain).casefold()):
+    for word in _WORD.findall(plain):
         word = _DIGITS.get(word, word.removesuffix("'s"))
         if is_number(word):
             number = Decimal(word.replace(",", ""))

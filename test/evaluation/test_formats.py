@@ -46,7 +46,7 @@ def test_ovo_bench(evaluate, run, tmp_path):
     write_video(videos / "set/one.mp4")
     write_video(videos / "3.mp4", 10)
     forward = {"id": 6, "task": "REC", "video": "a.mp4", "test_info": [{"realtime": 1, "count": 1}] * 3}
-    entries = [ovo(0, "EPM"), ovo(1, "EPM", gt=0), ovo(2, "OCR"), ovo(3, "OCR", "cut.mp4", realtime=99)]
+    entries = [ovo(0, "EPM"), ovo(1, "epm ", gt=0), ovo(2, "OCR"), ovo(3, "OCR", "cut.mp4", realtime=99)]
     entries += [ovo(4, "HLD", "absent.mp4"), ovo(5, "ASI", "absent.mp4"), forward]
     result = evaluate(videos, entries)
     assert not_run(result) == {"absent.mp4": 2, "REC": 3}
@@ -110,7 +110,7 @@ def test_streaming_bench_goes_on_past_a_video_that_cannot_be_read(evaluate, run,
     write_video(videos / "sample_2/video.mp4", 10)
     entries = [
         streaming("sample_1_real.mp4", "Emotion Recognition", "Counting"),
-        streaming("sample_2_real.mp4", "Clips Summarize", "Clips Summarize"),
+        streaming("sample_2_real.mp4", "Clips Summarize", " clips\xa0summarize"),
         streaming("sample_3_real.mp4", "Counting"),
     ]
     result = evaluate(videos, entries)

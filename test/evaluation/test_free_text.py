@@ -57,6 +57,8 @@ def test_a_denial_is_right_where_the_label_is_a_no(label):
         ("A", ["A", "It says A.", "Gate A is open."], ["A red van.", "It is a van.", "B"]),
         ("-5", ["-5", "It reads \u22125.", "Minus five."], ["5", "D-5", "-50"]),
         (2.0, ["Two", "2", "I counted 2. Seen 3 h ago."], ["2.5", "I counted 3. Seen 2 h ago."]),
+        (20, ["Twenty."], ["Twenty-one."]),
+        (34, ["Thirty four of them."], ["Thirty"]),
         (1000, ["1,000 of them."], ["1", "100"]),
         (True, ["Yes.", "是的。"], ["No, the sign says yes."]),
         ("No parking", ["It says NO PARKING."], ["No.", "Parking."]),

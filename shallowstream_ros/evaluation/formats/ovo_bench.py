@@ -21,6 +21,7 @@ from shallowstream_ros.evaluation.formats.benchmark import (
 )
 from shallowstream_ros.evaluation.questions import MAX_FILE_BYTES, Question, refusing
 from shallowstream_ros.evaluation.results import Result
+from shallowstream_ros.evaluation.words import keyword
 from shallowstream_ros.inputs.files import read_limited
 
 NAME = "OVO-Bench"
@@ -78,7 +79,8 @@ def read(entry: Any, number: int, videos: Path) -> list[Question | NotRun]:
         forward = _Forward.model_validate(entry)
         return [NotRun(forward.task, TASK_NOT_RUN, len(forward.test_info))]
     item = _Choice.model_validate(entry)
-    if item.task not in _BACKWARD + _REALTIME:
+    task = keyword(item.task).upper()
+    if task not in _BACKWARD + _REALTIME:
         return [NotRun(item.task, TASK_NOT_RUN)]
     video = first_present(videos, item.video, f"{item.id}.mp4")  # a source video, or a clip cut from it
     question = Question.model_validate(
@@ -87,7 +89,7 @@ def read(entry: Any, number: int, videos: Path) -> list[Question | NotRun]:
             "choices": item.options,
             "answer": item.gt,
             "at": math.ceil(item.realtime),  # where the benchmark cuts its clips
-            "kind": "past" if item.task in _BACKWARD else "present",
+            "kind": "past" if task in _BACKWARD else "present",
             "type": item.task,
             "recording": video,
             "id": item.id,

@@ -19,6 +19,7 @@ from shallowstream_ros.evaluation.formats.benchmark import (
 )
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.results import Result
+from shallowstream_ros.evaluation.words import keyword
 
 NAME = "StreamingBench"
 
@@ -65,7 +66,7 @@ def read(entry: Any, number: int, videos: Path) -> list[Question | NotRun]:
     video = first_present(videos, name, f"{name.removesuffix('_real.mp4')}/video.mp4")
     questions: list[Question | NotRun] = []
     for place, each in enumerate(item.questions):
-        if each.task_type not in _REALTIME:
+        if keyword(each.task_type) not in map(keyword, _REALTIME):
             questions.append(NotRun(each.task_type, TASK_NOT_RUN))
             continue
         if each.answer not in list(ascii_uppercase):
