@@ -76,6 +76,9 @@ class GlanceEncoder:
 
     def forget(self) -> None:
         self.model.forget()
+        self.forget_texts()
+
+    def forget_texts(self) -> None:
         self._probes.clear()
 
     def _turned(self, x: Tensor) -> Tensor:

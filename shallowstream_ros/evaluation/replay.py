@@ -35,7 +35,10 @@ def replay(
 def _serve(task: Task, memory: VisualMemory) -> Reply:
     settings = memory.shared.settings
     parts = memory.engine.parts
-    parts.answerer.forget()  # or the pictures that an earlier question looked at would speed this one up
+    # What is kept of earlier questions would make every method look faster than the one before it.
+    parts.answerer.forget()
+    if parts.models.glance:
+        parts.models.glance.forget_texts()
     parts.scoring.diversity = task.method.diversity
     if task.method.flat:
         memory.shared.settings = settings.replace(search_budget=0)

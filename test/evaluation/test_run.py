@@ -16,6 +16,7 @@ from shallowstream_ros.encoders.profile import Profile, user_profiles
 from shallowstream_ros.engine import engine
 from shallowstream_ros.evaluation import baselines, depths, replay
 from shallowstream_ros.evaluation.methods import BASELINES
+from shallowstream_ros.model.glance import GlanceModel
 
 MUG = {"question": "What colour was the mug?", "choices": ["red", "blue"], "answer": 0, "spans": [[0, 11]]}
 DESK = {"question": "What was on the desk?", "at": 3.5, "spans": [[9, 11]], "kind": "past", "accept": "pen"}
@@ -238,6 +239,14 @@ def test_each_ablation_turns_off_its_part_and_reports_its_cost(
 
     assert "is no ablation" in evaluate(source, [MUG], "--ablation", "no-brain", status=1)
     assert f"has {layers} layers" in evaluate(source, [MUG], "--ablation", "depth-99", status=1)
+
+
+def test_a_method_gains_no_time_from_the_one_that_was_asked_before_it(evaluate, source, monkeypatch):
+    texts, read = [], GlanceModel.read
+    monkeypatch.setattr(GlanceModel, "read", lambda model, own: texts.append(own) or read(model, own))
+    evaluate(source, [MUG], "--baseline", "flat")
+    half = len(texts) // 2
+    assert half and texts[:half] == texts[half:]
 
 
 def test_ray_spreads_the_recordings_and_gives_the_same_replies(evaluate, tmp_path, out):

@@ -121,7 +121,7 @@ def score_folder(folder: Path) -> list[TaskScore]:
             files.append(_Responses.model_validate_json(read_limited(path, MAX_FILE_BYTES)))
     lines = _table(files)
     if not lines:
-        raise InputError(f"{folder} is a folder, and holds no results of {NAME}")
+        raise InputError(f"{folder} holds no results of {NAME}; for those of `eval`, give its --out file")
     return lines
 
 
