@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -110,12 +111,13 @@ def command(
         raise InputError("--out would overwrite the questions")
     run = Run(out, asked, methods)
     run.open(bags, topics, settings)
-    if live:
-        _live(run, settings, node, remote_access)
-    else:
-        _replay(run, settings, address, workers or 0)
+    with closing(run.journal):
+        if live:
+            _live(run, settings, node, remote_access)
+        else:
+            _replay(run, settings, address, workers or 0)
+        results = run.write()
 
-    results = run.write()
     export = run.export_of(PRODUCT.name) if asked.benchmark else None
     show_scores(results, as_json, out=out, export=export, not_run=run.not_run, earlier=run.set_aside)
     _name_what_was_not_run(run)

@@ -18,6 +18,7 @@ from shallowstream_ros.faults import Faults
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import Moment
 from shallowstream_ros.ingest.locating import pose_of
+from shallowstream_ros.inputs.compressed import decode_picture
 from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.language.choices import UNABLE, index_of
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
@@ -27,7 +28,7 @@ from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_GLANCE, Settings
 from shallowstream_ros.steps import finish
-from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
+from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.types import SECOND, Evidence, Frame, Picture, Verdict
 
 _LAST = 4
@@ -63,7 +64,7 @@ class _Sample:
 
     def shown(self) -> Unstored:
         """Return it as an answerer takes a frame that no memory holds."""
-        picture = decode_jpeg(self.jpeg)
+        picture = decode_picture(self.jpeg)
         view = Candidate(Frame(self.evidence.camera, self.evidence.stamp_ns, picture), self.moment, 0)
         return Unstored(**vars(self.evidence), view=view.decode())
 
@@ -82,7 +83,7 @@ class Baselines:
             visible = [place for place, sample in enumerate(samples) if sample.evidence.offset <= task.moment]
             if task.method.name == "siglip" and visible:
                 self._siglip = self._siglip or Siglip(self._settings)
-                vectors = vectors or [self._siglip.picture(decode_jpeg(sample.jpeg)) for sample in samples]
+                vectors = vectors or [self._siglip.picture(decode_picture(sample.jpeg)) for sample in samples]
                 matches = torch.stack(vectors)[visible] @ self._siglip.text(task.question.question)
                 best = [samples[visible[place]] for place in matches.argsort(descending=True).tolist()]
                 shown = best[: self._settings.max_evidence]

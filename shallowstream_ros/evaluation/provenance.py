@@ -32,6 +32,8 @@ class Provenance:
     live: bool = False
     version: str = field(default_factory=lambda: version("shallowstream_ros"))
     code: str = field(default_factory=_code)
+    recordings: str = ""
+    """A hash of their content."""
     benchmark: str = ""
     not_run: int = 0
     """The questions of the file that have no result."""
@@ -42,7 +44,7 @@ class Provenance:
         return {"version": self.version, "code": self.code, "live": self.live, **self.models, **settings}
 
     def differences(self, other: "Provenance") -> dict[str, tuple[Any, Any]]:
-        own = self.deciding()
-        others = other.deciding()
+        own = self.deciding() | {"recordings": self.recordings}
+        others = other.deciding() | {"recordings": other.recordings}
         names = [name for name in own | others if own.get(name) != others.get(name)]
         return {name: (own.get(name), others.get(name)) for name in names}

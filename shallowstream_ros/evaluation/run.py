@@ -106,6 +106,7 @@ class Run:
         benchmark = self._asked.benchmark
         run = replace(
             self._provenance,
+            recordings=digest(repr(sorted(map(repr, self._contents.values()))).encode()),
             benchmark=benchmark.NAME if benchmark else "",
             not_run=sum(each.questions for each in self.not_run),
         )

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import closing
 
 import cv2
 import pytest
@@ -15,6 +16,7 @@ from inputs.writers import image, write_mcap
 from shallowstream_ros.encoders.profile import Profile, user_profiles
 from shallowstream_ros.engine import engine
 from shallowstream_ros.evaluation import baselines, depths, replay
+from shallowstream_ros.evaluation.journal import Journal
 from shallowstream_ros.evaluation.methods import BASELINES
 from shallowstream_ros.model.glance import GlanceModel
 
@@ -71,6 +73,21 @@ def test_no_method_sees_later_frames_and_each_keeps_its_rows(evaluate, run, sour
     assert run("score", out, "--json")["methods"] == methods
     assert "first token" in run("score", out)
     run("report", tmp_path / "out.jsonl.run/methods/last-4.jsonl", "--out", tmp_path / "page.html")
+
+
+def test_the_baselines_take_pictures_larger_than_a_memory_keeps(evaluate, run, source, out, tmp_path):
+    (tmp_path / "large").mkdir()
+    cv2.imwrite(str(tmp_path / "large/0.jpg"), cv2.resize(picture(0), (1280, 720)))
+    evaluate(tmp_path / "large", [MUG], "--baseline", "siglip")
+    assert rows_of(out, "siglip")[0]["evidence"][0]["width"] == 1280
+    evaluate(source, [MUG], out="other")
+    assert list(run("compare", out, tmp_path / "other", "--json")["settings"]) == ["recordings"]
+
+
+def test_two_runs_do_not_share_one_out(evaluate, source, out):
+    with closing(Journal(out)) as other:
+        other.start()
+        assert "another evaluation is using" in evaluate(source, [MUG], status=1)
 
 
 def test_every_method_has_the_same_answerer_and_questions(evaluate, source, out):
