@@ -115,6 +115,8 @@ class Result(Question):
             return self.choice == self.answer
         if free_text.judged(self):
             return not (self.error or self._free_text_faults)
+        if self.finds and self.findable:
+            return self.found and any(self.shown_at(hit.offset) for hit in self.evidence[:1])
         return None
 
     @property

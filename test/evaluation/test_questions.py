@@ -151,6 +151,14 @@ def test_a_lucky_guess_counts_towards_accuracy_and_is_still_a_refusal():
     assert [shares[name].percent for name in ("accuracy_past", "right_choices")] == [50, 25]
 
 
+def test_a_find_with_spans_is_right_if_its_first_sighting_is_in_one():
+    def outcome(*numbers):
+        written = row(evidence=map(frame, numbers), found=bool(numbers))
+        return Result.model_validate(written | Question(text="a sign", spans=[20, 25]).model_dump()).outcome
+
+    assert [outcome(3, 1), outcome(1, 3), outcome()] == ["right", "false", "false"]
+
+
 def test_a_find_has_its_order():
     assert Question(text="a mug", order="Latest").find() == Find("a mug", order=Order.LATEST)
     assert Question(question="Which?", order=3).carried("order") == 3
