@@ -44,7 +44,7 @@ def test_stamps_bytes_and_pose_types_are_kept(robot, tmp_path):
     assert (poses[0].header.frame_id, poses[0].pose.pose.position.x) == ("odom", 4.0)
 
 
-@pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run test builds its type")
+@pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run builds its type")
 def test_a_late_subscriber_gets_every_static_transform(robot, tmp_path):
     from tf2_msgs.msg import TFMessage
 

@@ -18,7 +18,7 @@ from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.tools.install import has_tf
 from shallowstream_ros.types import SECOND
 
-needs_tf = pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run test builds its type")
+needs_tf = pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run builds its type")
 
 
 def frames_of(node, camera):

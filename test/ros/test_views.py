@@ -13,7 +13,7 @@ from shallowstream_ros.ros.tools.player import Player, layout_of
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.views import load_views
 
-pytestmark = pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run test builds its type")
+pytestmark = pytest.mark.skipif(not has_tf(), reason="tf2_msgs is not installed; ./run builds its type")
 
 
 def points(folder, pixels):

@@ -2,7 +2,7 @@
 <package format="3">
   <name>tf2_msgs</name>
   <version>0.0.0</version>
-  <description>The type of /tf alone, for testing where ROS comes from wheels, which lack it</description>
+  <description>The type of /tf alone, for where ROS comes from wheels, which lack it</description>
   <maintainer email="maintainers@users.noreply.shallowstreamros.example">shallowstream_ros maintainers</maintainer>
   <license>Apache-2.0</license>
   <buildtool_depend>ament_cmake</buildtool_depend>
