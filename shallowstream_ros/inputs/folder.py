@@ -2,6 +2,7 @@
 
 import io
 import logging
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -15,6 +16,7 @@ from shallowstream_ros.inputs.digests import PictureDigests
 from shallowstream_ros.inputs.files import fingerprint, first_bytes
 from shallowstream_ros.inputs.levels import Levels, Scale
 from shallowstream_ros.inputs.listing import Listings
+from shallowstream_ros.inputs.names import content_of
 from shallowstream_ros.inputs.pixels import MAX_FILE_BYTES
 from shallowstream_ros.inputs.raw import raw_messages
 from shallowstream_ros.inputs.records import Message
@@ -29,10 +31,26 @@ _log = logging.getLogger(__name__)
 def image_files(path: Path, listings: Listings) -> list[Path]:
     """Return the images in a folder, or the path itself if it is one.
 
-    A file that is only named like an image is kept, so that it is reported and not passed over.
+    A file that is only named like an image is kept, so that it is reported and not passed over. Depth
+    that lies beside pictures is left out.
     """
     files = listings[path].files if path.is_dir() else [path]
-    return [file for file in files if file.suffix.lower() in _SUFFIXES or _starts_as_image(file)]
+    images = [file for file in files if file.suffix.lower() in _SUFFIXES or _starts_as_image(file)]
+    stems = Counter(file.stem for file in images)
+    pictures = [file for file in images if not _is_depth(file, stems[file.stem] > 1)]
+    return pictures or images
+
+
+def _is_depth(path: Path, has_namesake: bool) -> bool:
+    """RGB-D data sets put a frame's depth beside its picture, under a name that says so or the same name."""
+    content = content_of(path.name)
+    if content == "picture" or not (content or has_namesake):
+        return False
+    try:
+        with Image.open(path) as opened:
+            return opened.mode.startswith(("I", "F"))
+    except Exception:  # it is kept, and reported when it is decoded
+        return False
 
 
 def _starts_as_image(path: Path) -> bool:

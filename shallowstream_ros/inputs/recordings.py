@@ -10,6 +10,7 @@ from shallowstream_ros.inputs.bags.parts import METADATA, parts_in
 from shallowstream_ros.inputs.files import explained
 from shallowstream_ros.inputs.folder import image_files
 from shallowstream_ros.inputs.listing import Listing, Listings
+from shallowstream_ros.inputs.names import content_of
 
 MAX_FOLDER_DEPTH = 64
 
@@ -20,6 +21,7 @@ _VIDEOS = re.compile(
 _NOTES = re.compile(r"\.(txt|md|csv|jsonl?|ya?ml|xml|xmp|aae|srt|log|ini|db|db3-(wal|shm))", re.IGNORECASE)
 # rosbag2 numbers a bag's files, and ROS 1 gives each its date too.
 _SPLIT = re.compile(r"(.*?)(\d{4}(-\d\d){5})?_\d+\.(mcap|db3|bag)(\.zstd)?")
+_COLOUR = re.compile(r"colou?r|rgb|image", re.IGNORECASE)
 _MAX_NAMED = 8
 _log = logging.getLogger(__name__)
 
@@ -86,13 +88,20 @@ class _Search:
         found: list[Path] = []
         inner: list[Path] = []
         with suppress(PermissionError):  # such as lost+found
-            if _is_one_bag(folder, self._listings[folder]):
+            if _is_one_bag(folder, self._listings[folder]) or self._is_colour_of_rgbd(folder):
                 return [folder]
             if not self._images:
                 found = self.run(folder, inner)
         self._listings.pop(folder, None)  # nothing opens it, so it need not be kept
         others += inner if found else [folder]
         return found
+
+    def _is_colour_of_rgbd(self, folder: Path) -> bool:
+        """RGB-D data sets have a folder of pictures beside one of depth."""
+        if self._images or not _COLOUR.search(folder.name) or content_of(folder.name):
+            return False
+        beside = (other.name for other in self._listings[folder.parent].folders)
+        return "depth" in map(content_of, beside) and bool(image_files(folder, self._listings))
 
 
 def _is_one_bag(folder: Path, listing: Listing) -> bool:

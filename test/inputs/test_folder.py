@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from inputs.samples import encoded, flat, frame_number, noise, ns
+from inputs.samples import COLOUR, distance, encoded, flat, frame_number, noise, ns
 from PIL import Image
 
 from shallowstream_ros.errors import FrameError
@@ -35,3 +35,27 @@ def test_a_bad_image_costs_only_itself(tmp_path, caplog):
     assert frame_number(good) == 3
     assert [(message.topic, message.log_ns) for message in source.messages()] == [("images", ns(2))]
     assert caplog.messages == ["leaving out a frame: an image file is empty"]
+
+
+@pytest.mark.parametrize(
+    ("colour", "depth"),
+    [
+        ("frame-{}.color.png", "frame-{}.depth.png"),
+        ("{}.jpg", "{}.png"),
+        ("color/{}.jpg", "depth/{}.png"),
+        ("scene/rgb/{}.png", "scene/depth/{}.png"),
+    ],
+)
+def test_depth_beside_the_pictures_is_left_out_and_named(tmp_path, caplog, colour, depth):
+    for number in range(3):
+        for name, values in ((colour, flat()), (depth, np.full((16, 32), 1500, np.uint16))):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(values).save(tmp_path / name.format(number))
+    assert [distance(frame.picture(), COLOUR) < 5 for frame in open_source(tmp_path).frames()] == [True] * 3
+    assert depth.format(0).partition("/0")[0] in caplog.text
+
+
+def test_8_bit_pictures_are_kept_whatever_their_names(tmp_path):
+    for name in ("depth_of_field.png", "shooting_range.jpg", "shooting_range.png", "other.png"):
+        Image.fromarray(flat()).save(tmp_path / name)
+    assert open_source(tmp_path).frame_count == 4
