@@ -30,8 +30,8 @@
     # it. From 0 to 1.
     cpu_share: 0.5
 
-    # Which keyframes get the shallow prefill: all, lazy (none of them), or auto (all on a GPU;
-    # on a CPU each distinct view, and the rest in the node's spare time).
+    # Which keyframes get the shallow prefill: all, lazy (none of them), or auto (all on a GPU; on a CPU each
+    # distinct view, and the rest in the node's spare time).
     prefill: "auto"
 
     # Turn off the tower's and the decoder's approximations.
@@ -62,12 +62,20 @@
     # Camera topics, raw, compressed or H.264.
     image_topics: ["image_raw"]
 
-    # Depth topics that are aligned to the cameras, which give things their positions. A bag's are found
-    # without this.
+    # Depth images or PointCloud2 topics, which give things their positions. A bag's are found without this.
     depth_topics: [""]
 
-    # Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera.
+    # The metres in one unit of a depth topic: TOPIC=0.00025, or 0.00025 for every image. Empty follows REP
+    # 118: whole numbers are millimetres, and floats are metres.
+    depth_unit: [""]
+
+    # Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera. Empty takes them from
+    # tf.
     rotation: [""]
+
+    # The axes of the frame that a camera or depth topic names: optical (z forward) or body (x forward), as
+    # TOPIC=body, or body for every topic. Empty decides from tf.
+    camera_axes: [""]
 
     # An Odometry, PoseStamped or PoseWithCovarianceStamped topic. Empty uses tf.
     pose_topic: ""
@@ -76,8 +84,15 @@
     # camera's namespace or the node's, and else /tf.
     tf_topic: ""
 
+    # A nav_msgs/Path of the robot's optimised past poses, which keyframes then follow.
+    trajectory_topic: ""
+
     # The fixed frame, whose poses outlast a restart.
     map_frame: "map"
+
+    # The name of the map that the robot is in. What was seen in another gives no goal. Empty means the
+    # memory's last, at first default; new means another at each start.
+    map_id: ""
 
     # The robot's frame in tf. Left at base_link, it is the frame that carries each camera.
     base_frame: "base_link"

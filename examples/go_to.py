@@ -1,4 +1,7 @@
-"""Send the robot to where it last saw something: python3 go_to.py "a red toolbox"."""
+"""Send the robot to where it last saw something: python3 go_to.py "a red toolbox".
+
+For a robot in a namespace, add: --ros-args -r __ns:=/rover
+"""
 
 import sys
 import time
@@ -8,11 +11,12 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient
 from rclpy.duration import Duration
 from rclpy.node import Node
+from rclpy.utilities import remove_ros_args
 
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.requests import Find, Order
 from shallowstream_ros.ros.client import Client
-from shallowstream_ros.types import Verdict
+from shallowstream_ros.types import Pose, Sighting, Verdict
 
 try:
     from nav2_msgs.action import NavigateToPose
@@ -20,22 +24,21 @@ except ImportError:
     NavigateToPose = None
 
 
-def find(thing: str, node_name: str) -> PoseStamped:
+def find(thing: str, node_name: str) -> Sighting:
     with Client(node_name) as memory:
         result = memory.find(Find(thing, order=Order.LATEST, max_results=1))
     if result.verdict == Verdict.NO:
         sys.exit(f"I have not seen {thing}.")
-    if result.verdict != Verdict.YES:
+    if not result.sightings:
         causes = ", ".join(sorted({gap.cause for gap in result.gaps}))
         lacking = f" My memory has gaps: {causes}." if causes else ""
         sys.exit(f"I cannot tell whether I have seen {thing}.{lacking}")
-    pose = result.sightings[0].goal
-    # An odometry pose drifts, and means nothing after a restart.
-    if pose is None or pose.frame_id != "map":
-        sys.exit(f"I saw {thing}, but not where I was in the map.")
+    return result.sightings[0]
 
+
+def stamped(pose: Pose) -> PoseStamped:
     goal = PoseStamped()
-    goal.header.frame_id = "map"  # The stamp stays zero, so that Nav2 uses its newest transform.
+    goal.header.frame_id = pose.frame_id  # The stamp stays zero, so that Nav2 uses its newest transform.
     position, orientation = goal.pose.position, goal.pose.orientation
     position.x, position.y, position.z = pose.position
     orientation.x, orientation.y, orientation.z, orientation.w = pose.orientation
@@ -64,19 +67,25 @@ def publish(node: Node, goal: PoseStamped) -> None:
     publisher.wait_for_all_acked(Duration(seconds=5))
 
 
-def send(goal: PoseStamped) -> None:
-    rclpy.init()
-    node = rclpy.create_node("go_to")
-    (send_action if NavigateToPose else publish)(node, goal)
-    print(f"Going to x={goal.pose.position.x:.1f} y={goal.pose.position.y:.1f}.")
-    node.destroy_node()
-    rclpy.shutdown()
+def go_to(node: Node, thing: str, memory: str) -> None:
+    """Names that do not start with a slash, the memory's and Nav2's, are in the node's namespace."""
+    seen = find(thing, node.resolve_service_name(memory))
+    if seen.goal is None:
+        sys.exit(f"I saw {thing}, but I cannot go there: {seen.no_goal}.")
+    (send_action if NavigateToPose else publish)(node, stamped(seen.goal))
+    x, y, _ = seen.goal.position
+    away = f", {seen.goal_distance:.1f} m from it" if seen.position else ""
+    print(f"Going to x={x:.1f} y={y:.1f}{away}.")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
-        sys.exit("usage: go_to.py THING [NODE]")
+    _, *words = remove_ros_args()
+    if len(words) not in (1, 2):
+        sys.exit("usage: go_to.py THING [NODE] [--ros-args ...]")
+    rclpy.init()
     try:
-        send(find(sys.argv[1], sys.argv[2] if len(sys.argv) == 3 else "shallowstream"))
+        go_to(rclpy.create_node("go_to"), words[0], words[1] if len(words) == 2 else "shallowstream")
     except ShallowStreamError as error:
         sys.exit(str(error))
+    finally:
+        rclpy.try_shutdown()

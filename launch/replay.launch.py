@@ -49,7 +49,7 @@ def start_replay(context):
     program = Path(get_package_prefix("shallowstream_ros"), "lib", "shallowstream_ros", "shallowstream")
     replay = [str(program), "replay", str(bag), f"--rate={argument('rate')}"]
     replay += [f"--topic={topic}" for topic in split(argument("image_topics")) if topic]
-    replay += [f"--pose-topic={argument('pose_topic')}"]
+    replay += [f"--pose-topic={argument('pose_topic')}", f"--trajectory-topic={argument('trajectory_topic')}"]
 
     # ros2 launch runs on ROS's own Python, which cannot read bags, so the command is asked for the topics.
     described = subprocess.run([*replay, "--describe", "--json"], capture_output=True, text=True, check=False)

@@ -4,22 +4,23 @@ A pixel is always one of the camera's own, before any turning or scaling. Whole 
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shallowstream_ros.errors import FrameError
-from shallowstream_ros.types import Optics, Pose
+from shallowstream_ros.lenses import depth_points, directions, pixels
+from shallowstream_ros.rigid import Floats, Motion
+from shallowstream_ros.types import Optics, Pose, Region
 
 Point: TypeAlias = tuple[float, float, float]
 
-_COEFFICIENTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4, "fisheye": 4}
-_FISHEYE = ("equidistant", "fisheye")
-_SAME_SHAPE = 0.02  # how far the proportions of two pictures of one view may differ
-_SAME_SURFACE = 0.08  # of the depth
+STOREY = 2.0
+"""The metres of height from which two poses are on different floors."""
+SAME_SURFACE = 0.08
+"""The share of their depth by which neighbouring points of one surface may differ."""
 
 
 @dataclass(frozen=True)
@@ -32,35 +33,52 @@ class View:
     """Metres along the optical axis, on a coarse grid over the whole picture. NaN is unknown."""
 
     @cached_property
+    def motion(self) -> Motion:
+        """From the optical frame to the world."""
+        return Motion.of(self.robot) @ Motion.of(self.optics.mount)
+
+    @property
     def pose(self) -> Pose:
         """The optical frame's pose."""
-        position = _matrix(self.robot) @ self.optics.mount.position + self.robot.position
-        return Pose(self.robot.frame_id, _point(position), _product(self.robot, self.optics.mount))
+        return self.motion.pose(self.robot.frame_id)
 
     def ray(self, u: float, v: float) -> tuple[Point, Point]:
         """Return the origin and the unit direction of a pixel's line of sight."""
-        return self.pose.position, _point(_matrix(self.pose) @ _direction(self.optics, u, v))
+        return _point(self.motion.position), _point(self.motion.turn(directions(self.optics, u, v)))
 
     def point(self, u: float, v: float, spread: float = 0.0) -> Point | None:
         """Return the point on a pixel's ray at `depth_at`, or None where that is."""
-        depth, direction = self.depth_at(u, v, spread), _direction(self.optics, u, v)
-        if depth is None or direction[2] < 0.01:
+        if (depth := self.depth_at(u, v, spread)) is None:
             return None
-        return _point(_matrix(self.pose) @ direction * (depth / direction[2]) + self.pose.position)
+        direction = directions(self.optics, u, v)
+        return _point(self.motion.apply(direction * depth / direction[2])) if direction[2] > 0.01 else None
+
+    def place(self, box: Region) -> Point | None:
+        """Return the position of what a box shows, or None if no range is known in it."""
+        return self.point(*centre_of(box), min(box.width, box.height) / 2)
+
+    def points(self, step: int = 1) -> Floats:
+        """Return the surface that was seen, as [n, 3], from every `step`th cell."""
+        if self.depth is None:
+            return np.empty((0, 3))
+        return self.motion.apply(depth_points(self.optics, self.depth, step))
 
     def project(self, xyz: Point) -> tuple[float, float, float] | None:
         """Return a point's pixel and its depth, or None if it is behind the camera or outside the picture."""
-        optics, local = self.optics, _matrix(self.pose).T @ np.subtract(xyz, self.pose.position)
-        if not local[2] > 1e-6:
+        local = self.motion.inverse().apply([xyz])
+        inside, u, v = pixels(self.optics, local)
+        return (float(u[0]), float(v[0]), float(local[0, 2])) if len(inside) else None
+
+    def clearance(self, xyz: Point, spread: float = 0.0) -> float | None:
+        """Return how many metres past a spot the camera saw; under zero, something hid it.
+
+        None means that the spot was out of view, or that no range is known within `spread` pixels of it.
+        """
+        if (pixel := self.project(xyz)) is None:
             return None
-        x, y = _distorted(optics, _flattened(optics, local))
-        u, v = float(optics.fx * x + optics.cx), float(optics.fy * y + optics.cy)
-        if not (-0.5 <= u <= optics.width - 0.5 and -0.5 <= v <= optics.height - 0.5):
-            return None
-        # Far outside the view a lens's polynomial turns back, and would put the point in the picture.
-        if _direction(optics, u, v) @ local < math.cos(0.02) * np.linalg.norm(local):
-            return None
-        return u, v, float(local[2])
+        u, v, depth = pixel
+        surface = self.depth_at(u, v, spread)
+        return None if surface is None else surface - depth
 
     def depth_at(self, u: float, v: float, spread: float = 0.0) -> float | None:
         """Return the depth of the surface at a pixel, or None if none is known within `spread` pixels.
@@ -74,7 +92,7 @@ class View:
         x, y = (u + 0.5) * columns / width - 0.5, (v + 0.5) * rows / height - 0.5
         own = float(depth[min(int(y + 0.5), rows - 1), min(int(x + 0.5), columns - 1)])
         near = _cells(depth, x, y, 2.0)
-        surface = near[np.abs(near[:, 2] - own) <= _SAME_SURFACE * own]
+        surface = near[np.abs(near[:, 2] - own) <= SAME_SURFACE * own]
         if len(surface) >= 3:
             return _on_plane(surface)
         reach = min(spread * columns / width, rows + columns)
@@ -86,98 +104,12 @@ class View:
         return float(around[np.searchsorted(weights, weights[-1] / 2), 2])
 
 
-def same_shape(one: tuple[int, int], other: tuple[int, int]) -> bool:
-    """Tell whether two sizes can be the same picture at two scales."""
-    return abs(one[0] * other[1] - one[1] * other[0]) <= _SAME_SHAPE * one[0] * other[1]
+def centre_of(box: Region) -> tuple[float, float]:
+    return box.x_offset + (box.width - 1) / 2, box.y_offset + (box.height - 1) / 2
 
 
-def fitted(optics: Optics, width: int, height: int) -> Optics:
-    """Return optics for a picture of this size, in plain numbers. Raises `FrameError` if there are none."""
-    mount, distortion = optics.mount, [float(value) for value in optics.distortion]
-    numbers = [optics.fx, optics.fy, optics.cx, optics.cy, *distortion, *mount.position, *mount.orientation]
-    if not all(map(math.isfinite, numbers)) or min(optics.fx, optics.fy, optics.width, optics.height) <= 0:
-        raise FrameError("the camera is not calibrated")
-    while distortion and not distortion[-1]:
-        distortion.pop()
-    if len(distortion) > _COEFFICIENTS.get(optics.model or "plumb_bob", -1) and (
-        distortion or optics.model not in ("none", "pinhole")
-    ):
-        raise FrameError(
-            f"the lens model '{optics.model[:40]}' with {len(distortion)} coefficients is not supported; "
-            "use the camera's rectified topic"
-        )
-    if not same_shape((width, height), (optics.width, optics.height)):
-        raise FrameError(
-            f"the calibration is for {optics.width}x{optics.height}, and the pictures are {width}x{height}"
-        )
-    across, down = width / optics.width, height / optics.height
-    x, y, z, w = map(float, mount.orientation)
-    return replace(
-        optics,
-        width=width,
-        height=height,
-        fx=float(optics.fx * across),
-        fy=float(optics.fy * down),
-        cx=float((optics.cx + 0.5) * across - 0.5),
-        cy=float((optics.cy + 0.5) * down - 0.5),
-        mount=Pose(mount.frame_id, _point(np.array(mount.position)), (x, y, z, w)),
-        distortion=tuple(distortion),
-    )
-
-
-def _point(values: NDArray[np.float64]) -> Point:
+def _point(values: Floats) -> Point:
     return float(values[0]), float(values[1]), float(values[2])
-
-
-def _unit(pose: Pose) -> tuple[float, ...]:
-    norm = math.hypot(*pose.orientation)
-    return tuple(part / norm for part in pose.orientation) if norm else (0.0, 0.0, 0.0, 1.0)
-
-
-def _matrix(pose: Pose) -> NDArray[np.float64]:
-    x, y, z, w = _unit(pose)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.asarray(np.eye(3) + 2 * w * cross + 2 * cross @ cross)
-
-
-def _product(outer: Pose, inner: Pose) -> tuple[float, float, float, float]:
-    (*a, s), (*b, t) = _unit(outer), _unit(inner)
-    return *_point(s * np.array(b) + t * np.array(a) + np.cross(a, b)), float(s * t - np.dot(a, b))
-
-
-def _flattened(optics: Optics, local: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return where a flawless lens of this kind puts a point, in focal lengths from the centre."""
-    if optics.model not in _FISHEYE:
-        return np.asarray(local[:2] / local[2])
-    radius = math.hypot(local[0], local[1])
-    return local[:2] * (math.atan2(radius, local[2]) / (radius or 1))
-
-
-def _distorted(optics: Optics, flat: NDArray[np.float64]) -> NDArray[np.float64]:
-    (x, y), square, coefficients = flat, flat @ flat, (*optics.distortion, *[0.0] * 8)
-    if optics.model in _FISHEYE:
-        return np.asarray(flat * np.polyval([*coefficients[3::-1], 1], square))
-    k1, k2, p1, p2, k3, k4, k5, k6 = coefficients[:8]
-    radial = np.polyval([k3, k2, k1, 1], square) / np.polyval([k6, k5, k4, 1], square)
-    tangential = [2 * p1 * x * y + p2 * (square + 2 * x * x), 2 * p2 * x * y + p1 * (square + 2 * y * y)]
-    return np.asarray(flat * radial + tangential)
-
-
-def _direction(optics: Optics, u: float, v: float) -> NDArray[np.float64]:
-    """Return a pixel's unit direction in the optical frame. Newton's method undoes the distortion."""
-    flat = target = np.array([(u - optics.cx) / optics.fx, (v - optics.cy) / optics.fy])
-    for _ in range(20 if optics.distortion else 0):
-        error = _distorted(optics, flat) - target
-        if np.abs(error).max() < 1e-7:
-            break
-        slopes = np.array([_distorted(optics, flat + step) - target - error for step in 1e-6 * np.eye(2)]).T
-        if not np.linalg.det(slopes) > 0:  # the model has turned back, so no direction fits better
-            break
-        move = np.linalg.solve(slopes, error) * 1e-6
-        flat = flat - move / max(1.0, 4 * math.hypot(*move))
-    radius = math.hypot(*flat)
-    angle = radius if optics.model in _FISHEYE else math.atan(radius)
-    return np.array([*(flat * (math.sin(angle) / (radius or 1))), math.cos(angle)])
 
 
 def _cells(depth: NDArray[np.float32], x: float, y: float, reach: float) -> NDArray[np.float64]:

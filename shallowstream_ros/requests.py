@@ -180,8 +180,6 @@ class Place(BaseRequest[list[NamedPlace]]):
     def __post_init__(self) -> None:
         _check_text("name", self.name, required=self.remove or self.pose is not None)
         _check_number("radius", self.radius, 1e9)
-        if self.pose and not all(map(math.isfinite, (*self.pose.position, *self.pose.orientation))):
-            raise InvalidError("the pose must be finite numbers")
 
 
 @dataclass(frozen=True)

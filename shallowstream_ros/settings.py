@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
@@ -12,6 +13,9 @@ from shallowstream_ros.requests import MAX_EVIDENCE, MAX_TIMEOUT, MAX_TOKENS
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 DEFAULT_GLANCE_MODEL = "google/siglip2-base-patch16-224"
 NO_GLANCE = "none"
+DEFAULT_MAP = "default"
+NEW_MAP = "new"
+MAX_TOPICS = 32
 
 LIVE = "live"
 """Marks, in a field's metadata, a setting that can change while the node runs."""
@@ -19,7 +23,7 @@ LIVE = "live"
 
 def _as_list(value: object) -> object:
     """Take one value for a list, and leave out empty strings, which is how ROS spells an empty list."""
-    values = [value] if isinstance(value, str | int) else value
+    values = [value] if isinstance(value, str | int | float) else value
     return [str(item) for item in values if item != ""] if isinstance(values, list | tuple) else values
 
 
@@ -100,16 +104,28 @@ class Settings(BaseModel):
     )
 
     image_topics: Strings = Field(
-        ("image_raw",), max_length=32, description="Camera topics, raw, compressed or H.264."
+        ("image_raw",), max_length=MAX_TOPICS, description="Camera topics, raw, compressed or H.264."
     )
     depth_topics: Strings = Field(
         (),
-        max_length=32,
-        description="Depth topics that are aligned to the cameras, which give things their positions. "
+        max_length=MAX_TOPICS,
+        description="Depth images or PointCloud2 topics, which give things their positions. "
         "A bag's are found without this.",
     )
+    depth_unit: Strings = Field(
+        (),
+        description="The metres in one unit of a depth topic: TOPIC=0.00025, or 0.00025 for every image. "
+        "Empty follows REP 118: whole numbers are millimetres, and floats are metres.",
+    )
     rotation: Strings = Field(
-        (), description="Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera."
+        (),
+        description="Degrees clockwise that turn a camera upright: TOPIC=90, or 90 for every camera. "
+        "Empty takes them from tf.",
+    )
+    camera_axes: Strings = Field(
+        (),
+        description="The axes of the frame that a camera or depth topic names: optical (z forward) or body "
+        "(x forward), as TOPIC=body, or body for every topic. Empty decides from tf.",
     )
     pose_topic: str = Field(
         "", description="An Odometry, PoseStamped or PoseWithCovarianceStamped topic. Empty uses tf."
@@ -119,7 +135,16 @@ class Settings(BaseModel):
         description="The tf topic, whose fixed transforms are on the same name with _static. "
         "Empty takes the nearest in the camera's namespace or the node's, and else /tf.",
     )
+    trajectory_topic: str = Field(
+        "", description="A nav_msgs/Path of the robot's optimised past poses, which keyframes then follow."
+    )
     map_frame: str = Field("map", min_length=1, description="The fixed frame, whose poses outlast a restart.")
+    map_id: Annotated[str, LIVE] = Field(
+        "",
+        max_length=200,
+        description="The name of the map that the robot is in. What was seen in another gives no goal. "
+        f"Empty means the memory's last, at first {DEFAULT_MAP}; {NEW_MAP} means another at each start.",
+    )
     base_frame: str = Field(
         "base_link",
         min_length=1,
@@ -178,6 +203,20 @@ class Settings(BaseModel):
             raise ValueError("each entry is TOPIC=DEGREES or DEGREES, with 0, 90, 180 or 270 degrees")
         return entries
 
+    @field_validator("camera_axes")
+    @classmethod
+    def _check_axes(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(re.fullmatch(r"(.+=)?\s*(optical|body)", entry) for entry in entries):
+            raise ValueError("each entry is TOPIC=AXES or AXES, with optical or body")
+        return entries
+
+    @field_validator("depth_unit")
+    @classmethod
+    def _check_unit(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(1e-6 <= float(entry.rpartition("=")[2]) <= 1000 for entry in entries):
+            raise ValueError("each entry is TOPIC=METRES or METRES, from 0.000001 to 1000")
+        return entries
+
     @field_validator("answerer_url")
     @classmethod
     def _check_address(cls, address: str) -> str:
@@ -189,14 +228,20 @@ class Settings(BaseModel):
         """Return a checked copy with some settings changed."""
         return Settings(**{**self.model_dump(), **changes})
 
-    def rotation_of(self, camera: str) -> int:
-        """Return the degrees clockwise that turn this camera's images upright."""
-        degrees = 0
-        for entry in sorted(self.rotation, key=lambda entry: "=" in entry):
-            topic, _, value = entry.rpartition("=")
-            if not topic or names_camera(topic.strip(), camera):
-                degrees = int(value) % 360
-        return degrees
+    def rotation_of(self, camera: str) -> int | None:
+        """Return the degrees clockwise that turn this camera's images upright, if they are set."""
+        degrees = value_for(self.rotation, camera)
+        return int(degrees) % 360 if degrees else None
+
+
+def value_for(entries: Iterable[str], topic: str) -> str:
+    """Return a topic's value among entries of TOPIC=VALUE and VALUE, or nothing. Its own comes first."""
+    found = ""
+    for entry in sorted(entries, key=lambda entry: "=" in entry):
+        name, _, value = entry.rpartition("=")
+        if not name or names_camera(name.strip(), topic):
+            found = value.strip()
+    return found
 
 
 def names_camera(name: str, camera: str) -> bool:

@@ -1,12 +1,18 @@
 """Plain data: what goes into a memory and what comes out. Stamps are integer nanoseconds."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from shallowstream_ros.errors import InvalidError
+
+if TYPE_CHECKING:
+    from shallowstream_ros.corrections import Anchor
 
 SECOND = 1_000_000_000
 WALL_CLOCK_NS = 1_000_000_000 * SECOND
@@ -28,6 +34,17 @@ class Pose:
     frame_id: str
     position: tuple[float, float, float]
     orientation: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 1.0)
+
+    def __post_init__(self) -> None:
+        """Hold plain floats, whatever kind of numbers was given. Raises `InvalidError`."""
+        for name, length in (("position", 3), ("orientation", 4)):
+            try:
+                numbers = tuple(map(float, getattr(self, name)))
+            except (TypeError, ValueError, OverflowError):
+                numbers = ()
+            if len(numbers) != length or not all(map(math.isfinite, numbers)):
+                raise InvalidError(f"a pose's {name} must be {length} finite numbers")
+            object.__setattr__(self, name, numbers)
 
 
 @dataclass(frozen=True)
@@ -51,8 +68,8 @@ class Optics:
 class Frame:
     """One camera image.
 
-    `image`, `pose`, `optics`, `depth` and `no_pose` may be functions, which are called only if the frame is
-    looked at, and from any thread. One for an image, optics or depth raises `FrameError` to say why it fails.
+    A field that may be a function is called only if the frame is looked at, and from any thread. One for an
+    image, optics or depth raises `FrameError` to say why it fails.
     """
 
     camera: str
@@ -71,6 +88,10 @@ class Frame:
     """A signed 64-bit hash by which a recorded frame is known in any copy of its recording; 0 for none."""
     after_damage: bool = False
     """Whether a part of its recording that could not be read lies between it and its camera's last frame."""
+    rotation: int | Callable[[], int] = 0
+    """Degrees clockwise that turn the image upright, unless the setting `rotation` names its camera."""
+    anchor: "Anchor | Callable[[], Anchor | None] | None" = None
+    """Bags and the node give this, so that the pose follows what their localiser learns later."""
 
     def picture(self) -> Picture:
         return self.image() if callable(self.image) else self.image
@@ -317,3 +338,7 @@ class MemoryInfo:
     """The size budget that it was last written with; 0 if it has none yet."""
     gaps: tuple[Gap, ...] = ()
     """The spans that it lacks, oldest first."""
+    maps: tuple[str, ...] = ()
+    """The values of `map_id` that its runs had."""
+    corrections: int = 0
+    """How often a localiser's correction has moved keyframes."""

@@ -263,6 +263,34 @@ def soak(seconds: float, cameras: int, questions: bool, settings: Settings, as_j
     _print(result, as_json)
 
 
+@command.command()
+@click.option(
+    "--points", type=click.IntRange(1000, 2_000_000), default=300_000, help="In each cloud, at 10 Hz."
+)
+@click.option("--point-bytes", type=click.IntRange(12, 64), default=20, help="Default: 20, as a RealSense's.")
+@click.option(
+    "--seconds", type=click.FloatRange(1, 600), default=15, help="The length of each of seven spells."
+)
+@settings_options(*MODEL)
+@json_option
+def cloud(points: int, point_bytes: int, seconds: float, settings: Settings, as_json: bool) -> None:
+    """Measure the CPU time that a point cloud adds to a node, in percent of one core."""
+    with needing_ros("bench cloud"):
+        from shallowstream_ros.ros.tools.cloud_cost import cloud_cost
+
+    _print(cloud_cost(points, point_bytes, seconds, settings.model_dump(exclude_unset=True)), as_json)
+
+
+@command.command()
+@click.option("--keyframes", type=click.IntRange(100, 1_000_000), default=40_000, help="Default: 40000.")
+@json_option
+def corrections(keyframes: int, as_json: bool) -> None:
+    """Time how long a jump of the map, and an optimised path, hold up frames and questions."""
+    from shallowstream_ros.benchmarks.corrections import bench_corrections
+
+    _print(bench_corrections(keyframes), as_json)
+
+
 @contextmanager
 def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     """Yield the settings, with random weights if they are asked for."""

@@ -49,6 +49,12 @@ def command(memory_dir: Path, as_json: bool) -> None:
             *(("no pose", f"{count}: {cause}") for cause, count in info.no_pose.items()),
             ("with depth", info.depth_keyframes),
             *(("no depth", f"{count}: {cause}") for cause, count in info.no_depth.items()),
+            (
+                "maps",
+                ", ".join(info.maps[:_MOST_NAMED]) + (", ..." if len(info.maps) > _MOST_NAMED else "")
+                or None,
+            ),
+            ("pose corrections", info.corrections),
             ("backlog", f"{info.backlog} wait for their shallow prefill"),
             ("searchable after", f"{info.searchable_ms:.0f} ms" if info.searchable_ms else None),
             ("events", info.events),

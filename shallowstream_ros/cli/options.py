@@ -19,7 +19,7 @@ from shallowstream_ros.types import SECOND
 Command = Callable[..., None]
 
 MODEL = ("model", "glance_model", "profile", "device", "threads", "exact")
-READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame")
+READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame", "map_id")
 INDEXING = (
     "prefill",
     "preset",
@@ -28,8 +28,12 @@ INDEXING = (
     "max_size_mb",
     "when_full",
     "rotation",
+    "camera_axes",
+    "depth_unit",
     "pose_topic",
+    "trajectory_topic",
     "map_frame",
+    "map_id",
     "base_frame",
 )
 

@@ -17,7 +17,7 @@ from shallowstream_ros.types import Pose
 @click.option("--frame", default="", help="The coordinate frame of --at. Default: that of the last pose.")
 @click.option("--radius", type=float, default=0.0, help="Metres that it reaches. Default: 2.")
 @click.option("--remove", is_flag=True, help="Remove the place of this name.")
-@settings_options("map_frame")
+@settings_options("map_frame", "map_id")
 @backend_options("[NAME]", writes=True)
 @json_option
 def command(

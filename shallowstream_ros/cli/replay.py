@@ -17,6 +17,7 @@ from shallowstream_ros.inputs.source import open_source
 @click.argument("bag", type=click.Path(path_type=Path))
 @click.option("--topic", "topics", multiple=True, help="A camera topic. Without any, every camera is played.")
 @click.option("--pose-topic", default="", help="The pose topic. Without it, tf or the likeliest pose topic.")
+@click.option("--trajectory-topic", default="", help="A nav_msgs/Path to play too.")
 @click.option("--rate", default=1.0, show_default=True, help="The speed, as a multiple of real time.")
 @click.option(
     "--wait/--no-wait", default=True, help="Start only once something subscribes and its model has loaded."
@@ -28,6 +29,7 @@ def command(
     bag: Path,
     topics: tuple[str, ...],
     pose_topic: str,
+    trajectory_topic: str,
     rate: float,
     wait: bool,
     describe: bool,
@@ -37,7 +39,7 @@ def command(
     """Publish a bag's cameras, depth and poses, or a video, to a live node."""
     if not 0.001 <= rate <= 1000:
         raise InvalidError(f"--rate must be between 0.001 and 1000, not {rate}")
-    source = open_source(bag, topics, pose_topic)
+    source = open_source(bag, topics, pose_topic, trajectory_topic=trajectory_topic)
     with needing_ros("replay"):
         from shallowstream_ros.ros.confinement import reaching
         from shallowstream_ros.ros.tools.player import Player, layout_of

@@ -166,7 +166,7 @@ class Background:
         self._parts.catch_up()
         if self._parts.writes and not self.loop.forgetting:
             self._parts.timeline.update()
-            self._parts.indexer.locator.update()
+            self._parts.locator.update(self._shared.settings.map_id, self._shared.live)
             self.note_pace()
             if self._watching.steps is None:
                 self._parts.watcher.tick()

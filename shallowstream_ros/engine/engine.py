@@ -70,6 +70,7 @@ class Engine:
             self.loop.abandon_lanes()
             if self.parts.writes:
                 self.parts.timeline.update()
+                self.parts.locator.correct(self._shared.settings.map_id, patient=False)
                 self.background.note_pace()
                 for history in self.parts.histories if self._shared.settings.memory_dir else ():
                     history.save()
@@ -121,6 +122,7 @@ class Engine:
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None
+        self.parts.locator.correct(self._shared.settings.map_id, patient=not request.name)
         here = self.parts.frames.robot_pose() if request.name and not request.remove else None
         return self.parts.places.apply(request, here)
 
@@ -212,6 +214,7 @@ class Engine:
         stopwatch.lap("queue_ms")
         with suppress(StoreError):  # a full disk must not stop answers
             self.parts.timeline.update()
+            self.parts.locator.correct(self._shared.settings.map_id, patient=True)
         self.parts.store.refresh()
         if self.parts.models.glance is None and self.parts.store.model(GlanceEncoder.name):
             # Its new keyframes have only a glance, so this reader would deny what they show.

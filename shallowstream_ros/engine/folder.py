@@ -7,6 +7,7 @@ from shallowstream_ros.engine.models import named_weights
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import InvalidError, StoreError
 from shallowstream_ros.ingest.keeper import Keeper
+from shallowstream_ros.ingest.locating import Locator
 from shallowstream_ros.ingest.timeline import Timeline
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.budget import Budget
@@ -40,6 +41,7 @@ class Folder:
                 FleetStore(path, named_weights(settings)) if self.is_fleet else Store(path, read_only)
             )
             self.timeline = Timeline(self.store, shared.intake)
+            self.locator = Locator(self.store, shared.intake, self.timeline, shared.faults)
             if not self.store.database.read_only:
                 if Forgetting(self.store).unfinished:
                     with suppress(StoreError):  # the chores go on trying, and report it
@@ -47,7 +49,7 @@ class Folder:
                 self.budget = Budget(self.store, settings.max_size_mb)
                 with suppress(StoreError):  # a full disk must not stop it from opening
                     self.budget.note_default()
-                self.keeper = Keeper(self.store, self.budget, shared.intake, self.timeline, shared.faults)
+                self.keeper = Keeper(self.store, self.budget, shared.intake, self.timeline, self.locator)
             self._resources = stack.pop_all()
 
     def close(self) -> None:

@@ -86,4 +86,4 @@ class FolderBackend:
         lists = not request.name.strip()
         with FleetStore(folder) if is_fleet(folder) else Store(folder, read_only=lists) as store:
             last = last_posed(store)
-            return Places(store, map_frame).apply(request, last.pose if last else None)
+            return Places(store, lambda: self._settings).apply(request, last.pose if last else None)

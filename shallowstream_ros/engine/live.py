@@ -39,7 +39,6 @@ class LiveMemory:
     def __init__(self, settings: Settings, clock: NodeClock | None = None) -> None:
         self.shared = Shared(settings, live=True, clock=clock)
         self._stop = threading.Event()
-        self._imported = False
         self._load_fault = ""
         self._engine: Engine | None = None
         self._keeper: Keeper | None = None  # the picking thread's, while the models load
@@ -67,7 +66,8 @@ class LiveMemory:
         shared = self.shared
         if not shared.paused:
             steady_ns = shared.clock()[1] if shared.clock else 0
-            shared.intake.offer(frame, shared.settings.rotation_of(frame.camera), steady_ns)
+            settings = shared.settings
+            shared.intake.offer(frame, settings.rotation_of(frame.camera), steady_ns, settings.map_id)
 
     def update(self, settings: Settings) -> None:
         """Take new values of the settings that can change while running."""
@@ -136,7 +136,7 @@ class LiveMemory:
             shared.intake.to_pick.clear()
             try:
                 picked = shared.picking.step(shared.settings)
-                if picked and self._imported:  # SciPy, which poses need, fails beside a half-imported torch
+                if picked:
                     shared.picking.look_up_poses()
             except Exception as error:
                 shared.faults.note("picking keyframes", error)
@@ -151,7 +151,7 @@ class LiveMemory:
         with self._keeper_lock:
             try:
                 if self._keeper:
-                    self._keeper.keep(leaving, self.shared.settings.source)
+                    self._keeper.keep(leaving, self.shared.settings)
             except Exception as error:
                 self.shared.faults.note("keeping frames", error)
 
@@ -183,7 +183,6 @@ class LiveMemory:
         # Imported here, since torch takes seconds to import and the node should be up before then.
         from shallowstream_ros.engine.folder import Folder
 
-        self._imported = True
         folder = Folder(self.shared, read_only=False)
         self._hand_over(folder.keeper)
         return folder

@@ -70,21 +70,22 @@ class Parts:
         if self.writes and not searched:
             store.index_files.erase(shallow.name)
         self.timeline = folder.timeline
+        self.locator = folder.locator
         self.gaps = Gaps(store, shared.intake, self.timeline, shared.live)
         self.indexer = Indexer(
             models.encoders[0],
             store,
             shared.intake,
             self.timeline,
+            self.locator,
             shared.metrics,
-            shared.faults,
             *((_CPU_BATCH, True) if glance and batch == 1 else (batch, False)),
         )
         self.backlog = Backlog(store, shallow, batch, self.catch_up)
         self.frames = frames = Frames(store, shared.intake, self.timeline, shared.faults)
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
         self.gate = Gate(models.profile, models.backbone)
-        self.places = Places(store, shared.settings.map_frame)
+        self.places = Places(store, lambda: shared.settings, self.timeline.last_run if shared.clock else None)
         answering = shared.settings.answerer_model or models.profile.fingerprint
         self.confidences_name = file_name(scoring.profile.fingerprint, answering)
         weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()

@@ -41,6 +41,8 @@ class CameraHealth:
     with_depth: int = 0
     no_depth: str = ""
     """Why the last keyframe has no depth, if it should have."""
+    size: tuple[int, int] | None = None
+    """The last keyframe's width and height."""
 
 
 @dataclass
@@ -95,4 +97,5 @@ class Camera:
             ),
             with_depth=counts["with_depth"],
             no_depth=self.no_depth,
+            size=self.last_picked.size if self.last_picked else None,
         )

@@ -26,9 +26,10 @@ class Candidate:
 
     frame: Frame
     moment: Moment
-    rotation: int
+    rotation: int | None  # None leaves it to the frame
     number: int = 0  # among its camera's frames, from 1
     period_ns: int = 0  # the usual time between its camera's frames
+    map_id: str = ""  # the setting, as it was when the frame came
     arrived: float = field(default_factory=time.monotonic)
     picture: Picture = field(init=False)  # once it is decoded, like the next two
     size: tuple[int, int] = (0, 0)  # the camera's own width and height
@@ -56,6 +57,8 @@ class Candidate:
 
     def turn_upright(self) -> "Candidate":
         """Give it a picture of its own, of bounded size and the right way up."""
+        if self.rotation is None:
+            self.rotation = self.frame.rotation() if callable(self.frame.rotation) else self.frame.rotation
         self.picture = np.array(np.rot90(shrink(self.picture, _LARGEST), -self.rotation // 90), order="C")
         return self
 
@@ -72,7 +75,7 @@ class Candidate:
             frame_id=frame.frame_id,
             width=self.size[0],
             height=self.size[1],
-            rotation=self.rotation,
+            rotation=self.rotation or 0,
             stamp_ns=frame.stamp_ns,
             last_seen_ns=max(frame.stamp_ns, self.last_seen_ns),
             offset_ns=origin_ns + self.moment.elapsed_ns,

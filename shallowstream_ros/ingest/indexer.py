@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from shallowstream_ros.encoders.base import Encoded, Encoder
-from shallowstream_ros.faults import Faults
 from shallowstream_ros.ingest.batch import BatchSize
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import Stretch
@@ -34,13 +33,13 @@ class Indexer:
         store: Store,
         intake: Intake,
         timeline: Timeline,
+        locator: Locator,
         metrics: Metrics,
-        faults: Faults,
         batch: int,
         batch_when_behind: bool = False,
     ) -> None:
         self.batch = BatchSize(batch)
-        self.locator = Locator(store, intake, faults)
+        self._locator = locator
         self._only_when_behind = batch_when_behind
         self._encoder = encoder
         self._store = store
@@ -70,6 +69,7 @@ class Indexer:
     def forget(self, ids: Collection[int]) -> None:
         self._events.forget(ids)
         self._views.clear()
+        self._locator.forget()
 
     def _encode(self, taken: Sequence[Candidate]) -> Steps[list[Encoded]]:
         pixels = [self._encoder.prepare(c.picture) if c.pixels is None else c.pixels for c in taken]
@@ -84,8 +84,8 @@ class Indexer:
         start, stretch = time.perf_counter(), candidate.moment.stretch
         self._timeline.update()
         event, novelty = self._events.judge(stretch, encoded.keys)
-        whereabouts = self.locator.find(candidate)
-        keyframe = self._timeline.place(candidate, whereabouts.pose, source)
+        whereabouts = self._locator.find(candidate)
+        keyframe = self._timeline.place(candidate, whereabouts, source)
         grid = encoded.embedding.grid if encoded.embedding else (0, 0)
         keyframe = replace(keyframe, event=event, novelty=novelty, grid=grid)
         blobs = {**blobs_of(self._encoder.name, encoded), **whereabouts.blobs(), "images": candidate.jpeg}
@@ -101,7 +101,7 @@ class Indexer:
         self._intake.give_back(candidate, starts_event=not event)
         self._events.add(stretch, new, event, encoded.keys)
         self._timeline.stored(candidate, keyframe)
-        self.locator.stored(candidate, whereabouts, live)
+        self._locator.stored(candidate, replace(keyframe, id=new), whereabouts, live)
         self._metrics.record("store", time.perf_counter() - start)
         self._metrics.record("searchable", time.monotonic() - candidate.arrived)
         return replace(keyframe, id=new, event=event or new)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 from shallowstream_ros.ingest.camera import Camera, CameraHealth
 from shallowstream_ros.ingest.candidate import Candidate
@@ -22,6 +23,12 @@ _GAP_CAUSES = {"dropped": DROPPED, "rejected": DAMAGED}
 logger = logging.getLogger(__name__)
 
 
+class Revisit(NamedTuple):
+    moment: Moment
+    whereabouts: Whereabouts
+    map_id: str
+
+
 class Intake:
     """Three threads meet here: one offers frames, one picks among them, and the model's takes keyframes."""
 
@@ -35,7 +42,7 @@ class Intake:
         self._progress: dict[str, int] = {}
         self._has_read: Callable[[int], bool] | None = None
         self._losses = Losses()
-        self._revisited: list[tuple[Moment, Whereabouts]] = []
+        self._revisited: list[Revisit] = []
 
     def begin(self, recording: str, progress: dict[str, int], has_read: Callable[[int], bool]) -> None:
         """Start on a recording, passing over the frames that were dealt with before.
@@ -55,7 +62,7 @@ class Intake:
                 camera.periods.clear()
                 camera.digests.clear()
 
-    def offer(self, frame: Frame, rotation: int = 0, steady_ns: int = 0) -> None:
+    def offer(self, frame: Frame, rotation: int | None = None, steady_ns: int = 0, map_id: str = "") -> None:
         """Take a frame without decoding it or blocking."""
         with self._lock:
             if (camera := self._cameras.get(frame.camera)) is None:
@@ -67,7 +74,7 @@ class Intake:
             self._note_wait(camera, moment, frame.after_damage)
             if frame.digest and self._has_read:
                 camera.digests.append((camera.frames, frame.digest))
-            camera.newest = Candidate(frame, moment, rotation, camera.frames, camera.period_ns)
+            camera.newest = Candidate(frame, moment, rotation, camera.frames, camera.period_ns, map_id)
             camera.counts["received"] += 1
             camera.arrivals.append(camera.newest.arrived)
             camera.pending.add(camera.newest)
@@ -106,9 +113,9 @@ class Intake:
     def revisit(self, candidate: Candidate) -> None:
         """Note where a keyframe of an earlier run was taken, which this run may know better."""
         with self._lock:
-            self._revisited.append((candidate.moment, candidate.whereabouts))
+            self._revisited.append(Revisit(candidate.moment, candidate.whereabouts, candidate.map_id))
 
-    def revisited(self) -> list[tuple[Moment, Whereabouts]]:
+    def revisited(self) -> list[Revisit]:
         with self._lock:
             revisited, self._revisited = self._revisited, []
             return revisited

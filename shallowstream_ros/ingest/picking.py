@@ -53,7 +53,7 @@ class Picking:
         """Offer and judge every frame of a recording, keeping only a few keyframes ahead of the model."""
         try:
             for frame in frames:
-                self._intake.offer(frame, settings.rotation_of(frame.camera))
+                self._intake.offer(frame, settings.rotation_of(frame.camera), map_id=settings.map_id)
                 self.step(settings)
                 self.look_up_poses()
                 while not (stop.is_set() or self._intake.wait_for_room(_READ_AHEAD, 0.1)):

@@ -7,10 +7,12 @@ from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import GAP_NS, Clock, Stretch
 from shallowstream_ros.ingest.intake import Intake
 from shallowstream_ros.ingest.losses import Loss
+from shallowstream_ros.ingest.maps import MapNames
 from shallowstream_ros.store.gaps import SILENT, Span, add_gap
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.timeline import Placement, wall_at_zero
+from shallowstream_ros.store.views import Whereabouts
 from shallowstream_ros.types import WALL_CLOCK_NS, Pose
 
 
@@ -20,6 +22,7 @@ class Timeline:
         self._intake = intake
         self._placed: tuple[Clock, Placement] | None = None
         self._stored: WeakKeyDictionary[Stretch, tuple[int, int]] = WeakKeyDictionary()  # first and last id
+        self.maps = MapNames(store, live=False)
         self._moved: list[Stretch] = []
         self._in_view: dict[Candidate, int] = {}  # keyframes that may last longer, and their stored last_seen
         self._source = ""
@@ -32,17 +35,24 @@ class Timeline:
         run = self._placement(clock).known_run(candidate.moment.stretch.epoch)
         return candidate.keyframe(run, self._origin_ns(clock), pose)
 
-    def place(self, candidate: Candidate, pose: Pose | None, source: str) -> Keyframe:
+    def place(self, candidate: Candidate, whereabouts: Whereabouts, source: str) -> Keyframe:
         """Describe a frame that is about to be stored."""
         clock = candidate.moment.clock
         placement = self._placement(clock)
         placement.settle(clock.first_stamp_ns, clock.wall_ns)
         self._source = source or clock.recording
-        placement.run(candidate.moment.stretch.epoch, self._source)
-        keyframe = self.preview(candidate, pose)
+        if self.maps.follow(candidate.map_id):
+            placement.start_anew()
+        run = placement.run(candidate.moment.stretch.epoch, self._source)
+        self.maps.note(run, whereabouts)
+        keyframe = self.preview(candidate, whereabouts.pose)
         if not clock.recording and keyframe.camera in self._last_before:
             self._note_restart(keyframe)
         return keyframe
+
+    def last_run(self) -> int:
+        """Return the run of what is coming in, or 0 before its first keyframe."""
+        return self._placed[1].last_run if self._placed else 0
 
     def span_of(self, loss: Loss) -> Span:
         """Place a gap without writing anything."""
@@ -103,6 +113,7 @@ class Timeline:
         self._intake.take_losses()
         if self._placed:
             self._placed[1].forget_runs()
+        self.maps.forget_runs()
 
     def _store_losses(self) -> None:
         """Gaps wait until a keyframe has fixed where their input lies on the timeline."""
@@ -141,5 +152,6 @@ class Timeline:
     def _placement(self, clock: Clock) -> Placement:
         if self._placed is None or self._placed[0] is not clock:
             self._placed = clock, Placement(self._store, clock.recording)
+            self.maps = MapNames(self._store, live=not clock.recording)
             self._stored.clear()
         return self._placed[1]

@@ -1,27 +1,27 @@
 """One camera's messages to frames, for live topics and bags alike."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
+from shallowstream_ros.corrections import Anchor
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.inputs.compressed import decode_compressed
-from shallowstream_ros.inputs.depth import decode_depth, holds_depth
+from shallowstream_ros.inputs.calibrations import Calibrations
+from shallowstream_ros.inputs.compressed import decode_compressed, picture_format
+from shallowstream_ros.inputs.depth import holds_depth
 from shallowstream_ros.inputs.levels import Levels, Scale, to_8_bits
-from shallowstream_ros.inputs.names import info_topics
-from shallowstream_ros.inputs.optics import mount_of, optics_of, same_lens
 from shallowstream_ros.inputs.packets import Decoded, Header, PacketDecoder, video_codec
-from shallowstream_ros.inputs.pairing import MAX_GAP_NS, Pair, Pairing
 from shallowstream_ros.inputs.pixels import DEPTH
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.raw import decode_raw
-from shallowstream_ros.inputs.records import Calibration, ImageRecord, RawImage
+from shallowstream_ros.inputs.records import CompressedImage, ImageRecord, RawImage
+from shallowstream_ros.inputs.sight import Shot, Sight
 from shallowstream_ros.inputs.stamps import StampRepair
 from shallowstream_ros.inputs.transports import encoding_of, unpacked
-from shallowstream_ros.types import SECOND, Depth, Frame, Optics, Picture, Pose
+from shallowstream_ros.settings import Settings
+from shallowstream_ros.types import Depth, Frame, Optics, Picture, Pose
 
 _log = logging.getLogger(__name__)
 
@@ -33,6 +33,9 @@ def decode_image(record: ImageRecord, topic: str = "", scale: Scale = to_8_bits)
     record = unpacked(record)
     grey = encoding_of(record) == "16uc1"
     if isinstance(record, RawImage):
+        if picture_format(record.data) == "JPEG":  # as usb_cam's raw_mjpeg sends, under any encoding
+            with suppress(FrameError):  # pixels can start as a JPEG does
+                return decode_compressed(CompressedImage(record.stamp_ns, record.frame_id, "", record.data))
         return decode_raw(replace(record, encoding="mono16") if grey else record, scale)
     return decode_compressed(replace(record, format="mono16") if grey else record, scale)
 
@@ -41,19 +44,12 @@ class CameraStream:
     """Repairs stamps, and defers decoding and every look-up. Feed it from one thread at a time."""
 
     def __init__(
-        self,
-        name: str,
-        poses: PoseBuffer | None = None,
-        clock_offset_ns: int = 0,
-        depth_topics: Sequence[str] = (),
+        self, name: str, poses: PoseBuffer | None = None, clock_offset_ns: int = 0, sight: Sight | None = None
     ) -> None:
         self.name = name
         self.poses = poses
-        self.depth_topics = tuple(depth_topics)
-        self.pairing = Pairing()
-        self.calibrations: dict[str, Calibration] = {}
-        """The newest of the camera's own topic, and of each of its depth topics."""
-        self.lens = Lens("", name)
+        self.sight = sight or Sight(name, (), Calibrations(), Settings())
+        self.shot: Shot | None = None
         """That of the newest frame."""
         self.frame_bytes = 0
         """What the newest frame's pixels take: its message's size, or for video its decoded size."""
@@ -101,68 +97,46 @@ class CameraStream:
             return frame
         if self._stamps.jumps != jumps:
             self.poses.rewind(frame.stamp_ns)
-            self.pairing.rewind()
-        info = self.calibrations.get(self.name)
-        self.lens = lens = Lens((header.frame_id or (info.frame_id if info else "")).lstrip("/"), self.name)
-        self.poses.follow(lens)
-        capture_ns, jumps = self._stamps.capture_ns, self._stamps.jumps
-        pair = None
-        if self.depth_topics:
-            pair = self.pairing.add_frame(header.stamp_ns, lens.frame_id, header.received_ns)
+            for pairing in self.sight.pairings.values():
+                pairing.rewind()
+        stamps_ns = self._stamps.capture_ns, header.stamp_ns, header.received_ns
+        self.shot = shot = self.sight.shot(self.poses, header.frame_id, *stamps_ns)
+        jumps = self._stamps.jumps
         return replace(
             frame,
-            pose=partial(self._pose, lens, capture_ns, jumps),
-            optics=partial(self._optics, lens, capture_ns, jumps, info),
-            depth=partial(self._depth, pair) if pair else None,
-            no_pose=partial(self._why_no_pose, lens, capture_ns, jumps),
+            pose=partial(self._pose, shot, jumps),
+            anchor=partial(self._anchor, shot, jumps),
+            optics=partial(self._optics, shot, jumps),
+            depth=partial(self._depth, shot, jumps) if shot.pairs else None,
+            rotation=partial(self.sight.rotation, shot),
+            no_pose=partial(self._why_no_pose, shot, jumps),
         )
 
-    def _buffer(self, jumps: int) -> PoseBuffer | None:
+    def _is_stale(self, jumps: int) -> bool:
         """After a clock jump, the buffer's poses are not those of the frames from before it."""
-        return self.poses if jumps == self._stamps.jumps else None
+        return jumps != self._stamps.jumps
 
-    def _pose(self, lens: Lens, capture_ns: int, jumps: int) -> Pose | None:
-        if (poses := self._buffer(jumps)) is None:
+    def _pose(self, shot: Shot, jumps: int) -> Pose | None:
+        if self._is_stale(jumps):
             return None
-        pose = poses.lookup(capture_ns, lens)
+        pose = shot.poses.lookup(shot.stamp_ns, shot.lens)
         if pose and not self._guess_checked:
             self._guess_checked = True
-            if poses.is_guess(lens):
-                _log.warning(
-                    "%s: its robot is known by name alone, since %s", self.name, poses.why_no_mount(lens)
-                )
+            if shot.poses.is_guess(shot.lens):
+                cause = shot.poses.why_no_mount(shot.lens)
+                _log.warning("%s: its robot is known by name alone, since %s", self.name, cause)
         return pose
 
-    def _why_no_pose(self, lens: Lens, capture_ns: int, jumps: int) -> str:
-        poses = self._buffer(jumps)
-        return (
-            poses.why_no_pose(capture_ns, lens) if poses else "the camera's clock went back just afterwards"
-        )
+    def _why_no_pose(self, shot: Shot, jumps: int) -> str:
+        if self._is_stale(jumps):
+            return "the camera's clock went back just afterwards"
+        return shot.poses.why_no_pose(shot.stamp_ns, shot.lens)
 
-    def _optics(self, lens: Lens, capture_ns: int, jumps: int, info: Calibration | None) -> Optics | None:
-        if (poses := self._buffer(jumps)) is None:
-            return None
-        # Aligned depth has the colour camera's calibration.
-        others = (item for item in list(self.calibrations.values()) if item.frame_id == lens.frame_id)
-        if (info := info or self.calibrations.get(self.name) or next(others, None)) is None:
-            raise FrameError(f"no calibration has come on {info_topics(self.name)[0]}")
-        return optics_of(info, self.name, mount_of(poses, lens, capture_ns))
+    def _anchor(self, shot: Shot, jumps: int) -> Anchor | None:
+        return None if self._is_stale(jumps) else shot.poses.anchor(shot.stamp_ns, shot.lens)
 
-    def _depth(self, pair: Pair) -> Depth:
-        if (depth := pair.depth) is None:
-            topics = ", ".join(self.depth_topics)
-            if not self.pairing.heard:
-                raise FrameError(f"nothing has come on {topics}")
-            raise FrameError(f"{topics} had no image within {MAX_GAP_NS / SECOND:g} s of the frame's stamp")
-        advice = "turn on the driver's alignment of depth to colour"
-        other = depth.record.frame_id.lstrip("/")
-        if other and other != pair.frame_id and not self._coincide(pair.frame_id, other, pair.stamp_ns):
-            raise FrameError(f"{depth.topic} is not aligned: it is in {other}, not {pair.frame_id}; {advice}")
-        own, its = self.calibrations.get(self.name), self.calibrations.get(depth.topic)
-        if own and its and not same_lens(own, its):
-            raise FrameError(f"{depth.topic} is not aligned: it has another field of view; {advice}")
-        return decode_depth(depth.record)
+    def _optics(self, shot: Shot, jumps: int) -> Optics | None:
+        return None if self._is_stale(jumps) else self.sight.optics(shot)
 
-    def _coincide(self, frame: str, other: str, stamp_ns: int) -> bool:
-        motion = self.poses.between(frame, other, stamp_ns) if self.poses else None
-        return bool(motion and np.linalg.norm(motion.position) < 0.002 and motion.rotation.magnitude() < 0.01)
+    def _depth(self, shot: Shot, jumps: int) -> Depth | None:
+        return None if self._is_stale(jumps) else self.sight.depth(shot)

@@ -19,6 +19,27 @@ def ancestry(parents: Mapping[str, str], frame: str) -> list[str]:
     return list(frames)
 
 
+def is_world(frame: str) -> bool:
+    """Tell whether a frame's name is that of a map or an odometry."""
+    return bool(_WORLD.search(frame))
+
+
+def is_body(frame: str) -> bool:
+    """Tell whether a frame's name is that of a robot's body, whose z points up."""
+    return _leaf(frame) in _BODIES
+
+
+def odometry_frame(parents: Mapping[str, str], moving: Collection[str], robot: str) -> str:
+    """Return the frame in which a robot's odometry gives its pose, or nothing if it has none."""
+    chain = ancestry(parents, robot)
+    # Some robots publish their height above base_footprint as a moving transform.
+    driven = [
+        n for n, frame in enumerate(chain[:-1]) if frame in moving and not chain[n + 1].endswith("footprint")
+    ]
+    above = chain[driven[0] + 1 :] if driven else [""]
+    return next((frame for frame in above if "odom" in _leaf(frame).lower()), above[0])
+
+
 def robot_frame(
     parents: Mapping[str, str], moving: Collection[str], world: str, lens: str, topic: str
 ) -> str:

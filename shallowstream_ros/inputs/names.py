@@ -39,6 +39,11 @@ def info_topics(topic: str) -> list[str]:
     return [f"{folder}camera_info", f"{image}/camera_info", *beside]
 
 
+def may_describe(info: str, topic: str) -> bool:
+    """Tell whether a CameraInfo topic is in an image topic's usual places, or in its namespaces."""
+    return info in info_topics(topic) or namespaces(info)[0] in namespaces(topic)
+
+
 def namespaces(topic: str) -> list[str]:
     """Return the namespaces that a topic is in, from the innermost to the root, each with its last slash."""
     parts = without_transport(topic).strip("/").split("/")[:-1]

@@ -2,12 +2,15 @@
 
 import logging
 import threading
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shallowstream_ros.inputs.mounting import DEFAULT_BASE, ancestry, robot_frame
-from shallowstream_ros.inputs.records import Transform
+from shallowstream_ros.corrections import SPACING_NS, Anchor, Trail, Trajectory
+from shallowstream_ros.inputs.mounting import DEFAULT_BASE, ancestry, odometry_frame, robot_frame
+from shallowstream_ros.inputs.records import MAX_STAMP_NS, Transform
 from shallowstream_ros.inputs.stamps import JUMP_NS
-from shallowstream_ros.inputs.tracks import Motion, Track, cleaned
+from shallowstream_ros.inputs.tracks import Track, cleaned
+from shallowstream_ros.rigid import Motion
 from shallowstream_ros.types import SECOND, Pose
 
 HOLD_NS = SECOND // 2
@@ -22,7 +25,9 @@ MAX_TRACKS = 4096
 MAX_FIXED_TRACKS = 20_000
 """Fixed frames, which are sent only once, and so are never dropped to make room."""
 
+_MOST_CARRIED = 1.0  # metres for which odometry carries on a pose topic that should not fall silent
 _MAX_LENSES = 1024
+_SMALL_TREE = 256  # frames
 _MAX_LISTED = 12
 _OTHER_CLOCK_NS = 60 * SECOND
 _log = logging.getLogger(__name__)
@@ -54,11 +59,15 @@ class PoseBuffer:
     ) -> None:
         self._map = map_frame.lstrip("/")
         self._base = base_frame.lstrip("/")
-        self._source = source
+        self.source = source
         self._tf_places = tf_places
         self._topic: Track | None = None
         self._topic_child = ""
         self._held = False
+        self._odometry: Track | None = None  # from a topic, beside the pose topic
+        self._at_last_pose: tuple[int, Motion] | None = None  # the odometry, which its history may outlast
+        self._trails: dict[str, Trail] = {}  # by robot
+        self._last_fixes: dict[str, Transform] = {}  # the last that each robot's trail was told of
         self._tracks: dict[str, Track] = {}  # by child frame
         self._lenses = {_ANY}
         self._shape: _Shape | None = None
@@ -73,15 +82,21 @@ class PoseBuffer:
         if (sample := cleaned(transform)) is None:
             return
         with self._lock:
-            self._topic_child, self._held, track = sample.child, held, self._topic
-            if track and track.parent == sample.parent:
-                if sample.stamp_ns <= 0:
-                    return
-                if sample.stamp_ns >= track.newest_ns - JUMP_NS:
-                    track.add(sample, MAX_SAMPLES)
-                    return
-                self._rewind(sample.stamp_ns)
-            self._topic = Track(sample, static=False)
+            self._topic_child, self._held = sample.child, held
+            self._topic = self._with_sample(self._topic, sample)
+            self._update_trails()
+
+    def add_odometry(self, transform: Transform) -> None:
+        """Take a message of the odometry that goes with a localiser's pose topic, for where tf has none."""
+        if sample := cleaned(transform):
+            with self._lock:
+                self._odometry = self._with_sample(self._odometry, sample)
+                self._update_trails()
+
+    def add_trajectory(self, read: Callable[[], Trajectory | None], lens: Lens) -> None:
+        """Take the optimised path of a camera's robot."""
+        if trail := self.trail(lens):
+            trail.offer(read)
 
     def add_transform(self, transform: Transform, static: bool = False) -> None:
         """Take a transform from /tf or /tf_static."""
@@ -99,6 +114,11 @@ class PoseBuffer:
                     self._shape.rigid.clear()
             elif sample.stamp_ns > 0:
                 self._extend(track, sample)
+            # A shape costs a look at every frame, so a large tree that keeps changing gets few.
+            if self._since_shape >= len(self._tracks):
+                self._tree()
+            if (self._shape or len(self._tracks) < _SMALL_TREE) and key in self._tree().placing:
+                self._update_trails(sample)
 
     def follow(self, lens: Lens) -> None:
         """Keep the full history of all that places this camera."""
@@ -115,21 +135,53 @@ class PoseBuffer:
     def lookup(self, stamp_ns: int, lens: Lens = _ANY) -> Pose | None:
         """Return the pose of a camera's robot at this time, or None if nothing fresh enough is known."""
         with self._lock:
-            if self._topic and (motion := self._from_topic(self._topic, stamp_ns, lens)):
-                return motion.pose(self._topic.parent)
-            return self._lookup_in_tree(self._robot(lens), stamp_ns) if self._tf_places else None
+            robot = self._robot(lens)
+            if self._topic and (motion := self._from_topic(self._topic, stamp_ns, robot)):
+                pose: Pose | None = motion.pose(self._topic.parent)
+            else:
+                pose = self._lookup_in_tree(robot, stamp_ns) if self._tf_places else None
+            trail = self._trails.get(robot)
+            if pose and trail and (carried := trail.carried()):
+                frame, fix = carried
+                odometry = self._odometry_at(robot, stamp_ns)[1]
+                return (fix @ odometry).pose(frame) if odometry else pose
+            return pose
 
-    def mount(self, stamp_ns: int, lens: Lens) -> Pose | None:
-        """Return the pose of a camera's frame in its robot's."""
+    def anchor(self, stamp_ns: int, lens: Lens) -> Anchor | None:
+        """Return where a camera's robot was in its odometry."""
         with self._lock:
             robot = self._robot(lens)
-            motion = self._between(robot, lens.frame_id, stamp_ns)
+            trail = self._trails.get(robot) or self._extend_trail(robot, stamp_ns)
+            odometry = self._odometry_at(robot, stamp_ns)[1]
+            if trail is None or odometry is None:
+                return None
+            return Anchor(trail.at(stamp_ns), stamp_ns, tuple(odometry.rows().tolist()))
+
+    def trail(self, lens: Lens) -> Trail | None:
+        with self._lock:
+            return self._trails.get(self._robot(lens))
+
+    def travel(self, start_ns: int, end_ns: int, lens: Lens) -> Motion:
+        """Return where the robot was at the start, as seen from where it was at the end, if that is known."""
+        with self._lock:
+            start, end = (self._odometry_at(self._robot(lens), moment)[1] for moment in (start_ns, end_ns))
+            return end.inverse() @ start if start and end else Motion.none()
+
+    def mount(self, stamp_ns: int, lens: Lens, frame: str = "") -> Pose | None:
+        """Return the pose in a camera's robot of the camera's frame, or of another sensor's."""
+        with self._lock:
+            robot = self._robot(lens)
+            motion = self._between(robot, frame or lens.frame_id, stamp_ns)
             return motion.pose(robot) if motion else None
 
     def between(self, frame: str, other: str, stamp_ns: int) -> Motion | None:
         """Return where `other` is in `frame`."""
         with self._lock:
             return self._between(frame, other, stamp_ns)
+
+    def parent(self, frame: str) -> str:
+        with self._lock:
+            return self._tree().parents.get(frame, "")
 
     def children(self, frame: str) -> list[str]:
         with self._lock:
@@ -151,17 +203,17 @@ class PoseBuffer:
                 fault = f"has no frame {robot}; set base_frame to the robot's"
             else:
                 fault = f"has no link from {self._map} or odom down to {chain[-1]}"
-            return f"{self._source} {fault}{self._hint()} (its frames are {listed})"
+            return f"{self.source} {fault}{self._hint()} (its frames are {listed})"
 
-    def why_no_mount(self, lens: Lens) -> str:
+    def why_no_mount(self, lens: Lens, frame: str = "") -> str:
         """Say why `mount` finds nothing."""
         with self._lock:
-            if not lens.frame_id:
+            if not (frame := frame or lens.frame_id):
                 return "the camera's frame_id is empty"
             robot, parents = self._robot(lens), self._tree().parents
-            chain = ancestry(parents, lens.frame_id)
+            chain = ancestry(parents, frame)
             if set(chain) & set(ancestry(parents, robot)):
-                return f"tf has no transform from {robot} to {lens.frame_id} at the frame's stamp"
+                return f"tf has no transform from {robot} to {frame} at the frame's stamp"
             return f"tf has no link from {robot} to {chain[-1]}{self._hint()}"
 
     def is_guess(self, lens: Lens) -> bool:
@@ -174,17 +226,19 @@ class PoseBuffer:
     def _hint(self) -> str:
         if any(track.static for track in self._tracks.values()):
             return ""
-        return "; nothing came on tf_static, which only the first file of a split bag has"
+        return "; nothing came on tf_static: publish it, or if this is a split bag, give its first file too"
 
     def _untimely(self, track: Track | None, stamp_ns: int) -> str:
         if track is None:
-            return f"nothing has come on {self._source}"
+            return f"nothing has come on {self.source}"
+        if track.is_lost(stamp_ns):
+            return f"{self.source} says that it is lost"
         if not track.oldest_ns - _OTHER_CLOCK_NS < stamp_ns < track.newest_ns + _OTHER_CLOCK_NS:
             return (
-                f"the camera's stamps are over a minute from those on {self._source}; "
+                f"the camera's stamps are over a minute from those on {self.source}; "
                 "unless that has stopped, their clocks differ"
             )
-        return f"{self._source} has no pose within {HOLD_NS / SECOND:g} s of the frame's stamp"
+        return f"{self.source} has no pose within {HOLD_NS / SECOND:g} s of the frame's stamp"
 
     def _tree(self) -> "_Shape":
         if self._shape is None:
@@ -193,12 +247,85 @@ class PoseBuffer:
             self._since_shape = 0
         return self._shape
 
+    def _with_sample(self, track: Track | None, sample: Transform) -> Track:
+        """Return a topic's track with a sample added, or a new one after a change of frame or of clock."""
+        if track is None or track.parent != sample.parent:
+            return Track(sample, static=False)
+        if 0 < sample.stamp_ns < track.newest_ns - JUMP_NS:
+            self._rewind(sample.stamp_ns)
+            return Track(sample, static=False)
+        if sample.stamp_ns > 0:
+            track.add(sample, MAX_SAMPLES)
+        return track
+
+    def _robots(self) -> set[str]:
+        return {self._robot(lens) for lens in self._lenses - {_ANY} or self._lenses}
+
+    def _odometry_at(self, robot: str, stamp_ns: int) -> tuple[str, Motion | None]:
+        """Return the odometry's frame, and the robot's place in it. With no other, a pose topic is that."""
+        if frame := self._tree().odometry(robot):
+            return frame, self._between(frame, robot, stamp_ns)
+        track = self._odometry or self._topic
+        return (track.parent, track.at(stamp_ns, HOLD_NS)) if track else ("", None)
+
+    def _odometry_until(self, robot: str) -> int:
+        """Return the stamp up to which a robot's odometry is known, or 0."""
+        chain = ancestry(self._tree().parents, robot)
+        if frame := self._tree().odometry(robot):
+            tracks = [self._tracks[name] for name in chain[: chain.index(frame)]]
+            return min(track.newest_ns for track in tracks if not track.static)
+        track = self._odometry or self._topic
+        return track.newest_ns if track else 0
+
+    def _update_trails(self, transform: Transform | None = None) -> None:
+        """Follow each robot's odometry, and its localiser's fixes: from the pose topic, or this transform."""
+        for robot in self._robots():
+            until_ns = self._odometry_until(robot)
+            if (trail := self._extend_trail(robot, until_ns)) is None:
+                continue
+            if self._topic and self._topic.parent != trail.frame_id:
+                sample = self._topic.before(until_ns)  # a later one waits for the odometry that goes with it
+            elif transform and self._tf_places and trail.frame_id != self._map:
+                above = transform.child in ancestry(self._tree().parents, trail.frame_id)
+                sample = transform if above else None
+            else:
+                sample = None
+            if sample and _is_news(sample, self._last_fixes.get(robot)):
+                self._last_fixes[robot] = sample
+                self._localise(
+                    robot, self._extend_trail(robot, until_ns, always=True) or trail, sample, transform
+                )
+
+    def _localise(self, robot: str, trail: Trail, sample: Transform, transform: Transform | None) -> None:
+        if sample is not transform:
+            if odometry := self._odometry_at(robot, sample.stamp_ns)[1]:
+                fix = Motion.of(sample) @ odometry.inverse()
+                trail.localise(sample.stamp_ns, sample.parent, fix, MAX_STAMP_NS)
+        elif in_map := self._between(self._map, trail.frame_id, sample.stamp_ns, CORRECTION_HOLD_NS):
+            if self._tracks[sample.child].static:
+                trail.localise(0, self._map, in_map, MAX_STAMP_NS)
+            else:
+                trail.localise(sample.stamp_ns, self._map, in_map, CORRECTION_HOLD_NS)
+
+    def _extend_trail(self, robot: str, stamp_ns: int, always: bool = False) -> Trail | None:
+        """Return a robot's trail, with a new sample if one is due."""
+        trail = self._trails.get(robot)
+        if trail and stamp_ns - trail.newest_ns < (1 if always else SPACING_NS):
+            return trail
+        frame, odometry = self._odometry_at(robot, stamp_ns)
+        if odometry is None:
+            return trail
+        if trail is None or trail.frame_id != frame:
+            trail = self._trails[robot] = Trail(frame, stamp_ns, odometry)
+        elif frame != self._map and trail.is_reset_by(odometry):
+            trail = self._trails[robot] = trail.restart(stamp_ns, odometry)
+        else:
+            trail.extend(stamp_ns, odometry)
+        return trail
+
     def _extend(self, track: Track, sample: Transform) -> None:
         key = sample.child
         if sample.stamp_ns >= track.newest_ns - JUMP_NS:
-            # A shape costs a look at every frame, so a tree that keeps changing gets one only now and then.
-            if self._since_shape >= len(self._tracks):
-                self._tree()
             track.add(sample, MAX_SAMPLES if key in self._needed else MAX_SPARE_SAMPLES)
         elif self._tf_places and key in self._tree().placing:
             self._rewind(sample.stamp_ns)
@@ -243,19 +370,25 @@ class PoseBuffer:
 
         self._tracks, self._shape = {key: track for key, track in self._tracks.items() if stays(track)}, None
         self._topic = self._topic if self._topic and stays(self._topic) else None
+        self._odometry = self._odometry if self._odometry and stays(self._odometry) else None
+        self._trails = {key: one for key, one in self._trails.items() if one.newest_ns <= stamp_ns + JUMP_NS}
 
-    def _from_topic(self, track: Track, stamp_ns: int, lens: Lens) -> Motion | None:
-        """A held pose is carried on by tf's odometry, where there is any."""
-        if (motion := track.at(stamp_ns, HOLD_NS)) or not self._held:
+    def _from_topic(self, track: Track, stamp_ns: int, robot: str) -> Motion | None:
+        """A pose topic that has fallen silent is carried on by odometry. A held one stands without, too."""
+        if motion := track.at(stamp_ns, HOLD_NS):
             return motion
-        if (last := track.before(stamp_ns)) is None:
+        if (last := track.before(stamp_ns)) is None or last.lost:
             return None
-        chain = ancestry(self._tree().parents, self._robot(lens))
-        odom = next((frame for frame in chain if "odom" in frame), "")
-        then, now = (self._between(odom, chain[0], moment) for moment in (last.stamp_ns, stamp_ns))
-        return Motion.of(last) @ then.inverse() @ now if then and now else Motion.of(last)
+        if then := self._odometry_at(robot, last.stamp_ns)[1]:
+            self._at_last_pose = last.stamp_ns, then
+        elif self._at_last_pose and self._at_last_pose[0] == last.stamp_ns:
+            then = self._at_last_pose[1]
+        now = self._odometry_at(robot, stamp_ns)[1]
+        if then and now and (self._held or then.apart(now)[0] <= _MOST_CARRIED):
+            return Motion.of(last) @ then.inverse() @ now
+        return Motion.of(last) if self._held else None
 
-    def _between(self, frame: str, other: str, stamp_ns: int) -> Motion | None:
+    def _between(self, frame: str, other: str, stamp_ns: int, hold_ns: int = HOLD_NS) -> Motion | None:
         tree = self._tree()
         if (frame, other) in tree.rigid:
             return tree.rigid[frame, other]
@@ -267,7 +400,7 @@ class PoseBuffer:
         for chain in chains:
             total = Motion.none()
             for track in (self._tracks[name] for name in chain[: chain.index(meeting)]):
-                if (motion := track.at(stamp_ns, HOLD_NS)) is None:
+                if (motion := track.at(stamp_ns, hold_ns)) is None:
                     return None
                 total, rigid = motion @ total, rigid and track.static
             places.append(total)
@@ -313,6 +446,24 @@ class PoseBuffer:
         return reached, total, moves
 
 
+def only_fixes(topics: Sequence[str]) -> str:
+    """Return what to add to the cause of a missing pose, where these topics have satellite fixes."""
+    if not topics:
+        return ""
+    return (
+        f"; the fixes on {', '.join(topics)} have no heading, so they are no poses: "
+        "make odometry of them with robot_localization's navsat_transform"
+    )
+
+
+def _is_news(fix: Transform, last: Transform | None) -> bool:
+    """Localisers repeat their fix many times a second."""
+    if fix.lost or last is None:
+        return not fix.lost
+    changed = (fix.position, fix.orientation) != (last.position, last.orientation)
+    return changed or abs(fix.stamp_ns - last.stamp_ns) >= SECOND
+
+
 class _Shape:
     """What follows from the tree's links alone. It is made anew when one of them changes."""
 
@@ -322,11 +473,17 @@ class _Shape:
         self.rigid: dict[tuple[str, str], Motion] = {}
         self._moving = {frame for frame, track in tracks.items() if not track.static}
         self._map, self._base = map_frame, base_frame
+        self._odometries: dict[str, str] = {}
         self._robots: dict[Lens, str] = {}
         self._robots = {lens: self.robot(lens) for lens in lenses}
         tops = (map_frame, *self._robots.values())
         self.placing = {frame for top in tops for frame in ancestry(self.parents, top)}
         self.needed = self.placing.union(*(ancestry(self.parents, lens.frame_id) for lens in lenses))
+
+    def odometry(self, robot: str) -> str:
+        if robot not in self._odometries:
+            self._odometries[robot] = odometry_frame(self.parents, self._moving, robot)
+        return self._odometries[robot]
 
     def robot(self, lens: Lens) -> str:
         if self._base != DEFAULT_BASE:

@@ -1,11 +1,14 @@
 """Plain copies of the messages that matter here, made alike from rclpy's, rosbags' and JSON ones."""
 
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from shallowstream_ros.corrections import Trajectory
+from shallowstream_ros.rigid import Motion
 from shallowstream_ros.types import SECOND, Region
 
 Bytes: TypeAlias = bytes | memoryview | NDArray[np.uint8]
@@ -20,11 +23,18 @@ IMAGE_TYPES = RAW_TYPES | {
     "foxglove.CompressedVideo",
     FFMPEG_PACKET,
 }
+CLOUD_TYPE = "sensor_msgs/msg/PointCloud2"
+RANGE_TYPES = IMAGE_TYPES | {CLOUD_TYPE}
 INFO_TYPES = frozenset({"sensor_msgs/msg/CameraInfo"})
 LOCALISER_TYPE = "geometry_msgs/msg/PoseWithCovarianceStamped"
-POSE_TYPES = frozenset({"nav_msgs/msg/Odometry", "geometry_msgs/msg/PoseStamped", LOCALISER_TYPE})
+ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
+POSE_TYPES = frozenset({ODOMETRY_TYPE, "geometry_msgs/msg/PoseStamped", LOCALISER_TYPE})
 TF_TYPES = frozenset({"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"})
+PATH_TYPE = "nav_msgs/msg/Path"
+FIX_TYPE = "sensor_msgs/msg/NavSatFix"
 MAX_STAMP_NS = 2**63 - 1
+LOST_VARIANCE = 9999.0
+"""What visual odometry, such as RTAB-Map's, sends with a pose of zeros while it is lost."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +70,36 @@ class Transform:
     child: str
     position: tuple[float, float, float]
     orientation: tuple[float, float, float, float]
+    lost: bool = False
+    """Whether its source says that it does not know, so that the numbers mean nothing."""
+
+
+class CloudField(NamedTuple):
+    name: str
+    offset: int
+    datatype: int
+
+
+@dataclass(frozen=True)
+class Cloud:
+    """As in sensor_msgs/PointCloud2."""
+
+    stamp_ns: int
+    frame_id: str
+    width: int
+    height: int
+    fields: tuple[CloudField, ...]
+    point_step: int
+    row_step: int
+    is_bigendian: bool
+    data: Bytes
+
+
+@dataclass(frozen=True)
+class UnreadPath:
+    """A nav_msgs/Path. Each holds the whole past, so only those that are needed are read."""
+
+    read: Callable[[], Trajectory | None]
 
 
 @dataclass(frozen=True)
@@ -80,16 +120,17 @@ class Calibration:
 
 
 ImageRecord: TypeAlias = RawImage | CompressedImage
+RangeRecord: TypeAlias = ImageRecord | Cloud
 
 
 @dataclass(frozen=True)
 class Message:
-    """One recorded message of a camera, depth, calibration, pose or tf topic."""
+    """One recorded message of a camera, depth, calibration, pose, tf or trajectory topic."""
 
     topic: str
     type_name: str
     log_ns: int
-    record: ImageRecord | Calibration | list[Transform]
+    record: RangeRecord | Calibration | UnreadPath | list[Transform]
 
 
 def image_record(message: Any, type_name: str) -> ImageRecord:
@@ -102,6 +143,37 @@ def image_record(message: Any, type_name: str) -> ImageRecord:
         return RawImage(stamp_ns, frame_id, str(message.encoding), *size, is_bigendian, data)
     label = message.encoding if type_name == FFMPEG_PACKET else message.format
     return CompressedImage(stamp_ns, frame_id, str(label), data)
+
+
+def range_record(message: Any, type_name: str) -> RangeRecord:
+    """Return the record of a message of one of `RANGE_TYPES`. It shares the message's data."""
+    if type_name != CLOUD_TYPE:
+        return image_record(message, type_name)
+    stamp_ns, frame_id = _header(message)
+    return Cloud(
+        stamp_ns=stamp_ns,
+        frame_id=frame_id,
+        width=int(message.width),
+        height=int(message.height),
+        fields=tuple(CloudField(str(f.name), int(f.offset), int(f.datatype)) for f in message.fields),
+        point_step=int(message.point_step),
+        row_step=int(message.row_step),
+        is_bigendian=bool(message.is_bigendian),
+        data=np.frombuffer(message.data, np.uint8),
+    )
+
+
+def trajectory_record(message: Any) -> Trajectory:
+    """Return the finite poses of a nav_msgs/Path."""
+    stamps_ns, rows = [], []
+    for item in message.poses:
+        at, turn = item.pose.position, item.pose.orientation
+        stamps_ns.append(_header(item)[0])
+        rows.append((at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w))
+    table = np.array(rows, float).reshape(-1, 7)
+    finite = np.isfinite(table).all(1)
+    frame_id = _header(message)[1].lstrip("/")
+    return Trajectory(frame_id, np.array(stamps_ns, np.int64)[finite], Motion.from_rows(table[finite]))
 
 
 def calibration_record(message: Any) -> Calibration:
@@ -134,7 +206,11 @@ def transform_records(message: Any, type_name: str, received_ns: int = 0) -> lis
             for item in message.transforms
         ]
     pose = getattr(message.pose, "pose", message.pose)
-    return [_transform(message, pose.position, pose.orientation, received_ns)]
+    transform = _transform(message, pose.position, pose.orientation, received_ns)
+    variance = getattr(message.pose, "covariance", [0.0])[0]
+    if not any(transform.position) and (variance >= LOST_VARIANCE or not any(transform.orientation)):
+        return [replace(transform, lost=True)]
+    return [transform]
 
 
 def _transform(message: Any, position: Any, rotation: Any, received_ns: int) -> Transform:

@@ -1,13 +1,16 @@
 """Hands each message to the cameras and pose buffers that it is for, for live topics and bags alike."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from shallowstream_ros.inputs.calibrations import Calibrations
 from shallowstream_ros.inputs.camera import CameraStream
-from shallowstream_ros.inputs.names import info_topics
-from shallowstream_ros.inputs.pairing import DepthImage
+from shallowstream_ros.inputs.names import closest
+from shallowstream_ros.inputs.pairing import Received
 from shallowstream_ros.inputs.poses import PoseBuffer
-from shallowstream_ros.inputs.records import LOCALISER_TYPE, Calibration, ImageRecord, Transform
+from shallowstream_ros.inputs.records import LOCALISER_TYPE, RangeRecord, Transform, UnreadPath
+from shallowstream_ros.inputs.sight import Sight
+from shallowstream_ros.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -17,38 +20,35 @@ class PoseTopics:
     tf: str = ""
     tf_static: str = ""
     pose: str = ""
+    odometry: str = ""
+    """What carries `pose` on between its messages, where tf does not."""
 
     def names(self) -> list[str]:
-        return [name for name in (self.pose, self.tf, self.tf_static) if name]
+        return [name for name in (self.pose, self.tf, self.tf_static, self.odometry) if name]
 
 
 class Rig:
     """Cameras with the same pose topics share a buffer. Feed it from one thread at a time."""
 
-    def __init__(self, map_frame: str, base_frame: str) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.streams: dict[str, CameraStream] = {}
         self.wiring: dict[str, PoseTopics] = {}
         """Each camera's pose topics."""
-        self._frames = map_frame, base_frame
+        self.calibrations = Calibrations()
+        self._settings = settings
         self._buffers: dict[PoseTopics, PoseBuffer] = {}
-        self._described: dict[str, list[tuple[CameraStream, str]]] = {}  # image topics, by CameraInfo topic
 
-    @property
-    def info_topics(self) -> list[str]:
-        return list(self._described)
-
-    def add_camera(self, name: str, depth_topics: Iterable[str] = (), clock_offset_ns: int = 0) -> None:
-        stream = self.streams[name] = CameraStream(name, None, clock_offset_ns, tuple(depth_topics))
-        for topic in (name, *stream.depth_topics):
-            for info in info_topics(topic):
-                self._described.setdefault(info, []).append((stream, topic))
+    def add_camera(self, name: str, depth_topics: Sequence[str] = (), clock_offset_ns: int = 0) -> None:
+        sight = Sight(name, depth_topics, self.calibrations, self._settings)
+        self.streams[name] = CameraStream(name, None, clock_offset_ns, sight)
 
     def wire(self, camera: str, topics: PoseTopics, shown: str = "") -> None:
         """Take a camera's poses from these topics from now on. `shown` is their name in messages."""
         self.wiring[camera] = topics
         if topics not in self._buffers:
             source = shown or topics.names()[0]
-            self._buffers[topics] = PoseBuffer(*self._frames, source, tf_places=not topics.pose)
+            frames = self._settings.map_frame, self._settings.base_frame
+            self._buffers[topics] = PoseBuffer(*frames, source, tf_places=not topics.pose)
         self._buffers = {key: poses for key, poses in self._buffers.items() if key in self.wiring.values()}
         self.streams[camera].poses = self._buffers[topics]
 
@@ -59,20 +59,19 @@ class Rig:
             for transform in transforms if topic in topics.names() else ():
                 if topic == topics.pose:
                     poses.add_pose(transform, held)
+                elif topic == topics.odometry:
+                    poses.add_odometry(transform)
                 else:
                     poses.add_transform(transform, static=topic == topics.tf_static)
 
-    def add_calibration(self, topic: str, calibration: Calibration) -> None:
-        for stream, image_topic in self._described.get(topic, []):
-            stream.calibrations[image_topic] = calibration
+    def add_depth(self, topic: str, record: RangeRecord, received_ns: int) -> None:
+        depth = Received(record, received_ns)
+        for stream in self.streams.values():
+            if pairing := stream.sight.pairings.get(topic):
+                pairing.add_depth(depth)
 
-    def add_depth(self, topic: str, record: ImageRecord, received_ns: int) -> None:
-        depth = DepthImage(topic, record, received_ns)
-        streams = [stream for stream in self.streams.values() if topic in stream.depth_topics]
-        frame_id = record.frame_id.lstrip("/")
-        taken = any(stream.lens.frame_id == frame_id for stream in streams)
-        for stream in streams:
-            if taken and stream.lens.frame_id not in ("", frame_id):  # the names left it open whose it is
-                stream.depth_topics = tuple(name for name in stream.depth_topics if name != topic)
-            else:
-                stream.pairing.add_depth(depth)
+    def add_path(self, topic: str, path: UnreadPath) -> None:
+        """A path is that of the robot whose cameras' names are nearest to its own."""
+        for name in closest(topic, self.streams):
+            if shot := self.streams[name].shot:
+                shot.poses.add_trajectory(path.read, shot.lens)

@@ -41,12 +41,15 @@ def open_source(
     base_frame: str = "base_link",
     tf_topic: str = "",
     depth_topics: Sequence[str] = (),
+    trajectory_topic: str = "",
+    depth_unit: Sequence[str] = (),
+    camera_axes: Sequence[str] = (),
 ) -> Source:
     """Open a bag, a video, a folder of images or one image, or raise `InputError`.
 
     Without `topics`, every colour and mono camera is read. Without `pose_topic`, poses come from tf if
     it places the robot, and otherwise from a pose topic found in the bag. Without `tf_topic` and
-    `depth_topics`, each camera's are found.
+    `depth_topics`, each camera's are found. The arguments from `pose_topic` on are as in `Settings`.
     """
     path, others = Path(path), list[Path]()
     listings = Listings()
@@ -58,42 +61,42 @@ def open_source(
     if found[0] != path and len(found) > 1:
         raise InputError(f"{path} holds {len(found)} recordings; name one, such as {found[0]}")
     warn_left_out(path, found[1:] + others)
-    return _open(found[0], listings, topics, pose_topic, map_frame, base_frame, tf_topic, depth_topics)
+    settings = Settings(
+        pose_topic=pose_topic,
+        map_frame=map_frame,
+        base_frame=base_frame,
+        tf_topic=tf_topic,
+        depth_topics=depth_topics,
+        trajectory_topic=trajectory_topic,
+        depth_unit=depth_unit,
+        camera_axes=camera_axes,
+    )
+    return open_recording(found[0], settings, topics, listings)
 
 
 def open_recording(
     path: Path, settings: Settings, topics: Sequence[str] = (), listings: Listings | None = None
 ) -> Source:
     """Open one of `recordings`, with the settings' topics and frames for poses and depth."""
-    frames = settings.map_frame, settings.base_frame
     listings = Listings() if listings is None else listings
-    return _open(
-        path, listings, topics, settings.pose_topic, *frames, settings.tf_topic, settings.depth_topics
-    )
-
-
-def _open(
-    path: Path,
-    listings: Listings,
-    topics: Sequence[str],
-    pose_topic: str,
-    map_frame: str,
-    base_frame: str,
-    tf_topic: str,
-    depth_topics: Sequence[str],
-) -> Source:
     with explained(path):
         if not path.exists():
             raise InputError(f"{path} does not exist")
         if not path.is_dir() and not path.is_file():
             raise InputError(f"{path} is not a file or a folder")
         if files := bag_files(path, listings):
-            return BagSource(path, files, topics, pose_topic, map_frame, base_frame, tf_topic, depth_topics)
+            return BagSource(path, files, topics, settings)
         images = image_files(path, listings)
         if path.is_dir() and not images:
             raise InputError(f"{path} holds no bag files and no images")
         source: Source = FolderSource(images) if images else VideoSource(path)
-    for name in (*topics, pose_topic, tf_topic, *depth_topics):
+    for name in (
+        *topics,
+        settings.pose_topic,
+        settings.tf_topic,
+        settings.trajectory_topic,
+        *settings.depth_topics,
+    ):
         if name and name.strip("/") not in source.cameras:
             raise InputError(f"{path} is not a bag, so it has no topic {name}")
     return source

@@ -1,16 +1,13 @@
-"""The recent history of one transform, and the algebra of rigid motions."""
+"""The recent history of one transform."""
 
 import bisect
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import attrgetter
 
-import numpy as np
-from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
-
 from shallowstream_ros.inputs.records import Transform
-from shallowstream_ros.types import SECOND, Pose
+from shallowstream_ros.rigid import Motion
+from shallowstream_ros.types import SECOND
 
 MAX_GAP_NS = 2 * SECOND
 """The widest gap between two samples that is interpolated."""
@@ -28,37 +25,6 @@ def cleaned(transform: Transform) -> Transform | None:
     x, y, z, w = (part / norm for part in transform.orientation) if norm > 1e-6 else (0.0, 0.0, 0.0, 1.0)
     parent, child = transform.parent.lstrip("/"), transform.child.lstrip("/")
     return replace(transform, parent=parent, child=child, orientation=(x, y, z, w))
-
-
-@dataclass(frozen=True)
-class Motion:
-    """A rotation, then a translation."""
-
-    position: NDArray[np.float64]
-    rotation: Rotation
-
-    @classmethod
-    def of(cls, transform: Transform) -> "Motion":
-        return cls(np.array(transform.position, float), Rotation.from_quat(transform.orientation))
-
-    @classmethod
-    def none(cls) -> "Motion":
-        return cls(np.zeros(3), Rotation.identity())
-
-    def __matmul__(self, inner: "Motion") -> "Motion":
-        return Motion(self.position + self.rotation.apply(inner.position), self.rotation * inner.rotation)
-
-    def inverse(self) -> "Motion":
-        back = self.rotation.inv()
-        return Motion(-back.apply(self.position), back)
-
-    def toward(self, other: "Motion", share: float) -> "Motion":
-        """Interpolate along the straight line and the shortest arc."""
-        turn = Rotation.from_rotvec(share * (self.rotation.inv() * other.rotation).as_rotvec())
-        return Motion(self.position + share * (other.position - self.position), self.rotation * turn)
-
-    def pose(self, frame_id: str) -> Pose:
-        return Pose(frame_id, tuple(self.position.tolist()), tuple(self.rotation.as_quat().tolist()))
 
 
 class Track:
@@ -90,12 +56,20 @@ class Track:
         index = bisect.bisect_right(self._samples, stamp_ns, key=_stamp)
         return self._samples[index - 1] if index else None
 
+    def is_lost(self, stamp_ns: int) -> bool:
+        index = bisect.bisect_right(self._samples, stamp_ns, key=_stamp)
+        return any(sample.lost for sample in self._samples[max(index - 1, 0) : index + 1])
+
     def at(self, stamp_ns: int, hold_ns: int) -> Motion | None:
         """Interpolate, or else take the nearest sample if it is within `hold_ns`."""
         if self.static:
             return Motion.of(self._samples[-1])
         index = bisect.bisect_right(self._samples, stamp_ns, key=_stamp)
         around = self._samples[max(index - 1, 0) : index + 1]
+        if around[0].stamp_ns == stamp_ns:
+            around = around[:1]
+        if any(sample.lost for sample in around):
+            return None
         before, after = around[0], around[-1]
         gap_ns = after.stamp_ns - before.stamp_ns
         if before.stamp_ns < stamp_ns < after.stamp_ns and gap_ns <= max(MAX_GAP_NS, hold_ns):

@@ -40,6 +40,7 @@ _SENTENCES = {
     "point": ("x={0:.1f}, y={1:.1f} in {2}", "x={0:.1f}, y={1:.1f}（{2}）"),
     "gone": (" I looked there again {0}, and did not see it.", "{0}我又看了那里，没看到它。"),
     "was at": ("I was at {0}{1}, {2}.", "{2}我在 {0}{1}。"),
+    "no goal": (" I cannot go there: {0}.", "我无法前往：{0}。"),
     "place": ("{0} is at {1}.", "{0}在 {1}。"),
     "duration": ("In view for {0}. ", "出现了 {0}。"),
     "durations": ("In view for {0} in all, over {1} sightings. ", "共 {1} 次，一共出现了 {0}。"),
@@ -238,7 +239,8 @@ class Replies:
         elif pose:
             where += self("from", self.point(pose))
         stamp_ns = seen.start_ns if sentence == "first seen" else seen.end_ns
-        return self(sentence, self.when(seen.evidence, stamp_ns), where)
+        stale = self("no goal", seen.no_goal) if pose and seen.no_goal and not seen.gone else ""
+        return self(sentence, self.when(seen.evidence, stamp_ns), where) + stale
 
     def ending(self, left_out: int = 0) -> str:
         """With no clock, say what "ago" has meant; and say if memories were left out."""

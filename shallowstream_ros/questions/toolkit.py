@@ -59,7 +59,7 @@ class Toolkit:
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup(self.finder, self.second_look, self.qualifiers, self.places, self.judge)
+        return Lookup(self.finder, self.second_look, self.qualifiers, self.judge)
 
     @cached_property
     def revisits(self) -> Revisits:

@@ -15,10 +15,12 @@ PREFIX = "shallowstream_"
 
 PARAMETERS = {
     "image_topics": "Camera topics, separated by commas.",
-    "depth_topics": "Depth topics that are aligned to the cameras, separated by commas.",
+    "depth_topics": "Depth image or PointCloud2 topics, separated by commas.",
     "pose_topic": "An Odometry, PoseStamped or PoseWithCovarianceStamped topic, in place of tf.",
     "tf_topic": "The tf topic. The default is the namespace's own if it is published, and else /tf.",
+    "trajectory_topic": "A nav_msgs/Path of the optimised past poses, which keyframes then follow.",
     "map_frame": "The fixed frame.",
+    "map_id": "The name of the map that the robot is in, or new for another at each start.",
     "base_frame": "The robot's frame.",
     "memory_dir": "The memory's folder. The default is under ~/.ros/shallowstream.",
     "source": "The robot's name, which is kept with its keyframes.",

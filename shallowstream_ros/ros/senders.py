@@ -65,7 +65,7 @@ class OneSender(ReentrantCallbackGroup):  # type: ignore[misc]
         while taken := _take(subscription):
             gid, data = taken
             if gid == self._chosen:
-                yield deserialize_message(data, subscription.msg_type)
+                yield data if subscription.raw else deserialize_message(data, subscription.msg_type)
 
     def _own_computer(self) -> bytes:
         process = (os.getpid() & 0xFFFF).to_bytes(2, "little")

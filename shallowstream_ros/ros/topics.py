@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.records import CLOUD_TYPE, PATH_TYPE
 from shallowstream_ros.ros.senders import OneSender
 
 try:
@@ -16,7 +17,14 @@ try:
 except ImportError:  # Humble
     from rclpy.qos_event import SubscriptionEventCallbacks, UnsupportedEventTypeError
 
+EVIDENCE = "evidence/compressed"
 RAW_IMAGE = "sensor_msgs/msg/Image"
+UNPARSED = frozenset({CLOUD_TYPE, PATH_TYPE})
+"""These are passed on as their serialised bytes, since rclpy takes long to make objects of them."""
+
+# Large messages stand alone. The rest are small, and a lost H.264 packet spoils many.
+_QUEUES = {RAW_IMAGE: 10, CLOUD_TYPE: 5, PATH_TYPE: 2}
+_QUEUE = 200
 
 
 def message_class(type_name: str) -> Any:
@@ -30,11 +38,13 @@ def message_class(type_name: str) -> Any:
 
 
 def topics_of(node: Node, types: Collection[str]) -> list[str]:
-    """List the topics of these types that something publishes."""
+    """List the topics of these types that something publishes. A memory's own evidence is no input."""
     return sorted(
         topic
         for topic, found in node.get_topic_names_and_types()
-        if any(name in types for name in found) and node.count_publishers(topic)
+        if any(name in types for name in found)
+        and not topic.endswith(EVIDENCE)
+        and node.count_publishers(topic)
     )
 
 
@@ -135,8 +145,7 @@ class Follower:
             self.problem = str(error)
             return
         qos = QoSProfile(
-            # Raw frames are large and stand alone. The rest are small, and a lost H.264 packet spoils many.
-            depth=10 if type_name == RAW_IMAGE else 200,
+            depth=_QUEUES.get(type_name, _QUEUE),
             reliability=ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT,
             durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
         )
@@ -146,7 +155,13 @@ class Follower:
                 self._deliver(message)
 
         subscribe = partial(
-            self._node.create_subscription, kind, self._topic, receive, qos, callback_group=self.sender
+            self._node.create_subscription,
+            kind,
+            self._topic,
+            receive,
+            qos,
+            callback_group=self.sender,
+            raw=type_name in UNPARSED,
         )
         events = None if reliable else SubscriptionEventCallbacks(message_lost=self._on_lost)
         try:

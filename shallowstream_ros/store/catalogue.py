@@ -8,6 +8,7 @@ from pathlib import Path
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.store.database import Database
 from shallowstream_ros.store.members import SPAN
+from shallowstream_ros.store.places import PLACES
 from shallowstream_ros.store.roster import Member
 from shallowstream_ros.store.store import Store
 
@@ -27,6 +28,8 @@ _COPIES = {
         " CASE WHEN trim(source, '/') IN ('', recording) THEN ?3 ELSE source END, offset_ns + ?4 FROM runs"
     ),
     "gaps": "SELECT run + ?1, camera, cause, stamp_ns, offset_ns + ?2, length_ns, missing_ns FROM gaps",
+    "maps": "SELECT run + ?1, name FROM maps",
+    "doubts": "SELECT run + ?1, camera, cause FROM doubts",
     "pending": f"SELECT id + ?1 FROM pending WHERE {_KEPT}",
     "backlog": f"SELECT id + ?1, novelty, stand_in + ?1 * (stand_in != 0) FROM backlog WHERE {_KEPT}",
     **{table: f"SELECT id + ?1, x'', '' FROM {table} WHERE {_KEPT}" for table in _LISTED},
@@ -56,7 +59,7 @@ class Catalogue:
     def remove(self, member: Member) -> None:
         with self.database.transaction() as sql:
             for table in _COPIES:
-                column = "run" if table in ("runs", "gaps") else "id"
+                column = "run" if table in ("runs", "gaps", "maps", "doubts") else "id"
                 sql.execute(
                     f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?",
                     (member.base, member.base + SPAN - 1),
@@ -66,7 +69,10 @@ class Catalogue:
         """Of two places with one name, the first holds."""
         with self.database.transaction() as sql:
             sql.execute("DELETE FROM places")
-            sql.executemany("INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", places)
+            sql.execute("DELETE FROM place_maps")
+            for *place, map_id in places:
+                sql.execute("INSERT OR IGNORE INTO places VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", place)
+                sql.execute("INSERT OR IGNORE INTO place_maps VALUES (?, ?)", (place[0], map_id))
 
 
 class CatalogueReader(Database):
@@ -89,5 +95,5 @@ def rows_of(member: Member, store: Store) -> Rows:
 
 
 def places_of(member: Member, store: Store) -> list[Sequence[object]]:
-    rows = store.database.rows("SELECT * FROM places")
-    return [(*row[:-1], row[-1] and row[-1] + member.base) for row in rows]
+    rows = store.database.rows(PLACES)
+    return [(*place, run and run + member.base, map_id) for *place, run, map_id in rows]

@@ -22,7 +22,7 @@ from shallowstream_ros.types import SECOND, MemoryInfo
 
 _SUMMED = (
     *("keyframes", "events", "runs", "size_bytes", "cold_keyframes", "thinned_keyframes"),
-    *("backlog", "posed_keyframes", "depth_keyframes", "budget_bytes"),
+    *("backlog", "posed_keyframes", "depth_keyframes", "budget_bytes", "corrections"),
 )
 
 logger = logging.getLogger(__name__)
@@ -174,6 +174,7 @@ class FleetStore(Store):
             memories=len(infos),
             left_out=self.left_out(),
             gaps=tuple(load_gaps(self.database)),
+            maps=self.maps(),
             **sums,
         )
 

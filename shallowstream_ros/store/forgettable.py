@@ -7,6 +7,7 @@ from dataclasses import replace
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.store import scopes
+from shallowstream_ros.store.maps import map_of
 from shallowstream_ros.store.schema import IN_LIST
 from shallowstream_ros.store.store import Store, as_json
 from shallowstream_ros.types import SECOND, WALL_CLOCK_NS
@@ -73,6 +74,11 @@ def _near(store: Store, scope: Scope, map_frame: str, newest_ns: int | None) -> 
     if frame != map_frame.lstrip("/") and frames.count(frame) > 1:
         raise InvalidError(
             f"scope.near is in '{frame}', which starts anew in each of {frames.count(frame)} runs; "
+            "limit the scope to one of them, by its time or its source"
+        )
+    if len(maps := {map_of(store, run) for pose_frame, run, _ in rows if pose_frame == frame}) > 1:
+        raise InvalidError(
+            f"scope.near is another spot in each of the maps {', '.join(sorted(maps))}; "
             "limit the scope to one of them, by its time or its source"
         )
     if unplaced := sum(count for pose_frame, _, count in rows if pose_frame != frame):

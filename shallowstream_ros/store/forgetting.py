@@ -10,7 +10,7 @@ from shallowstream_ros.store.store import Store, as_json
 
 _LARGEST_STEP = 32  # keyframes
 _PATIENCE = 5.0  # seconds for which a reader may hold the log
-_APART_FROM_KEYFRAMES = ("runs", "progress", "digests", "gaps", "places", "watches")
+_APART_FROM_KEYFRAMES = ("runs", "progress", "digests", "gaps", "maps", "doubts", "places", "watches")
 
 
 class Forgetting:
@@ -43,7 +43,7 @@ class Forgetting:
             if everything:
                 for table in _APART_FROM_KEYFRAMES:
                     sql.execute(f"DELETE FROM {table}")
-                sql.execute("DELETE FROM meta WHERE name = 'thinned'")
+                sql.execute("DELETE FROM meta WHERE name IN ('thinned', 'corrections')")
 
     def erase(self, patience: float = _PATIENCE) -> Steps[None]:
         """Overwrite all that is marked. Raises `StoreError` if a reader keeps a copy of it in being."""

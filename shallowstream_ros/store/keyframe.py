@@ -3,6 +3,7 @@
 import sqlite3
 from dataclasses import dataclass
 
+from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.types import SECOND, Evidence, Pose
 
 _PLAIN = (
@@ -36,10 +37,9 @@ class Keyframe:
 
     @classmethod
     def from_row(cls, row: sqlite3.Row) -> "Keyframe":
-        frame_id, x, y, z, qx, qy, qz, qw = (row[name] for name in _POSE)
         return cls(
             **{name: row[name] for name in (*_PLAIN, "id")},
-            pose=None if frame_id is None else Pose(frame_id, (x, y, z), (qx, qy, qz, qw)),
+            pose=_pose(row),
             grid=(row["grid_rows"], row["grid_columns"]),
             source=row["source"] or "",
         )
@@ -65,6 +65,14 @@ class Keyframe:
             rotation=self.rotation,
             source=self.source,
         )
+
+
+def _pose(row: sqlite3.Row) -> Pose | None:
+    frame_id, x, y, z, qx, qy, qz, qw = (row[name] for name in _POSE)
+    try:
+        return None if frame_id is None else Pose(frame_id, (x, y, z), (qx, qy, qz, qw))
+    except InvalidError:  # formats 1 and 2 took any values
+        return None
 
 
 def pose_columns(pose: Pose | None) -> dict[str, object]:

@@ -118,6 +118,10 @@ _GAPS_BEFORE_FORMAT_3 = """
             LIMIT 1 OFFSET (SELECT count(*) / 2 FROM keyframes))
     WHERE edge_ns > start_ns"""
 
+# `odometry` is a pose, as seven doubles. Corrections with stamps up to `corrected_ns` have been applied.
+_ANCHOR = "stamp_ns INTEGER NOT NULL, corrected_ns INTEGER NOT NULL, odometry BLOB NOT NULL"
+_PLACE = "name TEXT PRIMARY KEY COLLATE NOCASE REFERENCES places ON DELETE CASCADE"
+
 _FORMAT_3 = f"""
     CREATE TABLE gaps (
         run INTEGER NOT NULL, camera TEXT NOT NULL, cause TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
@@ -125,6 +129,12 @@ _FORMAT_3 = f"""
     INSERT INTO gaps {_GAPS_BEFORE_FORMAT_3};
     CREATE TABLE pending (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE);
     CREATE TABLE digests (digest INTEGER PRIMARY KEY);
+
+    CREATE TABLE maps (run INTEGER PRIMARY KEY, name TEXT NOT NULL);
+    CREATE TABLE doubts (run INTEGER, camera TEXT, cause TEXT NOT NULL, PRIMARY KEY (run, camera));
+    CREATE TABLE anchors (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, {_ANCHOR});
+    CREATE TABLE place_maps ({_PLACE}, map TEXT NOT NULL);
+    CREATE TABLE place_anchors ({_PLACE}, run INTEGER NOT NULL, camera TEXT NOT NULL, {_ANCHOR});
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
@@ -159,6 +169,9 @@ _NEXT_AS_VIEWS = [
     CREATE TEMP VIEW gaps AS {_GAPS_BEFORE_FORMAT_3};
     CREATE TEMP VIEW pending AS SELECT 0 AS id WHERE 0;
     CREATE TEMP VIEW digests AS SELECT 0 AS digest WHERE 0;
+    CREATE TEMP VIEW maps AS SELECT 0 AS run, '' AS name WHERE 0;
+    CREATE TEMP VIEW doubts AS SELECT 0 AS run, '' AS camera, '' AS cause WHERE 0;
+    CREATE TEMP VIEW place_maps AS SELECT '' AS name, '' AS map WHERE 0;
     """,
 ]
 """The first shows format 1 as format 2, and so on."""

@@ -6,12 +6,15 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.geometry import STOREY, Point
 from shallowstream_ros.requests import Scope
 from shallowstream_ros.settings import names_camera
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.maps import MAP_OF_RUN, Space, last_map, map_of
+from shallowstream_ros.store.members import SPAN, base_of
 from shallowstream_ros.store.schema import END, IN_LIST
 from shallowstream_ros.store.store import Store, as_json
-from shallowstream_ros.types import SECOND, Pose
+from shallowstream_ros.types import SECOND
 
 # Odometry starts from a new origin in each run, so its poses mean something only in the latest.
 _LATEST_RUN = "run = (SELECT run FROM remembered ORDER BY offset_ns DESC LIMIT 1)"
@@ -47,13 +50,35 @@ def during(store: Store, start: float, end: float) -> list[int]:
     return store.ids(f"{END} >= ? AND offset_ns <= ?", start * SECOND, end * SECOND)
 
 
-def around(store: Store, centre: Pose, radius: float, run: int) -> list[int]:
-    """Return the keyframes taken within a radius on the floor; with a `run`, only those of that run."""
-    x, y, _ = centre.position
-    distance = "(x - ?) * (x - ?) + (y - ?) * (y - ?) <= ?"
+def around(store: Store, space: Space, centre: Point, radius: float) -> list[int]:
+    """Return the keyframes taken within a radius along the floor that a point is on."""
+    x, y, z = centre
+    within = "(x - ?) * (x - ?) + (y - ?) * (y - ?) <= ? AND abs(z - ?) < ?"
+    test, value = ("run = ?", space.run) if space.run else (f"{MAP_OF_RUN} = ?", space.map_id)
     return store.ids(
-        f"pose_frame = ? AND ? IN (0, run) AND {distance}", centre.frame_id, run, x, x, y, y, radius**2
+        f"pose_frame = ? AND {within} AND {test}", space.frame_id, x, x, y, y, radius**2, z, STOREY, value
     )
+
+
+def any_at_height(store: Store, frame_id: str, z: float) -> bool:
+    test = "SELECT 1 FROM remembered WHERE pose_frame = ? AND abs(z - ?) < ? LIMIT 1"
+    return bool(store.database.rows(test, frame_id, z, STOREY))
+
+
+def last_run_number(store: Store) -> int:
+    """Return the highest that a run has had. No number is used twice."""
+    return int(
+        store.database.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'runs'")[0][0]
+    )
+
+
+def last_run_beside(store: Store, run: int) -> int:
+    """Return the run of the newest keyframe; in a fleet, of the member that has this run."""
+    rows = store.database.rows(
+        "SELECT run FROM remembered WHERE run BETWEEN ? AND ? ORDER BY offset_ns DESC LIMIT 1",
+        *(base_of(run), base_of(run) + SPAN - 1),
+    )
+    return rows[0][0] if rows else 0
 
 
 def near(store: Store, among: Sequence[int], frame: str, scope: Scope) -> list[int]:
@@ -125,7 +150,10 @@ def check_sources(scope: Scope, known: Sequence[str]) -> None:
 
 def posed(store: Store, limit: int, map_frame: str) -> list[Keyframe]:
     """Return keyframes, spread over the memory, whose poses still mean something."""
-    ids = store.ids(f"pose_frame = ? OR (pose_frame IS NOT NULL AND {_LATEST_RUN})", map_frame.lstrip("/"))
+    in_map = f"pose_frame = ? AND {MAP_OF_RUN} = ?"
+    ids = store.ids(
+        f"{in_map} OR (pose_frame IS NOT NULL AND {_LATEST_RUN})", map_frame.lstrip("/"), last_map(store)
+    )
     return store.keyframes(ids[:: len(ids) // (limit + 1) + 1][:limit])
 
 
@@ -143,8 +171,9 @@ def _place_tests(store: Store, scope: Scope, map_frame: str) -> list[tuple[Any, 
         )
         latest_run = (f"run = {newest.run if newest else 0}",)
     frame = scope.near_frame.lstrip("/") or (newest.pose.frame_id if newest and newest.pose else "")
-    tests = [("pose_frame = ?", frame), _sphere_test(scope)]
-    return tests if frame == map_frame.lstrip("/") else [*tests, latest_run]
+    same_map = (f"{MAP_OF_RUN} = ?", map_of(store, newest.run if newest else 0))
+    in_map = frame == map_frame.lstrip("/")
+    return [("pose_frame = ?", frame), _sphere_test(scope), same_map if in_map else latest_run]
 
 
 def _sphere_test(scope: Scope) -> tuple[Any, ...]:

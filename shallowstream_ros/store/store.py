@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from shallowstream_ros.errors import StoreError
+from shallowstream_ros.settings import DEFAULT_MAP
 from shallowstream_ros.store.database import Database
 from shallowstream_ros.store.gaps import load_gaps
 from shallowstream_ros.store.images import DamagedImageError, decode_jpeg
@@ -256,6 +257,13 @@ class Store:
         sql = f"SELECT DISTINCT source FROM runs WHERE source NOT IN ('' {', recording' * named}) ORDER BY 1"
         return [row[0] for row in self.database.rows(sql)]
 
+    def maps(self) -> tuple[str, ...]:
+        """Return the names of the maps that runs were in."""
+        named = (
+            f"SELECT DISTINCT coalesce(name, '{DEFAULT_MAP}') FROM runs LEFT JOIN maps USING (run) ORDER BY 1"
+        )
+        return tuple(row[0] for row in self.database.rows(named))
+
     def newest(self) -> list[Keyframe]:
         """Return each camera's last keyframe."""
         last = "SELECT id FROM remembered WHERE camera = ? ORDER BY offset_ns DESC, id DESC LIMIT 1"
@@ -292,6 +300,11 @@ class Store:
             " (SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM forgotten)),"
             " (SELECT count(*) FROM backlog WHERE id NOT IN (SELECT id FROM forgotten)) FROM remembered"
         )[0]
+        doubted = self.database.rows(
+            "SELECT cause, count(*) FROM doubts CROSS JOIN remembered USING (run, camera)"
+            " WHERE id IN (SELECT id FROM depths) GROUP BY 1"
+        )
+        no_depth = self._causes("no_depth", "pose_frame IS NOT NULL", None) if deep < posed else {}
         end_offset_ns, end_stamp_ns = self.end()
         identity = self.meta("uuid")
         return MemoryInfo(
@@ -311,12 +324,14 @@ class Store:
             backlog=backlog,
             searchable_ms=self.meta("searchable_ms", 0.0),
             posed_keyframes=posed,
-            depth_keyframes=deep,
+            depth_keyframes=deep - sum(count for _, count in doubted),
             no_pose=self._causes("no_pose", "pose_frame IS NULL", _NO_POSE_GIVEN),
-            no_depth=self._causes("no_depth", "pose_frame IS NOT NULL", None) if deep < posed else {},
+            no_depth={row[0]: row[1] for row in doubted} | no_depth,
             sources=tuple(self.sources()),
             budget_bytes=self.meta("chosen_budget") or self.meta("default_budget", 0),
             gaps=tuple(load_gaps(self.database)),
+            corrections=self.meta("corrections", 0),
+            maps=self.maps(),
         )
 
     def _causes(self, field: str, where: str, default: str | None) -> dict[str, int]:

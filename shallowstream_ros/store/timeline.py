@@ -41,6 +41,14 @@ class Placement:
             self._runs[epoch] = run
         return self._runs[epoch]
 
+    def start_anew(self) -> None:
+        """Give what comes from now on runs of its own. The earlier ones stay, under no epoch."""
+        self._runs = {-run: run for run in self._runs.values()}
+
+    @property
+    def last_run(self) -> int:
+        return max(self._runs.values(), default=0)
+
     def settle(self, first_stamp_ns: int, wall_ns: int | None) -> None:
         """Fix where it lies. When the true time has become known, move what is stored of it there."""
         told = wall_ns is not None and (self._wall_ns is None or abs(wall_ns - self._wall_ns) > SECOND)

@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from shallowstream_ros.corrections import Anchor
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.geometry import View
+from shallowstream_ros.geometry import SAME_SURFACE, View
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.types import Depth, Optics, Pose
+from shallowstream_ros.types import Depth, Evidence, Optics, Pose
 
-MAX_DEPTH_BYTES = 6000
+MAX_DEPTH_BYTES = 12_000
 
-_CELLS = 12_000  # of the finest grid that is tried
-_SAMPLES = 3  # pixels a side from which a cell's depth is taken
+_CELLS = 19_200  # of the finest grid that is tried: 160 by 120
+_SAMPLES = 3  # the most pixels a side from which a cell's depth is taken
 _NEAREST, _FARTHEST = 0.05, 200.0  # metres
 _STEP = 0.01  # of the logarithm of depth, so that rounding costs at most 0.5%
 
@@ -38,6 +39,7 @@ class Whereabouts:
     no_pose: str = ""
     no_depth: str = ""
     """Why there is none. It is empty for a camera that has no depth to give."""
+    anchor: Anchor | None = None
 
     def blobs(self) -> dict[str, bytes]:
         """Return what is stored beside the pose, by table."""
@@ -49,8 +51,9 @@ class Whereabouts:
 
 
 def load_views(store: Store, ids: Iterable[int]) -> dict[int, View]:
-    """Return the views of those of these keyframes that have a pose and optics."""
-    poses = {keyframe.id: keyframe.pose for keyframe in store.keyframes(list(ids)) if keyframe.pose}
+    """Return the views of those of these keyframes that have a pose, and optics that can be trusted."""
+    doubted = {(row[0], row[1]) for row in store.database.rows("SELECT run, camera FROM doubts")}
+    poses = {k.id: k.pose for k in store.keyframes(list(ids)) if k.pose and (k.run, k.camera) not in doubted}
     depths, views = store.blobs("depths", list(poses)), {}
     for key, stored in store.blobs("geometries", list(poses)).items():
         try:
@@ -60,6 +63,27 @@ def load_views(store: Store, ids: Iterable[int]) -> dict[int, View]:
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, StoreError):
             logger.warning("keyframe %d has damaged optics or depth, which are passed over", key)
     return {key: views[key] for key in poses if key in views}
+
+
+def why_no_depth(store: Store, frame: Evidence) -> str:
+    """Return the cause that was stored, or nothing."""
+    doubts = store.database.rows(
+        "SELECT cause FROM doubts WHERE run = ? AND camera = ?", frame.run, frame.camera
+    )
+    if doubts:
+        return str(doubts[0][0])
+    try:
+        return str(json.loads(store.blobs("geometries", [frame.id])[frame.id])["no_depth"])
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return ""
+
+
+def set_doubt(store: Store, run: int, camera: str, cause: str) -> None:
+    """Withhold the views of one camera in one run, or with no cause, give them out again."""
+    with store.database.transaction() as sql:
+        sql.execute("DELETE FROM doubts WHERE run = ? AND camera = ?", (run, camera))
+        if cause:
+            sql.execute("INSERT INTO doubts VALUES (?, ?, ?)", (run, camera, cause))
 
 
 def recorded(store: Store, recording: str) -> dict[tuple[int, str, int], int]:
@@ -99,17 +123,20 @@ def decode_depth(stored: bytes) -> NDArray[np.float32]:
 
 def _coarse(depth: Depth, rows: int, columns: int) -> NDArray[np.uint16]:
     """Give each cell the median of its known samples. A mean would float between a thing and the wall."""
+    side = min(math.ceil(depth.shape[1] / columns), _SAMPLES)
     down, across = (
-        ((np.arange(cells * _SAMPLES) + 0.5) * pixels / (cells * _SAMPLES)).astype(int)
+        ((np.arange(cells * side) + 0.5) * pixels / (cells * side)).astype(int)
         for cells, pixels in zip((rows, columns), depth.shape, strict=True)
     )
     samples = depth.take(down, 0).take(across, 1)
     metres = samples.astype(np.float32) / (1 if depth.dtype.kind == "f" else 1000)
     known = (metres >= _NEAREST) & (metres <= _FARTHEST) & (samples != 65535)  # which is how sensors saturate
-    cells = np.where(known, metres, np.inf).reshape(rows, _SAMPLES, columns, _SAMPLES).swapaxes(1, 2)
+    cells = np.where(known, metres, np.inf).reshape(rows, side, columns, side).swapaxes(1, 2)
     ordered = np.sort(cells.reshape(rows, columns, -1))
     count = np.isfinite(ordered).sum(-1)
-    median = np.take_along_axis(ordered, np.maximum(count - 1, 0)[..., None] // 2, -1)[..., 0]
+    middles = np.stack([np.maximum(count - 1, 0) // 2, count // 2], -1)
+    nearer, farther = np.take_along_axis(ordered, middles, -1).transpose(2, 0, 1)
+    median = np.where(farther < nearer * (1 + SAME_SURFACE), (nearer + farther) / 2, nearer)
     return np.where(count, np.rint(np.log(median / _NEAREST) / _STEP) + 1, 0).astype(np.uint16)
 
 

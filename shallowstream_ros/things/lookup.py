@@ -9,9 +9,8 @@ from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.things.finder import Finder, Found
 from shallowstream_ros.things.judge import Judge
-from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.qualifiers import Qualifiers, Wanted
-from shallowstream_ros.things.second_look import Look, SecondLook
+from shallowstream_ros.things.second_look import Look, SecondLook, Target
 from shallowstream_ros.types import Evidence, Sighting
 
 _LEAST_CANDIDATES = 3  # sightings whose qualifiers are checked, however few are wanted
@@ -24,7 +23,6 @@ class Lookup:
     finder: Finder
     second_look: SecondLook
     qualifiers: Qualifiers
-    places: Places
     judge: Judge
 
     def in_memory(
@@ -53,7 +51,8 @@ class Lookup:
         """Look at each of a few frames, stored or not. A sighting lasts as long as its one frame."""
         if not frames:
             return Found([], None, 0.0)
-        looks = yield from self.looks_at(wanted.phrase, frames)
+        target = yield from self.second_look.target(wanted.phrase)
+        looks = yield from self._looks(target, frames)
         frame = looks[0].frame
         seen = chance(looks[0].logit)
         if seen < 0.5:
@@ -65,17 +64,18 @@ class Lookup:
             end_ns=frame.last_seen_ns,
             confidence=seen,
             source=frame.source,
-            place=self.places.name_at(frame.pose, frame.run),
-            goal=frame.pose,
-            no_goal="" if frame.pose else "its frame has no pose",
         )
+        sighting = yield from self.finder.positions.locate(sighting, target, [])
         found = Found([sighting], frame, seen, first_logit=looks[0].logit)
         return (yield from self._confirmed(wanted, found, 1)) if wanted.qualifiers else found
 
     def looks_at(self, name: str, frames: Sequence[Evidence]) -> Steps[list[Look]]:
         """Give each frame a second look, and return the surest first."""
-        self.finder.in_use.add(frames)
         target = yield from self.second_look.target(name)
+        return (yield from self._looks(target, frames))
+
+    def _looks(self, target: Target, frames: Sequence[Evidence]) -> Steps[list[Look]]:
+        self.finder.in_use.add(frames)
         looks = []
         for frame in frames:
             looks.append((yield from self.second_look.check(target, frame)))

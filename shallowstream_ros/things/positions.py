@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shallowstream_ros.geometry import Point, View
+from shallowstream_ros.geometry import Point, View, centre_of
 from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.retrieval.frames import FramesInUse
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.scopes import any_depth, around
+from shallowstream_ros.store.scopes import any_depth
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.views import load_views
+from shallowstream_ros.store.views import load_views, why_no_depth
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import CROP, SecondLook, Target
 from shallowstream_ros.types import SECOND, Evidence, Pose, Region, Sighting
@@ -51,7 +51,9 @@ class Positions:
         """Fill in the position, goal and place. `keyframes` are the sighting's, the best match first."""
         best = sighting.evidence
         if best.pose is None:
-            return replace(sighting, no_goal="its frame has no pose")
+            return self.places.without_position(sighting, "its frame has no pose")
+        if not best.id:
+            return self.places.without_position(sighting, "its frame is not indexed yet")
         others = [
             k.evidence()
             for k in keyframes
@@ -64,12 +66,26 @@ class Positions:
         for rank, frame in enumerate(with_depth[:_VIEWS]):
             yield None
             marked = frame if frame is best else self.scoring.marked(target.text, frame)
-            if marked.region.width and (point := views[frame.id].point(*_pixel(marked.region))):
+            if marked.region.width and (point := views[frame.id].place(marked.region)):
                 votes.append((point, _CHECKED_VOTE if frame is best else 0.9**rank))
         position = _agreed(votes) if votes else None
-        where = Pose(best.pose.frame_id, position) if position else best.pose
-        goal = _goal(best, best.pose, position, views)
-        return replace(sighting, position=position, goal=goal, place=self.places.name_at(where, best.run))
+        no_goal = self.places.why_no_goal(best)
+        goal = None if no_goal else _goal(best, best.pose, position, views)
+        no_position = ""
+        if position is None:
+            lacking = (
+                "no range is known where it is in the picture" if with_depth else "its camera gives no depth"
+            )
+            no_position = why_no_depth(self.store, best) or lacking
+        return replace(
+            sighting,
+            position=position,
+            no_position=no_position,
+            goal=goal,
+            no_goal=no_goal,
+            goal_distance=math.dist(goal.position[:2], position[:2]) if goal and position else 0.0,
+            place=self.places.name_at(_on_floor(position, best.pose), best.run),
+        )
 
     def nearest_first(
         self, sightings: Sequence[Sighting], target: Target, near: Point | None
@@ -97,9 +113,7 @@ class Positions:
         if position is None or seen.pose is None:
             return None
         reach = max(_SIGHT, math.dist(position[:2], seen.pose.position[:2]))
-        near = around(
-            self.store, Pose(seen.pose.frame_id, position), reach, self.places.run_of(seen.pose, seen.run)
-        )
+        near = self.places.keyframes_around(_on_floor(position, seen.pose), seen.run, reach)
         end_offset_ns = offset_at(seen, sighting.end_ns) * SECOND
         later = [
             keyframe
@@ -112,13 +126,13 @@ class Positions:
             view = load_views(self.store, [keyframe.id]).get(keyframe.id)
             if view is None or (pixel := view.project(position)) is None:
                 continue
-            u, v, depth = pixel
-            surface = view.depth_at(u, v, keyframe.width / 50)
+            u, v, _ = pixel
+            clearance = view.clearance(position, keyframe.width / 50)
             inside = 0.1 < u / keyframe.width < 0.9 and 0.1 < v / keyframe.height < 0.9
             if (
                 not inside
-                or surface is None
-                or surface < depth - _HIDDEN
+                or clearance is None
+                or clearance < -_HIDDEN
                 or (picture := self.store.picture(keyframe.id)) is None
             ):
                 continue
@@ -128,7 +142,7 @@ class Positions:
             )
             self.in_use.add([frame])
             logit = yield from self.second_look.check_part(target, picture, around_region(frame, CROP))
-            if logit > (_ABSENT if surface > depth + _SEEN_PAST else _PLAINLY_ABSENT):
+            if logit > (_ABSENT if clearance > _SEEN_PAST else _PLAINLY_ABSENT):
                 return None
             empty.append(frame)
             if len(empty) == _AGREEING_VIEWS:
@@ -144,13 +158,14 @@ class Positions:
 def as_gone(sighting: Sighting, empty: Evidence) -> Sighting:
     """Mark a sighting whose spot a later frame shows without it. There is then nothing to drive to."""
     no_goal = "it has gone from there"
-    return replace(sighting, gone=True, checked_ns=empty.last_seen_ns, goal=None, no_goal=no_goal)
+    return replace(
+        sighting, gone=True, checked_ns=empty.last_seen_ns, goal=None, no_goal=no_goal, goal_distance=0.0
+    )
 
 
-def _pixel(region: Region) -> tuple[float, float, float]:
-    """Return a region's centre, and how far around that to read the depth."""
-    u, v = region.x_offset + (region.width - 1) / 2, region.y_offset + (region.height - 1) / 2
-    return u, v, min(region.width, region.height) / 2
+def _on_floor(position: Point | None, robot: Pose) -> Pose:
+    """A thing is on the floor from which it was seen, however high its shelf."""
+    return Pose(robot.frame_id, (*position[:2], robot.position[2])) if position else robot
 
 
 def _agreed(votes: Sequence[tuple[Point, float]]) -> Point:
@@ -168,7 +183,7 @@ def _goal(best: Evidence, held: Pose, position: Point | None, views: dict[int, V
         held = min(poses, key=lambda pose: abs(math.dist(pose.position[:2], position[:2]) - _STANDOFF))
         towards = position[0] - held.position[0], position[1] - held.position[1]
     elif best.id in views and best.region.width:
-        towards = views[best.id].ray(*_pixel(best.region)[:2])[1][:2]
+        towards = views[best.id].ray(*centre_of(best.region))[1][:2]
     else:
         return held
     half = math.atan2(towards[1], towards[0]) / 2

@@ -12,7 +12,6 @@ from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import before, following
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.scopes import around
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.positions import Positions
@@ -55,7 +54,7 @@ class Revisits:
         """
         like = []
         if frame.pose:
-            ids = around(self.store, frame.pose, tolerance.metres, self.places.run_of(frame.pose, frame.run))
+            ids = self.places.keyframes_around(frame.pose, frame.run, tolerance.metres)
             for start in range(0, len(ids), _CHUNK):
                 yield None
                 for view in self.store.keyframes(ids[start : start + _CHUNK]):

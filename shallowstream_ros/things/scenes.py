@@ -140,14 +140,14 @@ class Scenes:
 
     def _as_sighting(self, cover: Keyframe, start_offset_ns: int, end_offset_ns: int) -> Sighting:
         frame = cover.evidence()
-        return Sighting(
+        scene = Sighting(
             evidence=frame,
             start_ns=stamp_at(frame, start_offset_ns),
             end_ns=stamp_at(frame, end_offset_ns),
             confidence=UNCHECKED,
             source=cover.source,
-            place=self._places.name_at(cover.pose, cover.run),
         )
+        return self._places.without_position(scene, "it is a scene, and no thing was named")
 
 
 def _of_one_robot(events: Sequence[Event], source: str) -> list[Event]:

@@ -1,6 +1,7 @@
 """The doctor's checks of a memory and of the answerer's server."""
 
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -8,6 +9,7 @@ import pytest
 from footage import at, open_memory
 
 from shallowstream_ros import Pose, Settings
+from shallowstream_ros.cli.doctor.machine import check_disk
 from shallowstream_ros.cli.doctor.memory import check_memory
 from shallowstream_ros.cli.doctor.models import check_answerer
 
@@ -48,6 +50,15 @@ def test_the_answerers_server_is_asked_for_its_models(address, monkeypatch, path
 def test_no_server_is_asked_unless_one_is_named(address, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
     assert not list(check_answerer(Settings()))
+
+
+@pytest.mark.parametrize(("free_gib", "result"), [(0.5, "warn"), (1.5, "warn"), (100, "ok")])
+def test_a_disk_with_room_for_only_a_small_memory_is_warned_of(tmp_path, monkeypatch, free_gib, result):
+    usage = shutil.disk_usage(tmp_path)._replace(free=round(free_gib * 2**30))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    (check,) = check_disk(Settings(memory_dir=str(tmp_path / "not/made/yet")))
+    assert (check.result, "larger disk" in check.mend) == (result, result == "warn")
+    assert check.detail.startswith(f"{free_gib:.1f} GiB free")
 
 
 def test_keyframes_without_a_pose_are_counted_by_cause(tiny_model, tmp_path, monkeypatch):

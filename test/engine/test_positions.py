@@ -82,6 +82,12 @@ def test_a_thing_is_placed_within_five_centimetres(memory, lens, mounts):
     assert "at x=5.0, y=" in memory.ask("Where is the orange flower?").text
 
 
+def test_a_thing_that_is_in_view_now_has_its_position(memory):
+    memory.index([view(0, 0.1, [0.0])])
+    (seen,) = memory.ask("Do you see an orange flower right now?").sightings
+    assert math.dist(seen.position, (WALL, 0, 1)) < 0.1
+
+
 @pytest.mark.parametrize("depth", [True, False])
 def test_the_goal_is_a_pose_that_was_held_turned_to_the_thing(memory, depth):
     memory.index([view(0, 0.3, [0.0], depth=depth)])
@@ -108,17 +114,17 @@ def test_sightings_at_one_position_are_one_thing(memory):
     nearest = memory.find(Find("an orange flower", order=Order.NEAREST)).sightings
     assert [(round(seen.position[1]), seen.place) for seen in nearest] == [(4, "the porch"), (0, "")]
     assert memory.ask("How many orange flowers have you seen?").text.startswith(
-        "2, each at its own position."
+        "At least 2, each at its own position."
     )
     assert memory.ask("How many times did you see an orange flower?").text.startswith("3 times.")
 
 
 def test_a_thing_that_has_gone_is_said_to_have_and_the_change_is_marked(memory):
     memory.index([view(0, 0.1, [0.0]), view(10, 3.0, [0.0]), view(15, 0.1, [0.0], yaw=90)])
-    assert "not there" not in memory.ask("Where is the orange flower?").text
+    assert "looked there again" not in memory.ask("Where is the orange flower?").text
     memory.index([view(20, 0.12, [])])
     answer = memory.ask("Where is the orange flower?")
-    assert "I looked there again just now, and it was not there." in answer.text
+    assert "I looked there again just now, and did not see it." in answer.text
     assert [frame.offset for frame in answer.evidence] == [0, 20]
 
     change = memory.ask("What has changed here?")

@@ -70,7 +70,6 @@ def check(views, truth):
     ],
 )
 def test_a_drawn_scene_is_placed_within_5_cm(memory, tmp_path, lens, options):
-    memory.shared.settings = memory.shared.settings.replace(rotation=options.get("roll", 0))
     rows, truth = drive(lens, count=2, **options)
     info = index(memory, tmp_path, rows)
     assert (info.posed_keyframes, info.depth_keyframes, info.no_pose, info.no_depth) == (2, 2, {}, {})
@@ -133,14 +132,10 @@ def in_frame(rows, frame_id):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (lambda rows: in_frame(rows, "depth_optical"), "is not aligned: it is in depth_optical"),
+        (lambda rows: in_frame(rows, "depth_optical"), "no link from base_link to depth_optical"),
         (
             lambda rows: changed(rows, DEPTH, height=180),
-            "not aligned: it is 320x180, and the pictures 320x240",
-        ),
-        (
-            lambda rows: [Lens(focal=150).info(99, "/camera/aligned_depth_to_color/camera_info"), *rows],
-            "not aligned: it has another field of view",
+            "is 320x180, the pictures are 320x240, and it has no calibration of its own",
         ),
         (lambda rows: changed(rows, DEPTH, header=scene.header(100.4)), "had no image within 0.1 s"),
         (lambda rows: changed(rows, DEPTH, data=bytes(9)), "data is shorter"),

@@ -9,6 +9,8 @@ from inputs.samples import encoded
 from inputs.writers import header, image
 from scipy.spatial.transform import Rotation
 
+from shallowstream_ros.types import Region
+
 BALL, RADIUS = np.array([3.0, 1.0, 0.6]), 0.25
 WALL = 5.0  # its x
 OPTICAL = "camera_optical"
@@ -44,6 +46,79 @@ def depth_row(log, values, stamp=None, topic=DEPTH, frame_id=OPTICAL):
     return topic, log, "sensor_msgs/msg/Image", fields
 
 
+def cloud_row(seconds, points, topic="/points", frame_id="lidar"):
+    """Its points are padded, as drivers' are."""
+    values = np.zeros((len(points), 5), np.float32)
+    values[:, 1:4] = points
+    fields = {
+        "header": header(seconds, frame_id),
+        "height": 1,
+        "width": len(points),
+        "fields": [
+            {"name": name, "offset": 4 * n, "datatype": 7, "count": 1} for n, name in enumerate("ixyz")
+        ],
+        "point_step": 20,
+        "row_step": values.nbytes,
+        "data": values.tobytes(),
+    }
+    return topic, seconds, "sensor_msgs/msg/PointCloud2", fields
+
+
+def pose_fields(matrix):
+    orientation = Rotation.from_matrix(matrix[:3, :3]).as_quat()
+    return {
+        "position": dict(zip("xyz", matrix[:3, 3], strict=True)),
+        "orientation": dict(zip("xyzw", orientation, strict=True)),
+    }
+
+
+def odometry_row(seconds, matrix=None, topic="/odom"):
+    """Without a matrix, it is what RTAB-Map sends while it is lost."""
+    pose = {"covariance": 9999 * np.eye(6).ravel()} if matrix is None else {"pose": pose_fields(matrix)}
+    fields = {"header": header(seconds, "odom"), "child_frame_id": "base_link", "pose": pose}
+    return topic, seconds, "nav_msgs/msg/Odometry", fields
+
+
+def path_row(seconds, poses, topic="/optimised"):
+    """`poses` are pairs of seconds and a matrix."""
+    items = [{"header": header(time, "map"), "pose": pose_fields(matrix)} for time, matrix in poses]
+    return topic, seconds, "nav_msgs/msg/Path", {"header": header(seconds, "map"), "poses": items}
+
+
+def cast(pose, directions):
+    """Return how many of its lengths each of a sensor's rays goes, where it ends, and whether on the ball."""
+    origin, rays = pose[:3, 3], directions @ pose[:3, :3].T
+    square, along = (rays**2).sum(-1), rays @ (BALL - origin)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ball = (along - np.sqrt(along**2 - square * (((BALL - origin) ** 2).sum() - RADIUS**2))) / square
+        hits = np.array([ball, -origin[2] / rays[..., 2], (WALL - origin[0]) / rays[..., 0]])
+    hits[~(hits > 0)] = np.inf
+    depth = hits.min(0)
+    points = origin + rays * np.minimum(depth, 1e3)[..., None]
+    return depth, points, (hits.argmin(0) == 0) & np.isfinite(depth)
+
+
+def scan(pose):
+    """Return what a spinning lidar of 16 beams sees, in its own frame."""
+    around, up = (
+        grid.ravel()
+        for grid in np.meshgrid(np.radians(np.arange(0, 360, 0.4)), np.radians(range(-15, 16, 2)))
+    )
+    directions = np.column_stack([np.cos(up) * np.cos(around), np.cos(up) * np.sin(around), np.sin(up)])
+    ranges = cast(pose, directions)[0]
+    return directions * np.where(ranges < 50, ranges, np.nan)[:, None]
+
+
+def picture_row(seconds, picture, topic=COLOUR, frame_id=OPTICAL):
+    row = image(seconds, topic=topic, data=encoded(picture, "PNG", compress_level=1))
+    row[3]["header"]["frame_id"] = frame_id
+    return row
+
+
+def millimetres(depth):
+    return np.where(depth < 60, depth * 1000, 0).astype(np.uint16)
+
+
 @dataclass(frozen=True)
 class Lens:
     model: str = "plumb_bob"
@@ -54,7 +129,8 @@ class Lens:
 
     @property
     def k(self):
-        return np.array([[self.focal, 0, 163.0], [0, self.focal + 4, 117.0], [0, 0, 1]])
+        cx, cy = self.width / 2 + 3, self.height / 2 - 3
+        return np.array([[self.focal, 0, cx], [0, self.focal + 4, cy], [0, 0, 1]])
 
     @cached_property
     def rays(self):
@@ -64,9 +140,9 @@ class Lens:
         flat = library.undistortPoints(pixels, self.k, np.array(self.d))
         return np.dstack([flat.reshape(self.height, self.width, 2), np.ones((self.height, self.width))])
 
-    def info(self, seconds, topic="/camera/color/camera_info", **changes):
+    def info(self, seconds, topic="/camera/color/camera_info", frame_id=OPTICAL, **changes):
         fields = {
-            "header": header(seconds, OPTICAL),
+            "header": header(seconds, frame_id),
             "width": self.width,
             "height": self.height,
             "distortion_model": self.model,
@@ -78,16 +154,9 @@ class Lens:
 
     def film(self, pose):
         """Return the picture, the depth and each pixel's point in the map, from an optical frame's pose."""
-        origin, rays = pose[:3, 3], self.rays @ pose[:3, :3].T
-        square, along = (rays**2).sum(-1), rays @ (BALL - origin)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ball = (along - np.sqrt(along**2 - square * (((BALL - origin) ** 2).sum() - RADIUS**2))) / square
-            hits = np.array([ball, -origin[2] / rays[..., 2], (WALL - origin[0]) / rays[..., 0]])
-        hits[~(hits > 0)] = np.inf
-        depth = hits.min(0)
-        points = origin + rays * np.minimum(depth, 1e3)[..., None]
+        depth, points, on_ball = cast(pose, self.rays)
         picture = np.repeat(60 + 120 * (np.floor(points * 2 + 0.25).sum(-1, keepdims=True) % 2), 3, -1)
-        picture[(hits.argmin(0) == 0) & np.isfinite(depth)] = 255, 0, 0
+        picture[on_ball] = 255, 0, 0
         return picture.astype(np.uint8), depth.astype(np.float32), points
 
 
@@ -112,16 +181,19 @@ def drive(lens, roll=0.0, arm=False, count=3, colour=COLOUR, start=100):
             ]
             rows += [link(start + time, "base_link", "camera_link", wrist(time))] if arm else []
         picture, depth, points = lens.film(map_odom @ base(number) @ wrist(number) @ TO_OPTICAL)
-        row = image(start + number, topic=colour, data=encoded(picture, "PNG", compress_level=1))
-        row[3]["header"]["frame_id"] = OPTICAL
-        millimetres = np.where(depth < 60, depth * 1000, 0).astype(np.uint16)
         rows += [
             lens.info(start + number),
-            row,
-            depth_row(start + number + 0.06, millimetres, start + number + 0.01),
+            picture_row(start + number, picture, colour),
+            depth_row(start + number + 0.06, millimetres(depth), start + number + 0.01),
         ]
         truth.append(points)
     return sorted(rows, key=lambda row: row[1]), truth
+
+
+def ball_box(points):
+    """Return a box around the middle of the ball, as a glance marks one."""
+    u, v = ball_pixel(points)
+    return Region(u - 10, v - 10, 21, 21)
 
 
 def ball_pixel(points):

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from inputs.samples import encoded, flat, noise, ns, raw, transform, video_packets
+from inputs.samples import COLOUR, distance, encoded, flat, noise, ns, raw, transform, video_packets
 
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.camera import CameraStream, decode_image
 from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.records import CompressedImage, RawImage
 
@@ -117,3 +117,14 @@ def test_any_damage_to_a_video(plan):
 
 
 _packets = cache(video_packets)
+
+
+@pytest.mark.parametrize("encoding", ["yuv422", "yuv422_yuy2", "rgb8"])
+def test_a_padded_jpeg_inside_an_image_is_decoded_by_its_bytes(encoding):
+    data = encoded(flat()).ljust(16 * 32 * 3, b"\0")
+    assert distance(decode_image(RawImage(1, "lens", encoding, 32, 16, 96, False, data)), COLOUR) < 5
+
+
+def test_pixels_that_start_as_a_jpeg_does_stay_pixels():
+    pink = flat((255, 216, 255))
+    assert distance(decode_image(raw(pink, "rgb8")), pink) == 0

@@ -11,7 +11,7 @@ from shallowstream_ros.inputs.bags.parsing import parse
 from shallowstream_ros.inputs.bags.parts import bag_files
 from shallowstream_ros.inputs.bags.recording import Recording
 from shallowstream_ros.inputs.depth import decode_depth
-from shallowstream_ros.inputs.pairing import DepthImage, Pairing
+from shallowstream_ros.inputs.pairing import Pairing, Received
 from shallowstream_ros.inputs.records import CompressedImage
 from shallowstream_ros.inputs.source import open_source
 
@@ -100,15 +100,15 @@ def test_a_frame_gets_the_nearest_depth_whenever_that_comes():
     pairing = Pairing()
 
     def depth(stamp, received=0):
-        pairing.add_depth(DepthImage("/depth", raw(MILLIMETRES, "16UC1", stamp_ns=ns(stamp)), ns(received)))
+        pairing.add_depth(Received(raw(MILLIMETRES, "16UC1", stamp_ns=ns(stamp)), ns(received)))
 
     depth(9.93)
-    pair, lonely = pairing.add_frame(ns(10), "lens", 0), pairing.add_frame(ns(10.5), "lens", 0)
+    pair, lonely = pairing.add_frame(ns(10), 0), pairing.add_frame(ns(10.5), 0)
     assert pair.depth.record.stamp_ns == ns(9.93)
     depth(10.01)
     depth(10.04, received=70)
     assert (pair.depth.record.stamp_ns, lonely.depth) == (ns(10.01), None)
-    assert pairing.add_frame(0, "lens", ns(70.02)).depth.record.stamp_ns == ns(10.04)
+    assert pairing.add_frame(0, ns(70.02)).depth.record.stamp_ns == ns(10.04)
 
 
 def test_each_camera_gets_its_own_depth(tmp_path):
@@ -126,9 +126,10 @@ def test_each_camera_gets_its_own_depth(tmp_path):
     ]
     bag = write_mcap(tmp_path / "a.mcap", rows)
     assert open_source(bag).depths == {
-        "/a/camera/color/compressed": "/a/camera/registered/image",
-        "/a/camera/infra/compressed": "/a/camera/depth/image",
+        "/a/camera/color/compressed": ("/a/camera/registered/image",),
+        "/a/camera/infra/compressed": ("/a/camera/depth/image",),
+        "/a/camera/fisheye/compressed": ("/a/camera/depth/image",),  # which is projected into it
     }
     assert open_source(bag, ["/b/camera/color"]).depths == {}
     named = open_source(bag, ["/b/camera/color"], depth_topics=["registered/image"])
-    assert named.depths == {"/b/camera/color/compressed": "/a/camera/registered/image"}
+    assert named.depths == {"/b/camera/color/compressed": ("/a/camera/registered/image",)}

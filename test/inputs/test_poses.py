@@ -71,9 +71,9 @@ def test_the_robots_own_joints_do_not_place_it(static):
 
 
 def test_a_pose_topic_wins_while_it_is_fresh_and_keeps_its_frame():
-    poses = tree(transform(10, x=1), transform(20, x=1))
+    poses = tree(transform(10, x=1), transform(20, x=5))
     poses.add_pose(transform(10, "/utm", "", x=7))
-    assert [place(poses, 10), place(poses, 20)] == [("utm", 7, 0, 0), ("map", 1, 0, 0)]
+    assert [place(poses, 10), place(poses, 20)] == [("utm", 7, 0, 0), ("map", 5, 0, 0)]
 
 
 def test_a_clock_jump_forgets_moving_transforms_and_keeps_static_ones():
@@ -111,6 +111,7 @@ def test_a_loop_in_the_tree_ends():
 def test_memory_is_bounded(monkeypatch):
     monkeypatch.setattr(module, "MAX_SAMPLES", 20)
     monkeypatch.setattr(module, "MAX_TRACKS", 20)
+    monkeypatch.setattr("shallowstream_ros.corrections.MAX_SAMPLES", 20)
     poses = tree()
     tracemalloc.start()
     for second in range(1, 2001):

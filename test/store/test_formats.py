@@ -13,7 +13,7 @@ import pytest
 import torch
 from footage import on_small_disk
 
-from shallowstream_ros import Pose
+from shallowstream_ros import Pose, Settings
 from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.store.codecs import decode_embedding, decode_keys
@@ -24,7 +24,8 @@ from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.timeline import wall_at_zero
 from shallowstream_ros.store.views import load_views
 from shallowstream_ros.store.watches import load_watches
-from shallowstream_ros.types import NamedPlace
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.types import NamedPlace, Region
 
 FORMATS = Path(__file__).with_name("formats")
 """Each was written once, by the release that introduced its format. Never remake one."""
@@ -155,11 +156,25 @@ def test_the_advice_on_damage_restores_a_backup(tmp_path):
 def test_what_format_2_added_is_whole(tmp_path):
     shutil.copy(FORMATS / "2.sqlite3", tmp_path / FILE_NAME)
     with Store(tmp_path, read_only=False) as store:
-        assert load_places(store) == [(NamedPlace("dock", Pose("map", (1.0, 2.0, 0.0)), 3.0), 0)]
+        assert load_places(store) == [(NamedPlace("dock", Pose("map", (1.0, 2.0, 0.0)), 3.0), 0, "default")]
         assert store.blobs("descriptions", [2]) == {2: b"A red wall."}
-        assert load_views(store, [1])[1].depth_at(4, 4) == pytest.approx(2.5, rel=0.01)
         assert (store.model("glance"), store.keyed("glance"), store.info().backlog) == ("glance", {2}, 0)
         for table in ("keys_glance", "pointers"):
             assert torch.allclose(
                 decode_keys([store.blobs(table, [2])[2]], 8).unpack()[0], torch.eye(8), atol=0.2
             )
+
+
+@pytest.mark.parametrize("read_only", [True, False])
+@pytest.mark.parametrize("released", [1, 2])
+def test_a_released_format_keeps_its_goals_and_positions(tmp_path, released, read_only):
+    shutil.copy(FORMATS / f"{released}.sqlite3", tmp_path / FILE_NAME)
+    with Store(tmp_path, read_only) as store:
+        frame, places = store.keyframes([1])[0].evidence(), Places(store, Settings)
+        assert (places.why_no_goal(frame), places.keyframes_near(1.0, 2.0, 0.1)[0]) == ("", 1)
+        elsewhere = Places(store, lambda: Settings(map_id="attic"))
+        assert elsewhere.why_no_goal(frame) == "it was seen in the map 'default', not in 'attic'"
+        if released == 2:
+            position = load_views(store, [1])[1].place(Region(5, 3, 3, 3))
+            assert position == pytest.approx((0.5, 2.0, 5.5), abs=0.02)
+            assert places.why_no_goal_at("dock") == ""

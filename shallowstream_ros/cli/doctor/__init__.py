@@ -12,6 +12,7 @@ from shallowstream_ros.cli.doctor.memory import check_memory
 from shallowstream_ros.cli.doctor.models import check_answerer, check_glance_model, check_model
 from shallowstream_ros.cli.doctor.python import check_python
 from shallowstream_ros.cli.doctor.ros import check_ros
+from shallowstream_ros.cli.options import settings_options
 from shallowstream_ros.cli.output import echo, json_option, print_json
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.faults import first_line
@@ -29,6 +30,9 @@ from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Sett
 @click.option("--memory", default="", help="The memory's folder. The default is the node's.")
 @click.option("--download", is_flag=True, help="Download the models that are not on this machine.")
 @click.option("--seconds", default=3, type=click.IntRange(1, 600), help="How long to listen to the cameras.")
+@settings_options(
+    "depth_topics", "depth_unit", "camera_axes", "pose_topic", "tf_topic", "map_frame", "base_frame"
+)
 @remote_access_option
 @json_option
 def command(
@@ -42,12 +46,17 @@ def command(
     memory: str,
     download: bool,
     seconds: int,
+    settings: Settings,
     remote_access: str,
     as_json: bool,
 ) -> None:
     """Check Python, ROS, the device, the model, the disk and the cameras. Exits with 1 on a failure."""
-    settings = Settings(model=model or DEFAULT_MODEL, profile=profile, device=device, memory_dir=memory)
-    settings = settings.replace(answerer_url=answerer_url, answerer_model=answerer_model)
+    settings = settings.replace(
+        model=model or DEFAULT_MODEL, profile=profile, device=device, memory_dir=memory
+    )
+    settings = settings.replace(
+        answerer_url=answerer_url, answerer_model=answerer_model, remote_access=remote_access
+    )
     checks = []
     for name, group in [
         ("python", check_python()),
@@ -58,7 +67,7 @@ def command(
         ("answerer", check_answerer(settings)),
         ("disk", check_disk(settings)),
         ("memory", check_memory(memory)),
-        ("ros", check_ros(topics, seconds, remote_access)),
+        ("ros", check_ros(topics, seconds, settings)),
     ]:
         for check in _guarded(name, group):
             checks.append(check)

@@ -22,7 +22,9 @@ def check_memory(memory_dir: str) -> Iterator[Check]:
         detail += "".join(f"; no depth for {count}: {cause}" for cause, count in info.no_depth.items())
         # A few frames always come before the first pose.
         if info.posed_keyframes < 0.9 * info.keyframes:
-            mend = "publish tf from map_frame to the robot, or set tf_topic or pose_topic: see docs/inputs.md"
+            mend = (
+                "publish tf from map_frame to the robot, or set tf_topic or pose_topic: see docs/positions.md"
+            )
             yield Check("poses", "warn", detail, mend)
         else:
             yield Check("poses", "ok", detail)

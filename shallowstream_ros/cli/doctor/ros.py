@@ -6,12 +6,19 @@ from typing import Literal
 
 from shallowstream_ros.cli.doctor.check import Check
 from shallowstream_ros.faults import first_line
+from shallowstream_ros.settings import MAX_TOPICS, Settings
 
 _LARGE_MESSAGE = 500_000
 """Bytes past which Fast DDS's default shared-memory segment overflows."""
+_MENDS = {
+    "pose": "to know where things were, publish tf, or set tf_topic or pose_topic: see docs/positions.md",
+    "mount": "for positions, publish tf from the robot's frame to the camera's",
+    "calibration": "for positions, publish a camera_info that is calibrated for these pictures",
+    "range": "for positions, give the node depth_topics, and this --depth-topics: see docs/positions.md",
+}
 
 
-def check_ros(topics: Sequence[str], seconds: int, remote_access: str) -> Iterator[Check]:
+def check_ros(topics: Sequence[str], seconds: int, settings: Settings) -> Iterator[Check]:
     try:
         from shallowstream_ros.ros.tools import install
     except ImportError as error:
@@ -30,16 +37,21 @@ def check_ros(topics: Sequence[str], seconds: int, remote_access: str) -> Iterat
     yield Check("interfaces", "ok", "built")
     if not install.has_tf():
         yield Check("tf", "warn", "tf2_msgs is not installed", "install it, or set pose_topic")
-    yield from _graph(topics, seconds, remote_access)
+    yield from _graph(topics, seconds, settings)
 
 
-def _graph(topics: Sequence[str], seconds: int, remote_access: str) -> Iterator[Check]:
+def _graph(topics: Sequence[str], seconds: int, settings: Settings) -> Iterator[Check]:
     from shallowstream_ros.ros.confinement import CannotConfineError, reaching
+    from shallowstream_ros.ros.tools.geometry import inspect_geometry
     from shallowstream_ros.ros.tools.graph import inspect_graph
 
+    remote_access = settings.remote_access
     try:
         with reaching(remote_access):
             graph = inspect_graph(topics, seconds)
+            sizes = {camera.topic: camera.size for camera in graph.cameras if camera.size}
+            sizes = dict(list(sizes.items())[:MAX_TOPICS])
+            geometry = inspect_geometry(settings, sizes, seconds) if sizes else {}
     except CannotConfineError as error:
         yield Check("access", "fail", str(error))
         return
@@ -75,3 +87,7 @@ def _graph(topics: Sequence[str], seconds: int, remote_access: str) -> Iterator[
             yield Check(name, "warn", f"{detail}: large best-effort images are often lost", large)
         else:
             yield Check(name, "ok", detail)
+        for part, (found, text) in geometry.get(camera.topic, {}).items():
+            yield Check(
+                f"{part} of {camera.topic}", "ok" if found else "warn", text, "" if found else _MENDS[part]
+            )

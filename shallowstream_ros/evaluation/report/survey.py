@@ -74,7 +74,7 @@ def survey(store: Store) -> Survey:
         events,
         lanes,
         [Place(*row) for row in evenly(overview.path(store), _MAX_POINTS)],
-        load_places(store),
+        [(place, run) for place, run, _ in load_places(store)],
     )
 
 

@@ -3,13 +3,14 @@
 import base64
 import json
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from types import SimpleNamespace
 from typing import Any
 
 from rosbags.typesys import Stores, TypesysError, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from shallowstream_ros.corrections import Trajectory
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.inputs.bags.protobuf import message_class
 from shallowstream_ros.inputs.bags.storage import Channel, Entry
@@ -19,10 +20,14 @@ from shallowstream_ros.inputs.records import (
     IMAGE_TYPES,
     INFO_TYPES,
     MAX_STAMP_NS,
+    PATH_TYPE,
+    RANGE_TYPES,
     CompressedImage,
     Message,
+    UnreadPath,
     calibration_record,
-    image_record,
+    range_record,
+    trajectory_record,
     transform_records,
 )
 
@@ -63,10 +68,12 @@ def parse(entry: Entry) -> Message:
     topic, type_name = channel.topic, channel.type_name
     if not isinstance(log_ns, int) or not 0 <= log_ns <= MAX_STAMP_NS:  # damage, which leaves it unknown
         log_ns = 0
+    if type_name == PATH_TYPE:
+        return Message(topic, type_name, log_ns, UnreadPath(partial(_read_path, channel, data)))
     try:
         message = _deserialise(channel, data)
-        if type_name in IMAGE_TYPES:
-            return Message(topic, type_name, log_ns, image_record(message, type_name))
+        if type_name in RANGE_TYPES:
+            return Message(topic, type_name, log_ns, range_record(message, type_name))
         if type_name in INFO_TYPES:
             return Message(topic, type_name, log_ns, calibration_record(message))
         return Message(topic, type_name, log_ns, transform_records(message, type_name, log_ns))
@@ -76,6 +83,13 @@ def parse(entry: Entry) -> Message:
         return Message(
             topic, type_name, log_ns, CompressedImage(0, "", "", b"") if type_name in IMAGE_TYPES else []
         )
+
+
+def _read_path(channel: Channel, data: bytes) -> Trajectory | None:
+    try:
+        return trajectory_record(_deserialise(channel, data))
+    except Exception:  # as in `parse`
+        return None
 
 
 def _deserialise(channel: Channel, data: bytes) -> Any:

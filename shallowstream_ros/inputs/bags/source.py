@@ -1,7 +1,7 @@
 """A bag as a source of frames."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -16,21 +16,25 @@ from shallowstream_ros.inputs.bags.topics import Topics
 from shallowstream_ros.inputs.camera import CameraStream
 from shallowstream_ros.inputs.digests import MessageDigests, digest_of
 from shallowstream_ros.inputs.files import fingerprint
-from shallowstream_ros.inputs.names import info_topics, is_static
+from shallowstream_ros.inputs.names import is_static
 from shallowstream_ros.inputs.pixels import refuse
 from shallowstream_ros.inputs.records import (
-    IMAGE_TYPES,
     INFO_TYPES,
     MAX_STAMP_NS,
+    PATH_TYPE,
     POSE_TYPES,
+    RANGE_TYPES,
     TF_TYPES,
     Calibration,
     CompressedImage,
     ImageRecord,
     Message,
+    RangeRecord,
+    UnreadPath,
 )
 from shallowstream_ros.inputs.rig import Rig
 from shallowstream_ros.inputs.stamps import JUMP_NS
+from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND, Frame
 
 LOOK_AHEAD_NS = SECOND
@@ -39,36 +43,31 @@ MAX_WAITING_FRAMES = 64
 MAX_WAITING_BYTES = 128 * 2**20
 
 _MAX_LEADING_ZEROS = 300
-_READ_TYPES = IMAGE_TYPES | INFO_TYPES | POSE_TYPES | TF_TYPES
+_READ_TYPES = RANGE_TYPES | INFO_TYPES | POSE_TYPES | TF_TYPES | {PATH_TYPE}
 
 
 class BagSource:
     """The frames of a bag's cameras, with their poses, optics and depth."""
 
-    def __init__(
-        self,
-        path: Path,
-        files: BagFiles,
-        topics: Sequence[str],
-        pose_topic: str,
-        map_frame: str,
-        base_frame: str,
-        tf_topic: str = "",
-        depth_topics: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, path: Path, files: BagFiles, topics: Sequence[str], settings: Settings) -> None:
         self._recording = Recording(files)
         self._topics = chosen = Topics(self._recording, str(path))
-        self._frames = map_frame, base_frame
+        self._settings = settings
         self.cameras = chosen.cameras(topics)
-        self.depths = chosen.depths(self.cameras, depth_topics)
-        """The depth topic of each camera that has one."""
-        self.wiring = {name: chosen.poses(name, pose_topic, tf_topic, self._frames) for name in self.cameras}
+        self.depths = chosen.depths(self.cameras, settings.depth_topics)
+        """The depth and cloud topics of each camera that has any."""
+        frames = settings.map_frame, settings.base_frame
+        self.wiring = {
+            name: chosen.poses(name, settings.pose_topic, settings.tf_topic, frames) for name in self.cameras
+        }
         self.pose_topics = tuple(
             dict.fromkeys(name for item in self.wiring.values() for name in item.names())
         )
-        images = (*self.cameras, *self.depths.values())
-        infos = {info for topic in images for info in info_topics(topic)} & chosen.calibrations()
-        self.topics = {*images, *infos, *self.pose_topics}
+        self.trajectory_topic = (
+            chosen.trajectory(settings.trajectory_topic) if settings.trajectory_topic else ""
+        )
+        images = {*self.cameras, *chain.from_iterable(self.depths.values())}
+        self.topics = {*images, *chosen.calibrations(images), *self.pose_topics, self.trajectory_topic} - {""}
         """All that are read."""
         counts = self._recording.counts
         self.frame_count: int | None = sum(counts[item] for item in counts if item.topic in self.wiring)
@@ -94,13 +93,16 @@ class BagSource:
             if isinstance(record, list):
                 rig.add_transforms(topic, message.type_name, record)
             elif isinstance(record, Calibration):
-                rig.add_calibration(topic, record)
-            elif topic in rig.streams:
+                rig.calibrations.add(topic, record)
+            elif isinstance(record, UnreadPath):
+                rig.add_path(topic, record)
+            elif topic in rig.streams and isinstance(record, ImageRecord):
                 stream = rig.streams[topic]
                 frames = self._explained(stream.frames(record, log_ns, digest))
-                if frames and losses.pop(topic, None):
+                if frames and topic in losses:
+                    del losses[topic]
                     frames[0] = replace(frames[0], after_damage=True)
-                size = stream.frame_bytes + depth_bytes.get(self.depths.get(topic, ""), 0)
+                size = stream.frame_bytes + sum(depth_bytes.get(name, 0) for name in stream.sight.pairings)
                 waiting.add(frames, log_ns, size)
             else:
                 depth_bytes[topic] = len(record.data)
@@ -128,17 +130,18 @@ class BagSource:
                     yield message, digest
 
     def _rig(self) -> Rig:
-        rig = Rig(*self._frames)
+        rig = Rig(self._settings)
         for name, topics in self.wiring.items():
-            rig.add_camera(name, [self.depths[name]] if name in self.depths else [], self._clock_offset(name))
+            rig.add_camera(name, self.depths.get(name, ()), self._clock_offset(name))
             if topics.names():
                 rig.wire(name, topics)
         return rig
 
     def _explained(self, frames: list[Frame]) -> list[Frame]:
-        return [
-            frame if frame.pose else replace(frame, no_pose=self._topics.why_no_poses) for frame in frames
-        ]
+        return [replace(frame, no_pose=partial(self._why_no_pose, frame.no_pose)) for frame in frames]
+
+    def _why_no_pose(self, cause: str | Callable[[], str]) -> str:
+        return (cause() if callable(cause) else self._topics.why_no_poses()) + self._topics.about_fixes
 
     def _clock_offset(self, topic: str) -> int:
         """Return the camera's clock minus the log's, if the camera ever tells its time near the start."""
@@ -197,12 +200,13 @@ def _looked_up(frame: Frame) -> Frame:
     """Fix what comes from tf, whose buffer moves on. Depth stays to be decoded, like the picture."""
     if (pose := frame.locate()) is None:
         cause = frame.no_pose() if callable(frame.no_pose) else frame.no_pose
-        return replace(frame, pose=None, optics=None, no_pose=cause)
+        return replace(frame, pose=None, optics=None, anchor=None, no_pose=cause)
+    anchor = frame.anchor() if callable(frame.anchor) else frame.anchor
     try:
         optics = frame.optics() if callable(frame.optics) else frame.optics
     except FrameError as error:
-        return replace(frame, pose=pose, optics=partial(refuse, str(error)), no_pose="")
-    return replace(frame, pose=pose, optics=optics, no_pose="")
+        return replace(frame, pose=pose, anchor=anchor, optics=partial(refuse, str(error)), no_pose="")
+    return replace(frame, pose=pose, anchor=anchor, optics=optics, no_pose="")
 
 
 class _Jumps:
@@ -215,10 +219,10 @@ class _Jumps:
         if isinstance(message.record, list):
             moving = [] if is_static(message.topic) else message.record
             stamps = {(message.topic, item.child): item.stamp_ns for item in moving if item.stamp_ns > 0}
-        elif isinstance(message.record, Calibration):
-            return False
-        else:
+        elif isinstance(message.record, RangeRecord):
             stamps = {(message.topic, ""): message.record.stamp_ns} if message.record.stamp_ns > 0 else {}
+        else:
+            return False
         jumped = any(stamp_ns < self._last_ns.get(key, 0) - JUMP_NS for key, stamp_ns in stamps.items())
         if jumped:
             self._last_ns.clear()  # the other topics are about to show the same jump

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from shallowstream_ros.errors import FrameError, InputError
@@ -14,25 +14,33 @@ from shallowstream_ros.inputs.bags.recording import Recording
 from shallowstream_ros.inputs.bags.storage import Channel
 from shallowstream_ros.inputs.camera import CameraStream
 from shallowstream_ros.inputs.depth import holds_depth
+from shallowstream_ros.inputs.mounting import is_world
 from shallowstream_ros.inputs.names import (
     closest,
     content_of,
     kinship,
+    may_describe,
     namespaces,
     of_a_twin,
     twin_prefixes,
     without_transport,
 )
 from shallowstream_ros.inputs.packets import MAX_WAIT
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import Lens, PoseBuffer, only_fixes
 from shallowstream_ros.inputs.records import (
+    CLOUD_TYPE,
+    FIX_TYPE,
     IMAGE_TYPES,
     INFO_TYPES,
+    ODOMETRY_TYPE,
+    PATH_TYPE,
     POSE_TYPES,
+    RANGE_TYPES,
     TF_TYPES,
     CompressedImage,
     ImageRecord,
     Message,
+    RangeRecord,
 )
 from shallowstream_ros.inputs.rig import PoseTopics
 from shallowstream_ros.settings import names_camera
@@ -40,6 +48,8 @@ from shallowstream_ros.settings import names_camera
 MAX_CAMERAS = 256
 
 _NOT_THE_ROBOT = re.compile(r"goal|initial_?pose|target|setpoint|waypoint|marker|aruco|object", re.IGNORECASE)
+_NOT_A_SCAN = re.compile(r"map|voxel|grid|feature|marker|cluster|particle|landmark", re.IGNORECASE)
+_MAX_CLOUDS = 4  # for one camera
 _TF = re.compile(r"(^|/)tf(_static)?$")
 _MAX_TF_PROBE = 5000
 _TRIED_FRAMES = 5
@@ -83,33 +93,39 @@ class Topics:
             _log.warning("not indexing %s", cause)
         return tuple(sorted(map(self._best, transports.values())))
 
-    def depths(self, cameras: Sequence[str], names: Sequence[str]) -> dict[str, str]:
-        """Return the depth topic of each camera that has one: of those named, or else of all."""
-        named = [self._named(name, IMAGE_TYPES, "a depth").topic for name in names]
-        everyone = set(cameras) if named else {*cameras, *self._pictures}
-        offers: dict[str, list[tuple[bool, str]]] = {}
-        found = [item for item in self._images if item not in everyone and content_of(item) in ("depth", "")]
-        for topic in named or sorted(found, key=lambda topic: not content_of(topic)):
-            near = closest(topic, everyone)
-            aligned = [camera for camera in near if self._frame_of(camera) == self._frame_of(topic)]
-            for camera in aligned or near:
-                offers.setdefault(camera, []).append((not aligned, topic))
-        return {name: min(offers[name], key=lambda offer: offer[0])[1] for name in cameras if name in offers}
+    def depths(self, cameras: Sequence[str], names: Sequence[str]) -> dict[str, tuple[str, ...]]:
+        """Return the range topics of each camera that has any: of those named, or else of all."""
+        if names:
+            named = dict.fromkeys(self._named(name, RANGE_TYPES, "a depth").topic for name in names)
+            found = {name: tuple(t for t in named if name in closest(t, cameras)) for name in cameras}
+        else:
+            everyone = {*cameras, *self._pictures}
+            images = [t for t in self._images if t not in everyone and content_of(t) in ("depth", "")]
+            near = {topic: closest(topic, everyone) for topic in images}
+            found = {name: self._ranges(name, [t for t in images if name in near[t]]) for name in cameras}
+        return {name: topics for name, topics in found.items() if topics}
 
-    def calibrations(self) -> set[str]:
-        return {channel.topic for channel in self._usable(INFO_TYPES)}
+    def calibrations(self, images: Collection[str]) -> set[str]:
+        """Return the CameraInfo topics that may describe any of these."""
+        infos = {channel.topic for channel in self._usable(INFO_TYPES)}
+        return {info for info in infos if any(may_describe(info, image) for image in images)}
+
+    def trajectory(self, name: str) -> str:
+        return self._named(name, {PATH_TYPE}, "a path").topic
 
     def poses(self, camera: str, pose_topic: str, tf_topic: str, frames: tuple[str, str]) -> PoseTopics:
         """Return a camera's tf topics, and the named pose topic, or the likeliest if tf gives no pose."""
         tf = self._tf_topics(camera, tf_topic)
-        if pose_topic:
-            return PoseTopics(*tf, self._named(pose_topic, POSE_TYPES, "a pose").topic)
         twins = twin_prefixes(camera, self._pictures)
         candidates = [
             item
             for item in self._usable(POSE_TYPES)
             if not _NOT_THE_ROBOT.search(item.topic) and not of_a_twin(item.topic, camera, twins)
         ]
+        if pose_topic:
+            named = self._named(pose_topic, POSE_TYPES, "a pose")
+            others = [c.topic for c in candidates if c.type_name == ODOMETRY_TYPE != named.type_name]
+            return PoseTopics(*tf, named.topic, max(sorted(others), key=partial(kinship, camera), default=""))
         if not candidates or self._places_robot(
             tf, PoseBuffer(*frames), Lens(self._frame_of(camera), camera)
         ):
@@ -134,6 +150,12 @@ class Topics:
             )
         return "the bag has no tf and no pose topic"
 
+    @cached_property
+    def about_fixes(self) -> str:
+        """What to add to the cause of a missing pose, if there are satellite fixes and no odometry."""
+        fixes = sorted({item.topic for item in self._usable({FIX_TYPE})})
+        return only_fixes(fixes) if not self._usable(POSE_TYPES) else ""
+
     def first_message(self, topic: str) -> Message:
         """Return an image topic's first message, with no more of its data than says what it holds."""
         return self._firsts.get(topic) or Message(topic, "", 0, CompressedImage(0, "", "", b""))
@@ -148,6 +170,11 @@ class Topics:
         return list(dict.fromkeys(channel.topic for channel in channels))
 
     @cached_property
+    def _clouds(self) -> list[str]:
+        channels = sorted(self._usable({CLOUD_TYPE}), key=lambda item: (-self._counts[item], item.topic))
+        return [channel.topic for channel in channels if not _NOT_A_SCAN.search(channel.topic)]
+
+    @cached_property
     def _pictures(self) -> list[str]:
         return [topic for topic in self._images if not self._holds_depth(topic)]
 
@@ -155,7 +182,7 @@ class Topics:
     def _firsts(self) -> dict[str, Message]:
         """Found together, since a pass for each topic would open the same chunks again and again."""
         firsts: dict[str, Message] = {}
-        sought = set(self._images)
+        sought = {*self._images, *self._clouds}
         while sought:
             repeats = 0
             for entry in self._recording.read(frozenset(sought)):
@@ -177,7 +204,20 @@ class Topics:
         return record if isinstance(record, ImageRecord) else CompressedImage(0, "", "", b"")
 
     def _frame_of(self, topic: str) -> str:
-        return self._first(topic).frame_id.lstrip("/")
+        record = self.first_message(topic).record
+        return record.frame_id.lstrip("/") if isinstance(record, RangeRecord) else ""
+
+    def _ranges(self, camera: str, images: list[str]) -> tuple[str, ...]:
+        """Prefer a depth image in the camera's frame, then any, then a cloud of each sensor of its robot."""
+        if images:
+            frame = self._frame_of(camera)
+            return (min(images, key=lambda topic: (self._frame_of(topic) != frame, not content_of(topic))),)
+        twins = twin_prefixes(camera, self._pictures) if self._clouds else set()
+        sensors: dict[str, str] = {}
+        for topic in sorted(self._clouds, key=lambda topic: -kinship(topic, camera)):
+            if not is_world(self._frame_of(topic)) and not of_a_twin(topic, camera, twins):
+                sensors.setdefault(self._frame_of(topic), topic)
+        return tuple(sensors.values())[:_MAX_CLOUDS]
 
     def _usable(self, types: Collection[str]) -> list[Channel]:
         return [
@@ -265,7 +305,7 @@ class Topics:
 
 
 def _shortened(message: Message) -> Message:
-    if not isinstance(message.record, ImageRecord):
+    if not isinstance(message.record, RangeRecord):
         return message
     return replace(message, record=replace(message.record, data=bytes(message.record.data[:_TELLING_BYTES])))
 

@@ -47,6 +47,8 @@ def where(request: Request, route: Route) -> Steps[Outcome]:
     if not plan.things and (place := tools.places.named(plan.places[0] if plan.places else "")):
         there = tools.store.keyframes(tools.places.keyframes_in(place.name)[-1:])
         text = request.replies("place", place.name, request.replies.point(place.pose))
+        if no_goal := tools.places.why_no_goal_at(place.name):
+            text += request.replies("no goal", no_goal)
         return Outcome(text, confidence=MEASURED, seen=UNCHECKED, evidence=[k.evidence() for k in there])
     if not plan.things and not route.narrowed:
         return request.cannot_tell("which")

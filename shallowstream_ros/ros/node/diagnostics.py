@@ -9,7 +9,10 @@ from rclpy.node import Node
 
 from shallowstream_ros.engine.health import Health
 from shallowstream_ros.ingest.camera import CameraHealth
-from shallowstream_ros.inputs.records import IMAGE_TYPES
+from shallowstream_ros.inputs import findings
+from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.poses import only_fixes
+from shallowstream_ros.inputs.records import FIX_TYPE, IMAGE_TYPES
 from shallowstream_ros.metrics import WatchCounts
 from shallowstream_ros.printable import printable
 from shallowstream_ros.ros.connection import count_nodes
@@ -55,8 +58,9 @@ class Diagnostics:
             statuses += [self._watch(name, counts) for name, counts in health.watches.items()]
         if health is not None and inputs is not None:
             statuses += [self._camera(settings, health, inputs, name) for name in inputs.cameras]
-            if health.state != "loading":  # SciPy, which poses need, fails beside a half-imported torch
-                statuses += [self._pose(settings, health, inputs)] if inputs.cameras else []
+            statuses += [self._pose(settings, health, inputs)] if inputs.cameras else []
+            statuses += [self._geometry(health, inputs.stream(frame.camera)) for frame in inputs.newest()]
+            statuses += [self._trajectory(settings, inputs, inputs.trajectory)] if inputs.trajectory else []
             statuses += [self._depth(settings, health, inputs, name) for name in inputs.depths]
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
@@ -206,13 +210,59 @@ class Diagnostics:
         if memory := health.memory:
             values |= {"keyframes": memory.keyframes, "posed_keyframes": memory.posed_keyframes}
             values["no_pose"] = "; ".join(f"{count}: {cause}" for cause, count in memory.no_pose.items())
-        return self._status("pose", verdicts[worst], values)
+            values |= {"maps": ", ".join(memory.maps[-8:]), "corrections": memory.corrections}
+        level, words = verdicts[worst]
+        if words.startswith("no pose"):
+            words += only_fixes(topics_of(self._node, {FIX_TYPE}))
+        return self._status("pose", (level, words), values)
+
+    def _geometry(self, health: Health, stream: CameraStream) -> DiagnosticStatus:
+        """A camera may do without a calibration or a range. What it has, or was given, must be usable."""
+        sight, shot, camera = stream.sight, stream.shot, health.cameras.get(stream.name, _NO_FRAMES)
+        assert shot is not None
+        found = {
+            "pose": findings.pose_finding(shot),
+            "mount": findings.mount_finding(sight, shot),
+            "calibration": findings.calibration_finding(sight, shot, camera.size),
+            "range": findings.Finding(False, camera.no_depth or "waiting for a keyframe with a pose"),
+        }
+        if not sight.pairings:
+            found["range"] = findings.Finding(False, "depth_topics names none for it")
+        elif sight.range_source and not camera.no_depth:
+            found["range"] = findings.Finding(True, f"from {sight.range_source}")
+        verdict = OK, "things get positions"
+        if not found["calibration"].found and findings.has_calibration(sight, shot):
+            verdict = WARN, f"no positions: {found['calibration'].text}"
+        elif lacking := next((finding for finding in found.values() if not finding.found), None):
+            verdict = WARN if camera.no_depth else OK, f"no positions: {lacking.text}"
+        return self._status(
+            f"geometry {stream.name}", verdict, {name: one.text for name, one in found.items()}
+        )
+
+    def _trajectory(self, settings: Settings, inputs: Subscriptions, topic: Follower) -> DiagnosticStatus:
+        shots = filter(None, (inputs.stream(camera).shot for camera in inputs.cameras))
+        trails = set(filter(None, (shot.poses.trail(shot.lens) for shot in shots)))
+        used = sum(trail.trajectories for trail in trails)
+        if topic.problem:
+            verdict = WARN, f"cannot be read: {topic.problem}"
+        elif not topic.published:
+            verdict = (
+                WARN,
+                f"nothing publishes it; start it, or set trajectory_topic{_if_elsewhere(settings)}",
+            )
+        elif contested := _other_publishers(topic):
+            verdict = contested
+        elif cause := next((trail.unused for trail in trails if trail.unused), ""):
+            verdict = WARN, f"not used: {cause}"
+        else:
+            verdict = OK, "keyframes follow it" if used else "waiting for a path"
+        return self._status(f"trajectory {topic.name}", verdict, {"received": topic.received, "used": used})
 
     def _depth(
         self, settings: Settings, health: Health, inputs: Subscriptions, name: str
     ) -> DiagnosticStatus:
         topic = inputs.depths[name]
-        names = [camera for camera in inputs.cameras if name in inputs.stream(camera).depth_topics]
+        names = [camera for camera in inputs.cameras if name in inputs.stream(camera).sight.pairings]
         cameras = [health.cameras.get(camera, _NO_FRAMES) for camera in names]
         count = sum(camera.with_depth for camera in cameras)
         losing = self._losing(topic)
@@ -231,7 +281,8 @@ class Diagnostics:
             verdict = WARN, f"keyframes have no depth: {cause}"
         else:
             verdict = OK, "stored with keyframes" if count else "waiting for a keyframe with a pose"
-        return self._status(f"depth {name}", verdict, {"cameras": ", ".join(names), "keyframes": count})
+        values = {"cameras": ", ".join(names), "received": topic.received, "keyframes": count}
+        return self._status(f"depth {name}", verdict, values)
 
     def _rose(self, counter: str, value: int) -> bool:
         last, report = self._counts.get(counter, (value, -_HOLD))

@@ -12,6 +12,7 @@ from sensor_msgs.msg import CompressedImage
 
 from shallowstream_ros.requests import BaseRequest, Find, Query
 from shallowstream_ros.ros import to_ros
+from shallowstream_ros.ros.topics import EVIDENCE
 from shallowstream_ros.store.images import DamagedImageError, decode_jpeg, encode_jpeg
 from shallowstream_ros.types import Evidence, Picture
 
@@ -23,7 +24,7 @@ class Pictures:
     """The topic keeps nothing for late subscribers, so no picture outlives its being forgotten."""
 
     def __init__(self, node: Node) -> None:
-        self._publisher = node.create_publisher(CompressedImage, "~/evidence/compressed", 1)
+        self._publisher = node.create_publisher(CompressedImage, f"~/{EVIDENCE}", 1)
 
     def with_images(self, request: BaseRequest[Any]) -> BaseRequest[Any]:
         """Return the request, asking for pictures too while anything subscribes."""

@@ -1,6 +1,7 @@
-"""Camera, depth, calibration, pose and tf topics in; frames out."""
+"""Camera, depth, calibration, pose, tf and trajectory topics in; frames out."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -9,37 +10,54 @@ from rclpy.node import Node
 from rclpy.validate_topic_name import validate_topic_name
 
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.inputs.bags.parsing import parse
+from shallowstream_ros.inputs.bags.storage import Channel
 from shallowstream_ros.inputs.camera import CameraStream
-from shallowstream_ros.inputs.names import closest, namespaces
+from shallowstream_ros.inputs.findings import has_calibration
+from shallowstream_ros.inputs.names import closest, info_topics, may_describe, namespaces
 from shallowstream_ros.inputs.records import (
+    CLOUD_TYPE,
     IMAGE_TYPES,
     INFO_TYPES,
+    ODOMETRY_TYPE,
+    PATH_TYPE,
     POSE_TYPES,
+    RANGE_TYPES,
     TF_TYPES,
+    RangeRecord,
+    UnreadPath,
     calibration_record,
     image_record,
     transform_records,
 )
 from shallowstream_ros.inputs.rig import PoseTopics, Rig
 from shallowstream_ros.ros.node.clock import times_ns
-from shallowstream_ros.ros.topics import Follower
+from shallowstream_ros.ros.topics import Follower, topics_of
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import SECOND, Frame, Pose
 
 _MAX_DELAY = 600.0
 """A stamp more seconds old than this is from another clock, such as a replayed bag's."""
+_SEARCH_EVERY = 1.0
+"""Seconds between two searches of the graph for a calibration that is not in its usual place."""
 
 
 def check_topics(node: Node, settings: Settings) -> None:
     """Raise `InvalidError` for a topic setting that is no ROS name."""
     named = [(name, topic) for name in ("image_topics", "depth_topics") for topic in getattr(settings, name)]
-    named += [(name, getattr(settings, name) or "tf") for name in ("pose_topic", "tf_topic")]
+    named += [
+        (name, getattr(settings, name) or "tf") for name in ("pose_topic", "tf_topic", "trajectory_topic")
+    ]
     for setting, topic in named:
         try:
             validate_topic_name(topic)
             node.resolve_topic_name(topic)
         except (NameValidationException, RuntimeError):
             raise InvalidError(f"{setting} cannot be {topic!r}: it is not a valid topic name") from None
+
+
+def _parsed(topic: str, type_name: str, data: bytes) -> object:
+    return parse((Channel(topic, type_name, "cdr"), 0, data)).record
 
 
 class Subscriptions:
@@ -49,7 +67,7 @@ class Subscriptions:
         self._node = node
         self._offer = offer
         self._settings = settings
-        self._rig = Rig(settings.map_frame, settings.base_frame)
+        self._rig = Rig(settings)
         self._newest: dict[str, Frame] = {}
         self._transforms: dict[str, Follower] = {}
         self.cameras: dict[str, Follower] = {}
@@ -58,23 +76,28 @@ class Subscriptions:
         """Seconds from each camera's last capture to its arrival here."""
         # On the network, a neighbour may publish topics of the same names.
         self._exclusive = settings.remote_access != "none"
-        follow = partial(Follower, node, exclusive=self._exclusive)
+        self._follow = follow = partial(Follower, node, exclusive=self._exclusive)
         cameras = {node.resolve_topic_name(topic): topic for topic in settings.image_topics}
         for topic in settings.depth_topics:
             name = node.resolve_topic_name(topic)
-            self.depths[name] = follow(topic, IMAGE_TYPES, partial(self._on_depth, name))
+            self.depths[name] = follow(topic, RANGE_TYPES, partial(self._on_depth, name))
         for name, topic in cameras.items():
             self._rig.add_camera(name, [depth for depth in self.depths if name in closest(depth, cameras)])
             on_image = partial(self._on_image, self._rig.streams[name])
             self.cameras[name] = follow(topic, IMAGE_TYPES, on_image)
-        self._infos = [
-            follow(topic, INFO_TYPES, partial(self._on_info, topic)) for topic in self._rig.info_topics
-        ]
+        self.trajectory: Follower | None = None
+        if settings.trajectory_topic:
+            name = node.resolve_topic_name(settings.trajectory_topic)
+            self.trajectory = follow(settings.trajectory_topic, {PATH_TYPE}, partial(self._on_path, name))
+        self._infos: dict[str, Follower] = {}
+        self._searched = 0.0
+        self._follow_infos(info for topic in (*self.cameras, *self.depths) for info in info_topics(topic))
         self.poll()
 
     def poll(self) -> None:
         for camera in self.cameras:
             self._wire(camera)
+        self._search_for_calibrations()
         for follower in self._followers():
             follower.poll()
 
@@ -97,7 +120,28 @@ class Subscriptions:
         return next(filter(None, (frame.locate() for frame in reversed(self.newest()))), None)
 
     def _followers(self) -> list[Follower]:
-        return [*self._transforms.values(), *self._infos, *self.depths.values(), *self.cameras.values()]
+        groups = self._transforms, self._infos, self.depths, self.cameras
+        return [
+            *filter(None, [self.trajectory]),
+            *(follower for group in groups for follower in group.values()),
+        ]
+
+    def _follow_infos(self, topics: Iterable[str]) -> None:
+        for topic in topics:
+            if topic not in self._infos:
+                self._infos[topic] = self._follow(topic, INFO_TYPES, partial(self._on_info, topic))
+
+    def _search_for_calibrations(self) -> None:
+        """Simulators name these topics freely, so a camera that lacks one hears all in its namespaces."""
+        if time.monotonic() - self._searched < _SEARCH_EVERY:
+            return
+        self._searched = time.monotonic()
+        streams = self._rig.streams.values()
+        if lacking := [one.name for one in streams if one.shot and not has_calibration(one.sight, one.shot)]:
+            published = topics_of(self._node, INFO_TYPES)
+            self._follow_infos(
+                info for info in published if any(may_describe(info, name) for name in lacking)
+            )
 
     def _wire(self, camera: str) -> None:
         """Follow the nearest tf that is published, or has been."""
@@ -110,7 +154,11 @@ class Subscriptions:
             *([] if named else [f"{space}tf_static" for space in spaces]),
             "/tf_static",
         ]
-        topics = PoseTopics(tf, self._nearest(statics, old.tf_static), self._settings.pose_topic)
+        pose, odometry = self._settings.pose_topic, ""
+        if pose:
+            odometry = self._nearest([f"{space}odom" for space in spaces], old.odometry)
+            odometry = "" if odometry == self._node.resolve_topic_name(pose) else odometry
+        topics = PoseTopics(tf, self._nearest(statics, old.tf_static), pose, odometry)
         if topics == old:
             return
         self._rig.wire(camera, topics, self._node.resolve_topic_name(topics.names()[0]))
@@ -119,7 +167,7 @@ class Subscriptions:
         for name in self._transforms.keys() - (wanted - {topics.tf_static, topics.pose}):
             self._transforms.pop(name).close()
         for name in wanted - self._transforms.keys():
-            types = POSE_TYPES if name == topics.pose else TF_TYPES
+            types = {topics.pose: POSE_TYPES, topics.odometry: {ODOMETRY_TYPE}}.get(name, TF_TYPES)
             callback = partial(self._on_transforms, name)
             self._transforms[name] = Follower(
                 self._node,
@@ -127,7 +175,7 @@ class Subscriptions:
                 types,
                 callback,
                 latched=name == topics.tf_static,
-                exclusive=self._exclusive and name == topics.pose,  # tf has many publishers by design
+                exclusive=self._exclusive and types != TF_TYPES,  # tf has many publishers by design
             )
 
     def _nearest(self, topics: list[str], current: str) -> str:
@@ -147,10 +195,20 @@ class Subscriptions:
             self._offer(frame)
 
     def _on_depth(self, topic: str, message: Any, type_name: str) -> None:
-        self._rig.add_depth(topic, image_record(message, type_name), self._now_ns())
+        record = (
+            _parsed(topic, type_name, message)
+            if type_name == CLOUD_TYPE
+            else image_record(message, type_name)
+        )
+        if isinstance(record, RangeRecord):
+            self._rig.add_depth(topic, record, self._now_ns())
+
+    def _on_path(self, topic: str, message: bytes, type_name: str) -> None:
+        if isinstance(record := _parsed(topic, type_name, message), UnreadPath):
+            self._rig.add_path(topic, record)
 
     def _on_info(self, topic: str, message: Any, type_name: str) -> None:
-        self._rig.add_calibration(topic, calibration_record(message))
+        self._rig.calibrations.add(topic, calibration_record(message))
 
     def _on_transforms(self, topic: str, message: Any, type_name: str) -> None:
         self._rig.add_transforms(topic, type_name, transform_records(message, type_name, self._now_ns()))

@@ -8,7 +8,7 @@ from itertools import islice
 
 from shallowstream_ros.errors import InputError, InvalidError, NotReadyError
 from shallowstream_ros.inputs.bags.source import BagSource
-from shallowstream_ros.inputs.records import Message
+from shallowstream_ros.inputs.records import ImageRecord, Message
 from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.connection import helper_node, nodes_in_graph
@@ -38,7 +38,8 @@ def layout_of(source: Source) -> Layout:
     poses = {pose_topic_for(topics) for topics in source.wiring.values() if topics.names()}
     if len(poses) > 1:
         raise InputError("its cameras have different pose topics, and a node takes one; choose with --topic")
-    return Layout(cameras, next(iter(poses), ""), tuple(dict.fromkeys(map(ros_name, source.depths.values()))))
+    depths = dict.fromkeys(ros_name(topic) for topics in source.depths.values() for topic in topics)
+    return Layout(cameras, next(iter(poses), ""), tuple(depths))
 
 
 def _first_messages(source: Source) -> list[Message]:
@@ -110,7 +111,7 @@ class Player:
                 offset += max(message.log_ns - last_ns, 0) / SECOND
                 last_ns = message.log_ns
                 time.sleep(max(started + offset / rate - time.monotonic(), 0))
-            elif is_frame and not isinstance(record, list):
+            elif is_frame and isinstance(record, ImageRecord):
                 started, last_ns = time.monotonic(), message.log_ns
                 self.first_stamp_ns = record.stamp_ns + shift_ns
             self._publishers.publish(message, shift_ns)

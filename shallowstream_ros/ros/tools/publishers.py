@@ -8,14 +8,28 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TransformStamped, Vector3
+from nav_msgs.msg import Path
 from rclpy.duration import Duration
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, RegionOfInterest
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, PointField, RegionOfInterest
 
+from shallowstream_ros.corrections import Trajectory
 from shallowstream_ros.inputs.names import is_static
 from shallowstream_ros.inputs.poses import Lens, PoseBuffer
-from shallowstream_ros.inputs.records import TF_TYPES, Calibration, ImageRecord, Message, RawImage, Transform
+from shallowstream_ros.inputs.records import (
+    CLOUD_TYPE,
+    LOST_VARIANCE,
+    TF_TYPES,
+    Bytes,
+    Calibration,
+    Cloud,
+    ImageRecord,
+    Message,
+    RawImage,
+    Transform,
+    UnreadPath,
+)
 from shallowstream_ros.inputs.rig import PoseTopics
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.tools.install import has_tf
@@ -57,6 +71,10 @@ class Publishers:
             kind, qos = Image, QoSProfile(depth=10)
         elif isinstance(message.record, Calibration):
             kind = CameraInfo
+        elif message.type_name == CLOUD_TYPE:
+            kind, qos = PointCloud2, QoSProfile(depth=10)
+        elif isinstance(message.record, UnreadPath):
+            kind, qos = Path, QoSProfile(depth=2)
         elif not isinstance(message.record, list):
             kind = CompressedImage
         elif message.type_name not in TF_TYPES:
@@ -78,6 +96,11 @@ class Publishers:
         publisher, record = self.advertise(message), message.record
         if isinstance(record, Calibration):
             publisher.publish(_camera_info(record))
+        elif isinstance(record, Cloud):
+            publisher.publish(_cloud(record))
+        elif isinstance(record, UnreadPath):
+            if trajectory := record.read():
+                publisher.publish(_path(trajectory))
         elif not isinstance(record, list):
             tree = self._tree if message.topic in self._cameras else None
             if tree and (
@@ -106,8 +129,7 @@ class Publishers:
 
 
 def _image(record: ImageRecord, shift_ns: int) -> Any:
-    header, data = to_ros.header(record.stamp_ns + shift_ns, record.frame_id), array("B")
-    data.frombytes(record.data.tobytes() if isinstance(record.data, np.ndarray) else record.data)
+    header, data = to_ros.header(record.stamp_ns + shift_ns, record.frame_id), _array(record.data)
     if not isinstance(record, RawImage):
         return CompressedImage(header=header, format=record.format, data=data)
     return Image(
@@ -119,6 +141,29 @@ def _image(record: ImageRecord, shift_ns: int) -> Any:
         step=record.step,
         data=data,
     )
+
+
+def _array(data: Bytes) -> "array[int]":
+    return array("B", data.tobytes() if isinstance(data, np.ndarray) else bytes(data))
+
+
+def _cloud(cloud: Cloud) -> PointCloud2:
+    return PointCloud2(
+        header=to_ros.header(cloud.stamp_ns, cloud.frame_id),
+        width=cloud.width,
+        height=cloud.height,
+        fields=[PointField(**field._asdict(), count=1) for field in cloud.fields],
+        point_step=cloud.point_step,
+        row_step=cloud.row_step,
+        is_bigendian=cloud.is_bigendian,
+        data=_array(cloud.data),
+    )
+
+
+def _path(trajectory: Trajectory) -> Path:
+    frame_id, stamps_ns = trajectory.frame_id, trajectory.stamps_ns.tolist()
+    poses = [to_ros.pose(trajectory.poses[n].pose(frame_id), stamp) for n, stamp in enumerate(stamps_ns)]
+    return Path(header=to_ros.header(max(stamps_ns, default=0), frame_id), poses=poses)
 
 
 def _camera_info(info: Calibration) -> CameraInfo:
@@ -141,6 +186,10 @@ def _pose(kind: Any, transform: Transform) -> Any:
         to_ros.point(transform.position),
         to_ros.quaternion(transform.orientation),
     )
+    if transform.lost:
+        pose.orientation.w = 0.0
+        if hasattr(message.pose, "covariance"):
+            message.pose.covariance[0] = LOST_VARIANCE
     if hasattr(message, "child_frame_id"):
         message.child_frame_id = transform.child
     return message

@@ -40,7 +40,10 @@ def opened(tmp_path, rows, **options):
 )
 def test_depth_is_told_from_a_camera(tmp_path, topic, encoding, kind):
     source = opened(tmp_path, [image(1), raw_image(1, topic, encoding)])
-    assert (topic in source.cameras, topic in source.depths.values()) == (kind == "camera", kind == "depth")
+    assert (topic in source.cameras, (topic,) in source.depths.values()) == (
+        kind == "camera",
+        kind == "depth",
+    )
 
 
 def test_16uc1_under_a_name_that_says_nothing_is_a_camera_once_named(tmp_path, caplog):
@@ -98,7 +101,7 @@ def test_the_zstd_transport_is_read(tmp_path, compress):
         image(1, topic="/depth/zstd", data=packed(depth, "16UC1", compress), label="zstd"),
     ]
     source = opened(tmp_path, rows)
-    assert source.depths == {"/image/zstd": "/depth/zstd"}
+    assert source.depths == {"/image/zstd": ("/depth/zstd",)}
     assert np.array_equal(next(source.frames()).picture(), noise())
 
 
