@@ -24,7 +24,7 @@ def in_english(name: str) -> str:
 
 @cache
 def _english(name: str) -> dict[str, str]:
-    english = {}
+    english: dict[str, str] = {}
     for item in items(name):
         words = item.split()
         meaning = " ".join(word for word in words if word.isascii())

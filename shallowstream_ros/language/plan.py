@@ -68,6 +68,23 @@ class Role(Enum):
     UNREAD = auto()
 
 
+class Relation(Enum):
+    """How a thing stands to the others that place it."""
+
+    NEAR = auto()
+    IN = auto()
+    ON = auto()
+    UNDER = auto()
+    ABOVE = auto()
+    LEFT = auto()
+    RIGHT = auto()
+    BEHIND = auto()
+    IN_FRONT = auto()
+    BETWEEN = auto()
+    OTHER = auto()
+    """Any other, or several, or one with more said about it."""
+
+
 class Tense(Enum):
     PAST = auto()
     PRESENT = auto()
@@ -85,13 +102,14 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Thing:
+class Mention:
     name: str
     """With its qualities and its article: "a red toolbox"."""
     anchor: str = ""
     """The words that place it by another thing: "on the desk"."""
-    anchor_name: str = ""
-    """That other thing: "a desk"."""
+    landmarks: tuple[str, ...] = ()
+    """The other things in those words: "a desk"."""
+    relation: Relation = Relation.OTHER
     lacks: str = ""
     """What it is said to be without: "a hard hat". The plan is then `negated`."""
 
@@ -102,7 +120,7 @@ class Plan:
     words: tuple[Word, ...]
     question: str
     """Without its times, places and cameras, which mean nothing to a model that looks at a frame."""
-    things: tuple[Thing, ...] = ()
+    things: tuple[Mention, ...] = ()
     every: bool = False
     """Whether all of `things` are meant. Otherwise any one will do."""
     negated: bool = False

@@ -9,7 +9,7 @@ from shallowstream_ros.language.grammar import Step, match
 from shallowstream_ros.language.lexicon import HAN
 from shallowstream_ros.language.naming import plain_name, with_article
 from shallowstream_ros.language.numbers import value_of
-from shallowstream_ros.language.plan import NEAR_RADIUS, Kind, Plan, Role, Tense, Thing
+from shallowstream_ros.language.plan import NEAR_RADIUS, Kind, Mention, Plan, Relation, Role, Tense
 from shallowstream_ros.language.sentence import SCOPES, Part, Sentence
 from shallowstream_ros.language.tokens import Token, normalised, tokens_of
 from shallowstream_ros.language.unread import mark_unread
@@ -20,6 +20,19 @@ _OF_ONE_SPOT = (Kind.LOOK, Kind.READ, Kind.STILL, Kind.ACTION, Kind.INVENTORY, K
 _OF_THE_VIEW = (Kind.CHANGE, Kind.STILL, Kind.WHEREABOUTS, Kind.LOOK)  # to these, "here" adds nothing
 _ORDERS = {"latest": Order.LATEST, "earliest": Order.EARLIEST, "nearest": Order.NEAREST}
 _BE = ("is", "are", "was", "were", "'s")
+_BEFORE_A_RELATION = {*_BE, "that", "which", "who", "the", "directly", "just"}
+_RELATIONS = {
+    Relation.NEAR: ("next to", "right next to", "beside", "by", "near", "close to", "adjacent to", "at"),
+    Relation.IN: ("in", "inside"),
+    Relation.ON: ("on", "on top of", "atop", "upon"),
+    Relation.UNDER: ("under", "underneath", "beneath", "below"),
+    Relation.ABOVE: ("above", "over"),
+    Relation.LEFT: ("left of", "to left of", "on left of", "on left side of"),
+    Relation.RIGHT: ("right of", "to right of", "on right of", "on right side of"),
+    Relation.BEHIND: ("behind",),
+    Relation.IN_FRONT: ("in front of",),
+    Relation.BETWEEN: ("between and", "in between and"),
+}
 
 
 def read(question: str, places: Sequence[str] = (), cameras: Sequence[str] = (), about: str = "") -> Plan:
@@ -80,7 +93,7 @@ def _plan(sentence: Sentence, cameras: Sequence[str], about: str) -> Plan:
     )
 
 
-def _things(sentence: Sentence, about: str) -> tuple[Thing, ...]:
+def _things(sentence: Sentence, about: str) -> tuple[Mention, ...]:
     mentions: list[list[Part]] = []
     for part in sentence.parts:
         if part.mark == "thing":
@@ -90,14 +103,14 @@ def _things(sentence: Sentence, about: str) -> tuple[Thing, ...]:
     things = [_thing(sentence, parts) for parts in mentions]
     if sentence.has("shared-anchor") and things:  # "cars or trucks on the road"
         last = things[-1]
-        things = [replace(thing, anchor=last.anchor, anchor_name=last.anchor_name) for thing in things]
+        things = [replace(last, name=thing.name, lacks=thing.lacks) for thing in things]
     if about:  # where it stands matters in "Did you see the dog before it?"
         marks = [part.mark for part in sentence.parts]
-        things.insert(marks[: marks.index("it")].count("thing"), Thing(about))
+        things.insert(marks[: marks.index("it")].count("thing"), Mention(about))
     return tuple(things)
 
 
-def _thing(sentence: Sentence, parts: list[Part]) -> Thing:
+def _thing(sentence: Sentence, parts: list[Part]) -> Mention:
     """Gather a thing from its mark and those after it. The mark may give the name itself."""
     name = [token for part in parts for token in part.having(Role.NAME)]
     anchor = [token for part in parts for token in part.having(Role.ANCHOR)]
@@ -105,12 +118,18 @@ def _thing(sentence: Sentence, parts: list[Part]) -> Thing:
     lacks = [
         part.value or sentence.written(part.having(Role.NEGATION)) for part in parts if part.mark == "lacks"
     ]
-    return Thing(
+    return Mention(
         name=parts[0].value or _name(sentence, name),
         anchor=sentence.written(anchor),
-        anchor_name=_name(sentence, others[0]) if others else "",
+        landmarks=tuple(_name(sentence, other) for other in others),
+        relation=_relation([token for token in anchor if not any(token in other for other in others)]),
         lacks=" and ".join(lacks),
     )
+
+
+def _relation(tokens: list[Token]) -> Relation:
+    words = " ".join(token.word for token in tokens if token.word not in _BEFORE_A_RELATION)
+    return next((relation for relation, said in _RELATIONS.items() if words in said), Relation.OTHER)
 
 
 def _name(sentence: Sentence, tokens: list[Token]) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.language.naming import plain_name
-from shallowstream_ros.language.plan import Plan, Thing
+from shallowstream_ros.language.plan import Mention, Plan, Relation
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
@@ -17,6 +17,7 @@ from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.second_look import CROP, HOPELESS, SecondLook
 from shallowstream_ros.types import Evidence
 
+_LOOSE = (Relation.NEAR, Relation.IN, Relation.ON, Relation.OTHER)  # which two things in one view mostly have
 _READING_TOKENS = 24
 _READ_OUT = 2.0  # the logit for words that the answerer read out with no hint of them
 
@@ -31,15 +32,18 @@ class Wanted:
     landmarks: tuple[str, ...] = ()
     """The other things in those words: "a laptop", "a boiler room"."""
     quoted: str = ""
+    relation: Relation = Relation.OTHER
 
     @classmethod
-    def of(cls, thing: Thing, plan: Plan) -> "Wanted":
+    def of(cls, thing: Mention, plan: Plan) -> "Wanted":
         setting = [thing.anchor] if thing.anchor else []
-        landmarks = [thing.anchor_name] if thing.anchor_name else []
+        landmarks = list(thing.landmarks)
+        relation = thing.relation
         if plan.unknown_place:
+            relation = Relation.OTHER if thing.anchor else Relation.IN
             setting.append(f"in {plan.unknown_place}")
             landmarks.append(plain_name(plan.unknown_place))
-        return cls(thing.name, " ".join(setting), tuple(landmarks), plan.quoted)
+        return cls(thing.name, " ".join(setting), tuple(landmarks), plan.quoted, relation)
 
     @property
     def qualifiers(self) -> str:
@@ -81,6 +85,8 @@ class Qualifiers:
         signals = {
             "parts": (yield from self.weakest((wanted.name, *wanted.landmarks), frame)),
             "answerer": (yield from self.answerer.affirms([frame], question)),
+            # The answerer affirms any relation of two things that it sees together.
+            "strict": float(wanted.relation not in _LOOSE),
         }
         return self.judge.logit("setting_look", signals, frame)
 

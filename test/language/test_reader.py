@@ -2,7 +2,7 @@ import pytest
 from language.plans import in_brief, plan_of
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.language.plan import Role
+from shallowstream_ros.language.plan import Relation, Role
 from shallowstream_ros.language.reader import read
 from shallowstream_ros.questions.kinds import leftover
 
@@ -31,6 +31,7 @@ Has anyone been in the server room today? => seen; a person; time today; unknown
 Is there a laptop in the boiler room? => seen; a laptop; present; unknown_place the boiler room
 Check the kitchen for people => seen; people; place kitchen
 Did you see a kitchen knife? => seen; a kitchen knife
+Any cars or trucks on the road? => seen; cars @on the road | trucks @on the road
 Did you see a person outside the kitchen? => seen; a person @outside the kitchen
 Did you see a van with the rear camera? => seen; a van; camera /rear/image_raw
 Did you see a sign saying "Wet floor"? => seen; a sign; quoted Wet floor
@@ -178,3 +179,17 @@ def test_a_long_row_of_lengths_is_refused_by_name():
 def test_the_limit_is_checked_after_normalising():
     with pytest.raises(InvalidError, match="8000 characters once normalised"):
         read("\u337f" * 2000)
+
+
+@pytest.mark.parametrize(
+    ("words", "relation", "landmarks"),
+    [
+        ("next to the can of soup", Relation.NEAR, ("a can of soup",)),
+        ("that is to the left of the door", Relation.LEFT, ("a door",)),
+        ("between the plate and the bowl", Relation.BETWEEN, ("a plate", "a bowl")),
+        ("on the desk under the window", Relation.OTHER, ("a desk", "a window")),
+    ],
+)
+def test_a_relation_is_read_with_its_landmarks(words, relation, landmarks):
+    (mug,) = read(f"Where is the mug {words}?").things
+    assert (mug.relation, mug.landmarks) == (relation, landmarks)
