@@ -1,6 +1,7 @@
 """Whether a thing was seen, where it is, and whether it is still there."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 from shallowstream_ros.encoders.confidences import chance
@@ -53,7 +54,8 @@ def where(request: Request, route: Route) -> Steps[Outcome]:
     if not plan.things and not route.narrowed:
         return request.cannot_tell("which")
     outcomes = []
-    for wanted in route.wanted or [None]:
+    things: Sequence[Wanted | None] = route.wanted or [None]
+    for wanted in things:
         outcomes.append((yield from _where(request, route, wanted, named=len(plan.things) > 1)))
     located = [outcome for outcome in outcomes if outcome.sightings]
     if plan.every or not located:
