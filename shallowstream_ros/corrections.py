@@ -32,6 +32,7 @@ _RESET_STEP = 1.0
 _RESET = " before its reset at "
 MAX_SAMPLES = 200_000  # past it, every other one goes
 _MAX_CORRECTIONS = 1024
+_MARKS = 257  # evenly along a way, at which a gradual correction is worked out
 _COLUMNS = 9  # of a sample: its stamp, the metres travelled, and its position and orientation
 
 logger = logging.getLogger(__name__)
@@ -187,14 +188,16 @@ class Trail:
         """Move the poses since `start_ns` all the way, or each by its share of the distance travelled."""
         self.corrections()  # a trajectory that came first goes first
         start_ns = max(start_ns, self._optimised_ns)
-        stamps_ns, shares = np.array([stamp_ns]), np.ones(1)
-        if gradually:
-            all_ns, travelled = self._table()[:, :2].T
-            marks = np.linspace(np.interp(start_ns, all_ns, travelled), travelled[-1], 257)
+        stamps_ns, fixes, shares = np.array([stamp_ns]), fix[None], np.ones(1)
+        if gradually and self._fix:
+            table = self._table()
+            all_ns, travelled = table[:, :2].T
+            marks = np.linspace(np.interp(start_ns, all_ns, travelled), travelled[-1], _MARKS)
             if marks[-1] - marks[0] > _AT_ORIGIN:
-                stamps_ns, shares = np.interp(marks, travelled, all_ns), np.linspace(0, 1, len(marks))
+                stamps_ns, shares = np.interp(marks, travelled, all_ns), np.linspace(0, 1, _MARKS)
                 stamps_ns[-1] = all_ns[np.searchsorted(travelled, marks[-1])]  # where it came to a stop
-        fixes = Motion.from_rows(np.tile(fix.rows(), (len(shares), 1)))
+                way = between_samples(all_ns, Motion.from_rows(table[:, 2:]), stamps_ns).position
+                fixes = _bent(way, shares, self._fix[1], fix)
         self._add(Correction(start_ns, stamp_ns, frame_id, stamps_ns, fixes, shares))
 
     def _optimise(self, trajectory: Trajectory | None, stamp_ns: int) -> str:
@@ -228,6 +231,20 @@ class Trail:
 
     def _table(self) -> Floats:
         return np.array(self._samples).reshape(-1, _COLUMNS)
+
+
+def _bent(way: Floats, shares: Floats, old: Motion, new: Motion) -> Motion:
+    """Return a fix for each point of a way, [n, 3], such that going its share toward it undoes steady drift.
+
+    An error of heading bends all that follows it. So each step is turned by its share of the change of
+    heading, the steps are joined again, and what is still missing at the end is spread over them.
+    """
+    before, after = old.apply(way), new.apply(way)
+    steps = old.toward(new, (shares[:-1] + shares[1:]) / 2).turn(np.diff(way, axis=0))
+    joined = np.cumsum([before[0], *steps], axis=0)
+    wanted = joined + shares[:, None] * (after[-1] - joined[-1])
+    targets = before + (wanted - before) / np.maximum(shares, shares[1])[:, None]
+    return Motion(new.position + targets - after, np.tile(new.orientation, (len(way), 1)))
 
 
 def is_zero(fix: Motion) -> bool:

@@ -1,6 +1,7 @@
 """Plain copies of the messages that matter here, made alike from rclpy's, rosbags' and JSON ones."""
 
-from collections.abc import Callable
+import struct
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -35,6 +36,9 @@ FIX_TYPE = "sensor_msgs/msg/NavSatFix"
 MAX_STAMP_NS = 2**63 - 1
 LOST_VARIANCE = 9999.0
 """What visual odometry, such as RTAB-Map's, sends with a pose of zeros while it is lost."""
+
+_CDR_HEADER = struct.Struct("<iII")  # a stamp, and the length of the frame_id that follows
+_CDR_POSE = struct.Struct("<7d")
 
 
 @dataclass(frozen=True)
@@ -170,10 +174,36 @@ def trajectory_record(message: Any) -> Trajectory:
         at, turn = item.pose.position, item.pose.orientation
         stamps_ns.append(_header(item)[0])
         rows.append((at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w))
+    return _trajectory(_header(message)[1], stamps_ns, rows)
+
+
+def trajectory_from_cdr(data: bytes) -> Trajectory:
+    """The same from little-endian CDR. A general reader makes six objects of each pose, which is slow."""
+    body = memoryview(data)[4:]  # alignment counts from here
+    _, _, length = _CDR_HEADER.unpack_from(body)
+    frame_id, offset = str(body[12 : 11 + length], "utf-8"), _aligned(12 + length, 4)
+    (count,) = struct.unpack_from("<I", body, offset)
+    offset += 4
+    stamps_ns, rows = [], []
+    for _ in range(count):
+        seconds, nanoseconds, length = _CDR_HEADER.unpack_from(body, offset)
+        offset = _aligned(offset + _CDR_HEADER.size + length, 8)
+        stamps_ns.append(seconds * SECOND + nanoseconds)
+        rows.append(_CDR_POSE.unpack_from(body, offset))
+        offset += _CDR_POSE.size
+    return _trajectory(frame_id, stamps_ns, rows)
+
+
+def _aligned(offset: int, size: int) -> int:
+    return offset + -offset % size
+
+
+def _trajectory(frame_id: str, stamps_ns: list[int], rows: Sequence[tuple[float, ...]]) -> Trajectory:
     table = np.array(rows, float).reshape(-1, 7)
     finite = np.isfinite(table).all(1)
-    frame_id = _header(message)[1].lstrip("/")
-    return Trajectory(frame_id, np.array(stamps_ns, np.int64)[finite], Motion.from_rows(table[finite]))
+    return Trajectory(
+        frame_id.lstrip("/"), np.array(stamps_ns, np.int64)[finite], Motion.from_rows(table[finite])
+    )
 
 
 def calibration_record(message: Any) -> Calibration:

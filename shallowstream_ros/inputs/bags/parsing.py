@@ -27,12 +27,14 @@ from shallowstream_ros.inputs.records import (
     UnreadPath,
     calibration_record,
     range_record,
+    trajectory_from_cdr,
     trajectory_record,
     transform_records,
 )
 
 ENCODINGS = frozenset({"cdr", "ros1", "json"})
 
+_PLAIN_CDR = b"\0\1"  # how a message starts that is in little-endian CDR, as ROS 2 writes it
 _TRANSFORMS = "geometry_msgs/TransformStamped[] transforms"
 _FOXGLOVE = "builtin_interfaces/Time timestamp; string frame_id"
 # Old bags carry no definitions, so those that rosbags lacks stand here.
@@ -87,6 +89,8 @@ def parse(entry: Entry) -> Message:
 
 def _read_path(channel: Channel, data: bytes) -> Trajectory | None:
     try:
+        if channel.encoding == "cdr" and bytes(data[:2]) == _PLAIN_CDR:
+            return trajectory_from_cdr(data)
         return trajectory_record(_deserialise(channel, data))
     except Exception:  # as in `parse`
         return None
