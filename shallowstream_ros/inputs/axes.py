@@ -8,6 +8,8 @@ import math
 import re
 from typing import NamedTuple
 
+import numpy as np
+
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.mounting import is_body
 from shallowstream_ros.inputs.poses import Lens, PoseBuffer
@@ -20,7 +22,8 @@ _Z_DOWN = re.compile(r"(^|[/_])(ned|frd)$", re.IGNORECASE)
 
 # How much each sign counts against a reading of a frame's axes.
 _ROLLED = 1.0
-_NAMED_A_LINK = 0.75  # against the optical reading
+_LOOKS_UP = 1.5
+_AGAINST_ITS_NAME = 0.75  # a link is a body, and REP 103 makes any other frame of a picture optical
 _NOT_FORWARD = 0.5
 
 _LEVEL = 0.5  # the least share of "up" that must lie in the picture's plane, for it to have a top
@@ -80,18 +83,18 @@ class Axes:
 def _judged(frame: str, mount: Motion, from_parent: Motion | None) -> Convention:
     if from_parent and from_parent.apart(BODY_TO_OPTICAL)[1] < math.radians(5):
         return Convention(True, "by its turn from its parent")
-    as_optical = _unlikeliness(mount) + (_NAMED_A_LINK if _LINK.search(frame) else 0.0)
-    optical = as_optical < _unlikeliness(mount @ BODY_TO_OPTICAL)
+    by_name = _AGAINST_ITS_NAME if _LINK.search(frame) else -_AGAINST_ITS_NAME
+    optical = _unlikeliness(mount) + by_name < _unlikeliness(mount @ BODY_TO_OPTICAL)
     return Convention(optical, "judged from its name and how it is mounted")
 
 
 def _unlikeliness(optical: Motion) -> float:
-    """Most cameras are mounted upright, and look ahead, however far they are tilted."""
-    right, down = optical.turn((1.0, 0.0, 0.0)), optical.turn((0.0, 1.0, 0.0))
-    rolled = abs(right[2]) > 0.5 or down[2] > 0.5
-    forward = optical.turn(_UP)
+    """Most cameras are mounted upright, and look ahead, however far they are tilted down."""
+    right, down, forward = optical.turn(np.eye(3))
+    rolled = abs(right[2]) > 0.5 or down[2] > 0.15
     ahead = (right[1] < -0.7 and not rolled) or forward[0] > max(abs(forward[1]), 0.1)
-    return (_ROLLED if rolled else 0.0) + (0.0 if ahead else _NOT_FORWARD)
+    signs = ((_ROLLED, rolled), (_LOOKS_UP, forward[2] > 0.7), (_NOT_FORWARD, not ahead))
+    return sum(weight for weight, shows in signs if shows)
 
 
 def _quarter_turn(optical: Motion) -> int | None:

@@ -57,9 +57,17 @@ def kinship(one: str, other: str) -> int:
 
 
 def closest(topic: str, cameras: Collection[str]) -> list[str]:
-    """Return the cameras whose names are nearest to a topic's."""
-    most = max((kinship(topic, camera) for camera in cameras), default=0)
-    return [camera for camera in cameras if kinship(topic, camera) == most]
+    """Return the cameras whose names are nearest to a topic's: by how they start, and then by any folder.
+
+    The second joins /spot/depth/left/image to /spot/camera/left/image.
+    """
+    folders = set(namespaces(topic)[0].split("/"))
+    nearness = {
+        camera: (kinship(topic, camera), len(folders.intersection(namespaces(camera)[0].split("/"))))
+        for camera in cameras
+    }
+    most = max(nearness.values(), default=None)
+    return [camera for camera in cameras if nearness[camera] == most]
 
 
 def twin_prefixes(camera: str, cameras: Iterable[str]) -> set[tuple[str, ...]]:

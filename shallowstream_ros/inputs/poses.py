@@ -301,11 +301,15 @@ class PoseBuffer:
             if odometry := self._odometry_at(robot, sample.stamp_ns)[1]:
                 fix = Motion.of(sample) @ odometry.inverse()
                 trail.localise(sample.stamp_ns, sample.parent, fix, MAX_STAMP_NS)
-        elif in_map := self._between(self._map, trail.frame_id, sample.stamp_ns, CORRECTION_HOLD_NS):
+            return
+        # Where tf does not reach the map's frame, poses are in its root, such as rover/map.
+        root, map_root = (ancestry(self._tree().parents, name)[-1] for name in (trail.frame_id, self._map))
+        world = self._map if root == map_root else root
+        if in_world := self._between(world, trail.frame_id, sample.stamp_ns, CORRECTION_HOLD_NS):
             if self._tracks[sample.child].static:
-                trail.localise(0, self._map, in_map, MAX_STAMP_NS)
+                trail.localise(0, world, in_world, MAX_STAMP_NS)
             else:
-                trail.localise(sample.stamp_ns, self._map, in_map, CORRECTION_HOLD_NS)
+                trail.localise(sample.stamp_ns, world, in_world, CORRECTION_HOLD_NS)
 
     def _extend_trail(self, robot: str, stamp_ns: int, always: bool = False) -> Trail | None:
         """Return a robot's trail, with a new sample if one is due."""

@@ -155,9 +155,12 @@ class Places:
             return "" if space.map_id == now else f"it was {verb} in the map '{space.map_id}', not in '{now}'"
         if is_reset(space.frame_id):
             return f"it was {verb} in {space.frame_id}"
-        if not self._is_current(space.run):
-            return f"it was {verb} in {space.frame_id} before a restart, and that frame starts anew each time"
-        return ""
+        if self._is_current(space.run):
+            return ""
+        before = f"it was {verb} in {space.frame_id} before a restart"
+        if "odom" in space.frame_id.lower():
+            return f"{before}, and that frame starts anew each time"
+        return f"{before}; if that frame lasts, set map_frame to it"
 
     def _next_run(self) -> int:
         """Return the run that the first keyframe will start, for a place that is named before that."""

@@ -85,6 +85,18 @@ def test_a_late_initial_pose_moves_all_that_came_before_it(memory, tmp_path, bef
     assert (seen.goal.frame_id, seen.goal.position) == ("map", pytest.approx(START[:3, 3], abs=0.01))
 
 
+def test_a_map_of_another_name_is_corrected_too(memory, tmp_path):
+    rows = [MOUNT, *shoot(100, START @ HEAD @ TO_OPTICAL)]
+    for seconds, fix in ((100, WRONG), (102, motion(1.0))):
+        rows += [link(seconds, "rover/odom", "base_link", motion(-1.0) @ START)]
+        rows += [link(seconds, "rover/map", "rover/odom", fix)]
+    index(memory, tmp_path, rows)
+    (seen,) = sightings(memory)
+    assert (seen.goal.frame_id, error(seen.position, CAMERA) < 0.1) == ("rover/map", True)
+    index(memory, tmp_path, recording(loop()[:2], loop()[:2], [None] * 2))
+    assert sightings(memory)[0].no_goal.endswith("if that frame lasts, set map_frame to it")
+
+
 def test_a_localisers_pose_topic_corrects_the_past_too(memory, tmp_path):
     def amcl(seconds, matrix):
         fields = {"header": header(seconds, "map"), "pose": {"pose": pose_fields(matrix)}}

@@ -85,6 +85,48 @@ def test_a_frame_that_is_not_named_optical_is_judged_by_how_it_is_mounted(
     assert_placed(memory, base @ body)
 
 
+@pytest.mark.parametrize(("yaw", "pitch"), [(0, 0), (90, 0), (-90, 0), (-90, 30), (180, 50), (0, -20)])
+def test_a_bodys_frame_that_is_not_named_a_link_may_look_any_way(memory, tmp_path, yaw, pitch):
+    base, body = (
+        motion(1.5, 1.0, yaw=-yaw),
+        motion(z=0.6 + 1.5 * np.tan(np.radians(pitch)), pitch=pitch, yaw=yaw),
+    )
+    rows = [link(100, "map", "base_link", base), fixed("base_link", "camera", body)]
+    index(memory, tmp_path, rows + shoot(100, base @ body @ TO_OPTICAL, frame_id="camera"))
+    assert_placed(memory, base @ body)
+
+
+SPOT = {
+    "frontleft": (102, 20, -33),
+    "frontright": (78, 20, 33),
+    "right": (180, 12, -90),
+    "back": (0, 15, 180),
+}
+"""Each camera's roll, pitch and yaw. No frame's name says that it is optical."""
+
+
+@pytest.mark.parametrize(
+    ("facing", "turned"), [("frontleft", 90), ("frontright", 90), ("right", 180), ("back", 0)]
+)
+def test_spots_cameras_get_their_own_depth_and_are_turned_upright(memory, tmp_path, facing, turned):
+    base = motion(1.2, 1.0, 0.5, yaw=-SPOT[facing][2])
+    rows = [link(100, "odom", "body", base)]
+    for name, angles in SPOT.items():
+        mount, eye = motion(0, 0, 0.4, *angles) @ TO_OPTICAL, f"{name}_fisheye"
+        picture, depth = LENS.film(base @ mount @ motion(0.07))[0], LENS.film(base @ mount)[1]
+        rows += [
+            fixed("body", name, mount),
+            fixed(name, eye, motion(0.07)),
+            LENS.info(100, f"/camera/{name}/camera_info", eye),
+            picture_row(100, picture, f"/camera/{name}/image", eye),
+            LENS.info(100, f"/depth/{name}/camera_info", name),
+            depth_row(100, millimetres(depth), topic=f"/depth/{name}/image", frame_id=name),
+        ]
+    index(memory, tmp_path, rows)
+    seen = assert_placed(memory, base @ motion(z=0.4)).evidence
+    assert (seen.camera, seen.rotation) == (f"/camera/{facing}/image", turned)
+
+
 def test_a_frames_axes_are_decided_once_however_its_arm_turns(memory, tmp_path):
     rows, wrists = [], [HEAD, HEAD @ motion(roll=-90, yaw=-10), HEAD @ motion(roll=180)]
     for n, wrist in enumerate(wrists):

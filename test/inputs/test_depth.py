@@ -128,7 +128,7 @@ def test_each_camera_gets_its_own_depth(tmp_path):
     assert open_source(bag).depths == {
         "/a/camera/color/compressed": ("/a/camera/registered/image",),
         "/a/camera/infra/compressed": ("/a/camera/depth/image",),
-        "/a/camera/fisheye/compressed": ("/a/camera/depth/image",),  # which is projected into it
+        "/a/camera/fisheye/compressed": ("/a/camera/depth/image", "/a/camera/registered/image"),
     }
     assert open_source(bag, ["/b/camera/color"]).depths == {}
     named = open_source(bag, ["/b/camera/color"], depth_topics=["registered/image"])

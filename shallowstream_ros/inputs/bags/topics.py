@@ -49,7 +49,7 @@ MAX_CAMERAS = 256
 
 _NOT_THE_ROBOT = re.compile(r"goal|initial_?pose|target|setpoint|waypoint|marker|aruco|object", re.IGNORECASE)
 _NOT_A_SCAN = re.compile(r"map|voxel|grid|feature|marker|cluster|particle|landmark", re.IGNORECASE)
-_MAX_CLOUDS = 4  # for one camera
+_MAX_SENSORS = 4  # of range, for one camera
 _TF = re.compile(r"(^|/)tf(_static)?$")
 _MAX_TF_PROBE = 5000
 _TRIED_FRAMES = 5
@@ -208,16 +208,21 @@ class Topics:
         return record.frame_id.lstrip("/") if isinstance(record, RangeRecord) else ""
 
     def _ranges(self, camera: str, images: list[str]) -> tuple[str, ...]:
-        """Prefer a depth image in the camera's frame, then any, then a cloud of each sensor of its robot."""
-        if images:
-            frame = self._frame_of(camera)
-            return (min(images, key=lambda topic: (self._frame_of(topic) != frame, not content_of(topic))),)
-        twins = twin_prefixes(camera, self._pictures) if self._clouds else set()
+        """Return a depth image in the camera's frame, or else one of each sensor, or else their clouds."""
+        candidates = sorted(images, key=lambda topic: not content_of(topic))
+        if aligned := [topic for topic in candidates if self._frame_of(topic) == self._frame_of(camera)]:
+            return (aligned[0],)
+        if not images and self._clouds:
+            twins = twin_prefixes(camera, self._pictures)
+            candidates = [
+                topic
+                for topic in sorted(self._clouds, key=lambda topic: -kinship(topic, camera))
+                if not is_world(self._frame_of(topic)) and not of_a_twin(topic, camera, twins)
+            ]
         sensors: dict[str, str] = {}
-        for topic in sorted(self._clouds, key=lambda topic: -kinship(topic, camera)):
-            if not is_world(self._frame_of(topic)) and not of_a_twin(topic, camera, twins):
-                sensors.setdefault(self._frame_of(topic), topic)
-        return tuple(sensors.values())[:_MAX_CLOUDS]
+        for topic in candidates:
+            sensors.setdefault(self._frame_of(topic), topic)
+        return tuple(sensors.values())[:_MAX_SENSORS]
 
     def _usable(self, types: Collection[str]) -> list[Channel]:
         return [
