@@ -30,8 +30,11 @@ def describe(
     text = "".join(pieces)
     if looped or not text:
         return None
-    # The model reads a gauge or a clock as whichever number is printed on it, and is sure of that.
-    signals = {"number": float(not counting and any(letter.isdigit() for letter in text))}
-    if log_probabilities:
-        signals["least_word"] = min(log_probabilities)
+    signals = {
+        "least_word": min(log_probabilities, default=0.0),
+        "unscored": float(not log_probabilities),  # a server need not give them
+        "counting": float(counting),
+        # The model reads a gauge or a clock as whichever number is printed on it, and is sure of that.
+        "number": float(not counting and any(letter.isdigit() for letter in text)),
+    }
     return Description(text, signals)
