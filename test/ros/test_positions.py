@@ -137,7 +137,7 @@ def test_lost_odometry_a_restart_and_a_wrong_calibration(tiny_model, tmp_path):
         with Player(bag(tmp_path, rows)) as player:
             player.wait_for_listeners()
             list(player.play())
-            part = node.part(f"geometry {COLOUR}", "no positions: the calibration cannot be for pictures of")
+            part = node.part(f"geometry {COLOUR}", "lack positions: the calibration cannot be for")
         assert (part.level, part.values["pose"]) == (1, "from /odom, in odom")
 
 

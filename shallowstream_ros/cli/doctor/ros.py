@@ -14,7 +14,7 @@ _MENDS = {
     "pose": "to know where things were, publish tf, or set tf_topic or pose_topic: see docs/positions.md",
     "mount": "for positions, publish tf from the robot's frame to the camera's",
     "calibration": "for positions, publish a camera_info that is calibrated for these pictures",
-    "range": "for positions, give the node depth_topics, and this --depth-topics: see docs/positions.md",
+    "range": "for positions, set the node's depth_topics, and check them here with --depth-topics",
 }
 
 

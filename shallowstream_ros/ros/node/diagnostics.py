@@ -45,6 +45,7 @@ class Diagnostics:
         self._reports = 0
         self._counts: dict[str, tuple[int, int]] = {}  # a counter's value, and the report in which it rose
         self._traffic: dict[str, deque[tuple[int, int]]] = {}  # received and lost, at each recent report
+        self._no_range: dict[str, tuple[str, int]] = {}  # each camera's last cause, and its last report
         self._logged: dict[str, str] = {}
 
     def publish(self, settings: Settings, health: Health | None, inputs: Subscriptions | None) -> None:
@@ -220,21 +221,25 @@ class Diagnostics:
         """A camera may do without a calibration or a range. What it has, or was given, must be usable."""
         sight, shot, camera = stream.sight, stream.shot, health.cameras.get(stream.name, _NO_FRAMES)
         assert shot is not None
+        if camera.no_depth:
+            self._no_range[stream.name] = camera.no_depth, self._reports
+        cause, report = self._no_range.get(stream.name, ("", 0))
+        no_range = cause if self._reports - report < _HOLD else ""
         found = {
             "pose": findings.pose_finding(shot),
             "mount": findings.mount_finding(sight, shot),
             "calibration": findings.calibration_finding(sight, shot, camera.size),
-            "range": findings.Finding(False, camera.no_depth or "waiting for a keyframe with a pose"),
+            "range": findings.Finding(False, no_range or "waiting for a keyframe with a pose"),
         }
         if not sight.pairings:
             found["range"] = findings.Finding(False, "depth_topics names none for it")
-        elif sight.range_source and not camera.no_depth:
+        elif sight.range_source and not no_range:
             found["range"] = findings.Finding(True, f"from {sight.range_source}")
         verdict = OK, "things get positions"
         if not found["calibration"].found and findings.has_calibration(sight, shot):
-            verdict = WARN, f"no positions: {found['calibration'].text}"
+            verdict = WARN, f"keyframes lack positions: {found['calibration'].text}"
         elif lacking := next((finding for finding in found.values() if not finding.found), None):
-            verdict = WARN if camera.no_depth else OK, f"no positions: {lacking.text}"
+            verdict = WARN if no_range else OK, f"keyframes lack positions: {lacking.text}"
         return self._status(
             f"geometry {stream.name}", verdict, {name: one.text for name, one in found.items()}
         )
