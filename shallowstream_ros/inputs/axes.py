@@ -12,7 +12,8 @@ import numpy as np
 
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.mounting import is_body
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.rigid import BODY_TO_OPTICAL, Motion
 from shallowstream_ros.types import Pose
 

@@ -1,46 +1,20 @@
 """Where the robot and its cameras were at a given time, from a pose topic and from the tf tree."""
 
-import logging
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from shallowstream_ros.corrections import SPACING_NS, Anchor, Trail, Trajectory
-from shallowstream_ros.inputs.mounting import DEFAULT_BASE, ancestry, odometry_frame, robot_frame
+from shallowstream_ros.inputs.mounting import DEFAULT_BASE, ancestry
 from shallowstream_ros.inputs.records import MAX_STAMP_NS, Transform
 from shallowstream_ros.inputs.stamps import JUMP_NS
 from shallowstream_ros.inputs.tracks import Track, cleaned
+from shallowstream_ros.inputs.tree import ANY_LENS, CORRECTION_HOLD_NS, HOLD_NS, MAX_SAMPLES, Lens, TfTree
 from shallowstream_ros.rigid import Motion
 from shallowstream_ros.types import SECOND, Pose
 
-HOLD_NS = SECOND // 2
-"""How far from a sample of the robot's motion a stamp may lie."""
-CORRECTION_HOLD_NS = 30 * SECOND
-"""The same for a correction above it, such as map to odom, which is slow and often post-dated."""
-MAX_SAMPLES = 4096
-MAX_SPARE_SAMPLES = 64
-"""Samples kept of a transform that places neither the robot nor a camera."""
-MAX_TRACKS = 4096
-"""Moving frames. Past it, the stalest of those that place neither the robot nor a camera are dropped."""
-MAX_FIXED_TRACKS = 20_000
-"""Fixed frames, which are sent only once, and so are never dropped to make room."""
-
 _MOST_CARRIED = 1.0  # metres for which odometry carries on a pose topic that should not fall silent
-_MAX_LENSES = 1024
-_SMALL_TREE = 256  # frames
 _MAX_LISTED = 12
 _OTHER_CLOCK_NS = 60 * SECOND
-_log = logging.getLogger(__name__)
-
-
-class Lens(NamedTuple):
-    """A camera's frame and its topic, which tell which robot it is on."""
-
-    frame_id: str = ""
-    topic: str = ""
-
-
-_ANY = Lens()
 
 
 class PoseBuffer:
@@ -68,13 +42,7 @@ class PoseBuffer:
         self._at_last_pose: tuple[int, Motion] | None = None  # the odometry, which its history may outlast
         self._trails: dict[str, Trail] = {}  # by robot
         self._last_fixes: dict[str, Transform] = {}  # the last that each robot's trail was told of
-        self._tracks: dict[str, Track] = {}  # by child frame
-        self._lenses = {_ANY}
-        self._shape: _Shape | None = None
-        self._needed: set[str] = set()  # as the last shape had it
-        self._since_shape = 0  # transforms that have come since that shape was made
-        self._fixed_count = 0
-        self._warned = False
+        self._tree = TfTree(self._map, self._base)
         self._lock = threading.Lock()
 
     def add_pose(self, transform: Transform, held: bool = False) -> None:
@@ -104,42 +72,30 @@ class PoseBuffer:
         if not (sample and sample.parent and sample.child and sample.parent != sample.child):
             return
         with self._lock:
-            self._since_shape += 1
-            key, track = sample.child, self._tracks.get(sample.child)
-            if track is None or track.static != static or track.parent != sample.parent:
-                self._link(sample, static)
-            elif static:
-                self._tracks[key] = Track(sample, static)
-                if self._shape:
-                    self._shape.rigid.clear()
-            elif sample.stamp_ns > 0:
-                self._extend(track, sample)
-            # A shape costs a look at every frame, so a large tree that keeps changing gets few.
-            if self._since_shape >= len(self._tracks):
-                self._tree()
-            if (self._shape or len(self._tracks) < _SMALL_TREE) and key in self._tree().placing:
+            if self._tf_places and not static and self._tree.steps_back(sample):
+                self._rewind(sample.stamp_ns)
+            self._tree.add(sample, static)
+            if self._tree.is_known_to_place(sample.child):
                 self._update_trails(sample)
 
     def follow(self, lens: Lens) -> None:
         """Keep the full history of all that places this camera."""
         with self._lock:
-            if lens not in self._lenses and len(self._lenses) < _MAX_LENSES:
-                self._lenses.add(lens)
-                self._shape = None
+            self._tree.follow(lens)
 
     def rewind(self, stamp_ns: int) -> None:
         """Forget what came before the clock jumped back to `stamp_ns`."""
         with self._lock:
             self._rewind(stamp_ns)
 
-    def lookup(self, stamp_ns: int, lens: Lens = _ANY) -> Pose | None:
+    def lookup(self, stamp_ns: int, lens: Lens = ANY_LENS) -> Pose | None:
         """Return the pose of a camera's robot at this time, or None if nothing fresh enough is known."""
         with self._lock:
             robot = self._robot(lens)
             if self._topic and (motion := self._from_topic(self._topic, stamp_ns, robot)):
                 pose: Pose | None = motion.pose(self._topic.parent)
             else:
-                pose = self._lookup_in_tree(robot, stamp_ns) if self._tf_places else None
+                pose = self._tree.pose_of(robot, stamp_ns) if self._tf_places else None
             trail = self._trails.get(robot)
             if pose and trail and (carried := trail.carried()):
                 frame, fix = carried
@@ -171,30 +127,30 @@ class PoseBuffer:
         """Return the pose in a camera's robot of the camera's frame, or of another sensor's."""
         with self._lock:
             robot = self._robot(lens)
-            motion = self._between(robot, frame or lens.frame_id, stamp_ns)
+            motion = self._tree.between(robot, frame or lens.frame_id, stamp_ns)
             return motion.pose(robot) if motion else None
 
     def between(self, frame: str, other: str, stamp_ns: int) -> Motion | None:
         """Return where `other` is in `frame`."""
         with self._lock:
-            return self._between(frame, other, stamp_ns)
+            return self._tree.between(frame, other, stamp_ns)
 
     def parent(self, frame: str) -> str:
         with self._lock:
-            return self._tree().parents.get(frame, "")
+            return self._tree.shape.parents.get(frame, "")
 
     def children(self, frame: str) -> list[str]:
         with self._lock:
-            return [child for child, parent in self._tree().parents.items() if parent == frame]
+            return [child for child, parent in self._tree.shape.parents.items() if parent == frame]
 
-    def why_no_pose(self, stamp_ns: int, lens: Lens = _ANY) -> str:
+    def why_no_pose(self, stamp_ns: int, lens: Lens = ANY_LENS) -> str:
         """Say why `lookup` finds nothing, in words that are the same for each frame with that cause."""
         with self._lock:
-            if not self._tf_places or not self._tracks:
+            if not self._tf_places or not self._tree.tracks:
                 return self._untimely(self._topic, stamp_ns)
-            robot, parents = self._robot(lens), self._tree().parents
+            robot, parents = self._robot(lens), self._tree.shape.parents
             chain = ancestry(parents, robot)
-            moving = [self._tracks[frame] for frame in chain[:-1] if not self._tracks[frame].static]
+            moving = [self._tree.tracks[frame] for frame in chain[:-1] if not self._tree.tracks[frame].static]
             if stale := [track for track in moving if track.at(stamp_ns, HOLD_NS) is None]:
                 return self._untimely(stale[0], stamp_ns)
             frames = sorted({*parents, *parents.values()})
@@ -210,7 +166,7 @@ class PoseBuffer:
         with self._lock:
             if not (frame := frame or lens.frame_id):
                 return "the camera's frame_id is empty"
-            robot, parents = self._robot(lens), self._tree().parents
+            robot, parents = self._robot(lens), self._tree.shape.parents
             chain = ancestry(parents, frame)
             if set(chain) & set(ancestry(parents, robot)):
                 return f"tf has no transform from {robot} to {frame} at the frame's stamp"
@@ -219,12 +175,12 @@ class PoseBuffer:
     def is_guess(self, lens: Lens) -> bool:
         """Tell whether only names say that this camera is on the robot whose pose it gets."""
         with self._lock:
-            robot, parents = self._robot(lens), self._tree().parents
+            robot, parents = self._robot(lens), self._tree.shape.parents
             joined = set(ancestry(parents, lens.frame_id)) & set(ancestry(parents, robot))
             return self._tf_places and robot != self._base and not joined
 
     def _hint(self) -> str:
-        if any(track.static for track in self._tracks.values()):
+        if any(track.static for track in self._tree.tracks.values()):
             return ""
         return "; nothing came on tf_static: publish it, or if this is a split bag, give its first file too"
 
@@ -240,13 +196,6 @@ class PoseBuffer:
             )
         return f"{self.source} has no pose within {HOLD_NS / SECOND:g} s of the frame's stamp"
 
-    def _tree(self) -> "_Shape":
-        if self._shape is None:
-            self._shape = _Shape(self._tracks, self._map, self._base, self._lenses)
-            self._needed = self._shape.needed
-            self._since_shape = 0
-        return self._shape
-
     def _with_sample(self, track: Track | None, sample: Transform) -> Track:
         """Return a topic's track with a sample added, or a new one after a change of frame or of clock."""
         if track is None or track.parent != sample.parent:
@@ -259,20 +208,20 @@ class PoseBuffer:
         return track
 
     def _robots(self) -> set[str]:
-        return {self._robot(lens) for lens in self._lenses - {_ANY} or self._lenses}
+        return {self._robot(lens) for lens in self._tree.lenses - {ANY_LENS} or self._tree.lenses}
 
     def _odometry_at(self, robot: str, stamp_ns: int) -> tuple[str, Motion | None]:
         """Return the odometry's frame, and the robot's place in it. With no other, a pose topic is that."""
-        if frame := self._tree().odometry(robot):
-            return frame, self._between(frame, robot, stamp_ns)
+        if frame := self._tree.shape.odometry(robot):
+            return frame, self._tree.between(frame, robot, stamp_ns)
         track = self._odometry or self._topic
         return (track.parent, track.at(stamp_ns, HOLD_NS)) if track else ("", None)
 
     def _odometry_until(self, robot: str) -> int:
         """Return the stamp up to which a robot's odometry is known, or 0."""
-        chain = ancestry(self._tree().parents, robot)
-        if frame := self._tree().odometry(robot):
-            tracks = [self._tracks[name] for name in chain[: chain.index(frame)]]
+        chain = ancestry(self._tree.shape.parents, robot)
+        if frame := self._tree.shape.odometry(robot):
+            tracks = [self._tree.tracks[name] for name in chain[: chain.index(frame)]]
             return min(track.newest_ns for track in tracks if not track.static)
         track = self._odometry or self._topic
         return track.newest_ns if track else 0
@@ -286,7 +235,7 @@ class PoseBuffer:
             if self._topic and self._topic.parent != trail.frame_id:
                 sample = self._topic.before(until_ns)  # a later one waits for the odometry that goes with it
             elif transform and self._tf_places and trail.frame_id != self._map:
-                above = transform.child in ancestry(self._tree().parents, trail.frame_id)
+                above = transform.child in ancestry(self._tree.shape.parents, trail.frame_id)
                 sample = transform if above else None
             else:
                 sample = None
@@ -303,10 +252,12 @@ class PoseBuffer:
                 trail.localise(sample.stamp_ns, sample.parent, fix, MAX_STAMP_NS)
             return
         # Where tf does not reach the map's frame, poses are in its root, such as rover/map.
-        root, map_root = (ancestry(self._tree().parents, name)[-1] for name in (trail.frame_id, self._map))
+        root, map_root = (
+            ancestry(self._tree.shape.parents, name)[-1] for name in (trail.frame_id, self._map)
+        )
         world = self._map if root == map_root else root
-        if in_world := self._between(world, trail.frame_id, sample.stamp_ns, CORRECTION_HOLD_NS):
-            if self._tracks[sample.child].static:
+        if in_world := self._tree.between(world, trail.frame_id, sample.stamp_ns, CORRECTION_HOLD_NS):
+            if self._tree.tracks[sample.child].static:
                 trail.localise(0, world, in_world, MAX_STAMP_NS)
             else:
                 trail.localise(sample.stamp_ns, world, in_world, CORRECTION_HOLD_NS)
@@ -327,54 +278,18 @@ class PoseBuffer:
             trail.extend(stamp_ns, odometry)
         return trail
 
-    def _extend(self, track: Track, sample: Transform) -> None:
-        key = sample.child
-        if sample.stamp_ns >= track.newest_ns - JUMP_NS:
-            track.add(sample, MAX_SAMPLES if key in self._needed else MAX_SPARE_SAMPLES)
-        elif self._tf_places and key in self._tree().placing:
-            self._rewind(sample.stamp_ns)
-            self._link(sample, static=False)
-        else:
-            self._tracks[key] = Track(sample, static=False)
-
-    def _link(self, sample: Transform, static: bool) -> None:
-        """Start a frame's track, in place of any that it has."""
-        earlier = self._tracks.get(sample.child)
-        fixed_count = self._fixed_count + int(static) - int(bool(earlier and earlier.static))
-        if fixed_count > MAX_FIXED_TRACKS:
-            if not self._warned:
-                self._warned = True
-                _log.warning(
-                    "tf has more fixed frames than the limit of %d; leaving out %s and any further ones",
-                    MAX_FIXED_TRACKS,
-                    sample.child,
-                )
-            return
-        self._fixed_count = fixed_count
-        self._tracks[sample.child] = Track(sample, static)
-        self._shape = None
-        # Many go at once, since each round of dropping needs a new shape.
-        if len(self._tracks) - fixed_count > MAX_TRACKS + MAX_TRACKS // 4:
-            needed = self._tree().needed
-            moving = [name for name, track in self._tracks.items() if not track.static]
-            moving.sort(key=lambda name: (name in needed, self._tracks[name].newest_ns))
-            for name in moving[:-MAX_TRACKS]:
-                del self._tracks[name]
-            self._shape = None
-
     def _robot(self, lens: Lens) -> str:
         """Odometry names the frame whose pose it gives."""
-        if self._topic_child and self._base == DEFAULT_BASE and self._topic_child in self._tree().frames:
+        if self._topic_child and self._base == DEFAULT_BASE and self._topic_child in self._tree.shape.frames:
             return self._topic_child
-        return self._tree().robot(lens)
+        return self._tree.shape.robot(lens)
 
     def _rewind(self, stamp_ns: int) -> None:
-        def stays(track: Track) -> bool:
-            return track.static or track.newest_ns <= stamp_ns + JUMP_NS
+        def staying(track: Track | None) -> Track | None:
+            return track if track and track.newest_ns <= stamp_ns + JUMP_NS else None
 
-        self._tracks, self._shape = {key: track for key, track in self._tracks.items() if stays(track)}, None
-        self._topic = self._topic if self._topic and stays(self._topic) else None
-        self._odometry = self._odometry if self._odometry and stays(self._odometry) else None
+        self._tree.rewind(stamp_ns)
+        self._topic, self._odometry = staying(self._topic), staying(self._odometry)
         self._trails = {key: one for key, one in self._trails.items() if one.newest_ns <= stamp_ns + JUMP_NS}
 
     def _from_topic(self, track: Track, stamp_ns: int, robot: str) -> Motion | None:
@@ -391,63 +306,6 @@ class PoseBuffer:
         if then and now and (self._held or then.apart(now)[0] <= _MOST_CARRIED):
             return Motion.of(last) @ then.inverse() @ now
         return Motion.of(last) if self._held else None
-
-    def _between(self, frame: str, other: str, stamp_ns: int, hold_ns: int = HOLD_NS) -> Motion | None:
-        tree = self._tree()
-        if (frame, other) in tree.rigid:
-            return tree.rigid[frame, other]
-        chains = ancestry(tree.parents, frame), ancestry(tree.parents, other)
-        shared = set(chains[1])
-        if (meeting := next((name for name in chains[0] if name in shared), None)) is None:
-            return None
-        places, rigid = [], True
-        for chain in chains:
-            total = Motion.none()
-            for track in (self._tracks[name] for name in chain[: chain.index(meeting)]):
-                if (motion := track.at(stamp_ns, hold_ns)) is None:
-                    return None
-                total, rigid = motion @ total, rigid and track.static
-            places.append(total)
-        motion = places[0].inverse() @ places[1]
-        if rigid and frame in tree.frames:
-            tree.rigid[frame, other] = motion
-        return motion
-
-    def _lookup_in_tree(self, robot: str, stamp_ns: int) -> Pose | None:
-        above_base, above_map = (ancestry(self._tree().parents, frame) for frame in (robot, self._map))
-        meeting = next((frame for frame in above_base if frame in above_map), above_base[-1])
-        reached, base, moves = self._climb(above_base, meeting, stamp_ns, HOLD_NS)
-        if base is None:
-            return None
-        if reached == self._map:
-            return base.pose(reached)
-        if reached in above_map:
-            top, origin, _ = self._climb(
-                above_map, reached, stamp_ns, CORRECTION_HOLD_NS if moves else HOLD_NS
-            )
-            if origin and top == reached:
-                return (origin.inverse() @ base).pose(self._map)
-        # Fixed transforms alone, such as base_footprint to base_link, do not say where the robot is.
-        return base.pose(reached) if moves else None
-
-    def _climb(
-        self, frames: list[str], goal: str, stamp_ns: int, hold_ns: int
-    ) -> tuple[str, Motion | None, bool]:
-        """Chain transforms from `frames[0]` toward `goal` while they are fresh.
-
-        Return the frame reached, the first frame's place in it, and whether a moving transform was used.
-        """
-        reached, total, moves = frames[0], None, False
-        for frame in frames[: frames.index(goal)]:
-            track = self._tracks[frame]
-            # Some robots publish their height above base_footprint as a moving transform.
-            on_robot = track.parent.endswith("footprint")
-            motion = track.at(stamp_ns, CORRECTION_HOLD_NS if moves else hold_ns)
-            if motion is None:
-                break
-            reached, total = track.parent, motion @ total if total else motion
-            moves = moves or not (track.static or on_robot)
-        return reached, total, moves
 
 
 def only_fixes(topics: Sequence[str]) -> str:
@@ -466,30 +324,3 @@ def _is_news(fix: Transform, last: Transform | None) -> bool:
         return not fix.lost
     changed = (fix.position, fix.orientation) != (last.position, last.orientation)
     return changed or abs(fix.stamp_ns - last.stamp_ns) >= SECOND
-
-
-class _Shape:
-    """What follows from the tree's links alone. It is made anew when one of them changes."""
-
-    def __init__(self, tracks: dict[str, Track], map_frame: str, base_frame: str, lenses: set[Lens]) -> None:
-        self.parents = {frame: track.parent for frame, track in tracks.items()}
-        self.frames = {*self.parents, *self.parents.values()}
-        self.rigid: dict[tuple[str, str], Motion] = {}
-        self._moving = {frame for frame, track in tracks.items() if not track.static}
-        self._map, self._base = map_frame, base_frame
-        self._odometries: dict[str, str] = {}
-        self._robots: dict[Lens, str] = {}
-        self._robots = {lens: self.robot(lens) for lens in lenses}
-        tops = (map_frame, *self._robots.values())
-        self.placing = {frame for top in tops for frame in ancestry(self.parents, top)}
-        self.needed = self.placing.union(*(ancestry(self.parents, lens.frame_id) for lens in lenses))
-
-    def odometry(self, robot: str) -> str:
-        if robot not in self._odometries:
-            self._odometries[robot] = odometry_frame(self.parents, self._moving, robot)
-        return self._odometries[robot]
-
-    def robot(self, lens: Lens) -> str:
-        if self._base != DEFAULT_BASE:
-            return self._base
-        return self._robots.get(lens) or robot_frame(self.parents, self._moving, self._map, *lens)

@@ -13,8 +13,9 @@ from shallowstream_ros.inputs.calibrations import Calibrations, Described, optic
 from shallowstream_ros.inputs.depth import decode_depth
 from shallowstream_ros.inputs.names import is_rectified
 from shallowstream_ros.inputs.pairing import MAX_CLOUD_GAP_NS, MAX_GAP_NS, Pair, Pairing
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.records import Cloud, ImageRecord
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.lenses import fitted, same_shape
 from shallowstream_ros.rigid import Floats, Motion
 from shallowstream_ros.settings import Settings, value_for

@@ -12,8 +12,9 @@ from inputs.writers import write_mcap
 from shallowstream_ros import Place, Pose, Scope, open_source
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.maps import MapNames
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.records import Transform
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.store.database import FILE_NAME
 from shallowstream_ros.store.views import Whereabouts
 

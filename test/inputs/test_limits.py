@@ -7,12 +7,13 @@ from inputs.capped import capped
 from inputs.samples import transform
 
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.inputs import poses
+from shallowstream_ros.inputs import poses, tree
 from shallowstream_ros.inputs.recordings import recordings
 from shallowstream_ros.inputs.source import open_source
 
 TREE = """
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.inputs.records import Transform
 
 def link(tick, parent, child, x):
@@ -38,7 +39,7 @@ def test_a_large_tree_keeps_the_robot_and_its_cameras_mount_on_either_side_of_th
 
 
 def test_fixed_frames_past_their_limit_are_named(monkeypatch, caplog):
-    monkeypatch.setattr(poses, "MAX_FIXED_TRACKS", 2)
+    monkeypatch.setattr(tree, "MAX_FIXED_TRACKS", 2)
     buffer = poses.PoseBuffer()
     for child in "ababcd":
         buffer.add_transform(transform(1, "base_link", child), static=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from inputs.samples import ns, transform
 
-from shallowstream_ros.inputs import poses as module
+from shallowstream_ros.inputs import tree as module
 from shallowstream_ros.inputs.poses import PoseBuffer
 
 

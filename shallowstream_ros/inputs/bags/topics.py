@@ -26,7 +26,7 @@ from shallowstream_ros.inputs.names import (
     without_transport,
 )
 from shallowstream_ros.inputs.packets import MAX_WAIT
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer, only_fixes
+from shallowstream_ros.inputs.poses import PoseBuffer, only_fixes
 from shallowstream_ros.inputs.records import (
     CLOUD_TYPE,
     FIX_TYPE,
@@ -43,6 +43,7 @@ from shallowstream_ros.inputs.records import (
     RangeRecord,
 )
 from shallowstream_ros.inputs.rig import PoseTopics
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.settings import names_camera
 
 MAX_CAMERAS = 256

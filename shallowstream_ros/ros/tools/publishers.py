@@ -16,7 +16,7 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image, PointCloud2, Poi
 
 from shallowstream_ros.corrections import Trajectory
 from shallowstream_ros.inputs.names import is_static
-from shallowstream_ros.inputs.poses import Lens, PoseBuffer
+from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.records import (
     CLOUD_TYPE,
     LOST_VARIANCE,
@@ -31,6 +31,7 @@ from shallowstream_ros.inputs.records import (
     UnreadPath,
 )
 from shallowstream_ros.inputs.rig import PoseTopics
+from shallowstream_ros.inputs.tree import Lens
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.tools.install import has_tf
 from shallowstream_ros.ros.topics import message_class
