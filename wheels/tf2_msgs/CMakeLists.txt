@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
 project(tf2_msgs)
 
-include(../../../cmake/include_folders.cmake)
+include(../../cmake/include_folders.cmake)
 
 find_package(ament_cmake REQUIRED)
 find_package(rosidl_default_generators REQUIRED)
