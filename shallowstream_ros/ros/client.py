@@ -150,7 +150,7 @@ class AsyncClient:
 
     async def call(self, request: BaseRequest[Reply], on_text: OnText | None = None) -> Reply:
         """`on_text` is called on the event loop."""
-        on_loop = partial(anyio.from_thread.run_sync, on_text) if on_text else None
+        on_loop = (lambda text: anyio.from_thread.run_sync(on_text, text)) if on_text else None
         return await in_thread(lambda stop: self._client.call(request, on_loop, stop))
 
     async def wait_until_ready(self, timeout: float = 300.0) -> None:

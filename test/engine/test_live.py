@@ -262,7 +262,7 @@ async def test_a_question_about_frames_that_are_forgotten_meanwhile_is_cancelled
 async def test_a_step_that_waits_for_io_holds_nothing_up(tiny_model, monkeypatch):
     reply, answers = Future(), []
 
-    def remote(answerer, frames, question, max_tokens, on_text, crop):
+    def remote(answerer, frames, question, max_tokens, on_text, crop=None):
         on_text((yield from result_of(reply)))
 
     async def ask():

@@ -75,7 +75,10 @@ def test_tuesday_is_latest_though_monday_was_indexed_after_it(tiny_model, simula
         assert [e.id for e in kept(memory, last_seconds=60).evidence] == [1, 2, 3]
         assert [e.id for e in kept(memory, radius=5).evidence] == [1, 2, 3]
         clock = "" if simulated else f" ({datetime.fromtimestamp(WALL + 2):%F %T})"
-        ending = "from x=1.0, y=0.0 in odom. Times count from the last recorded frame."
+        ending = (
+            "from x=1.0, y=0.0 in odom. I cannot go there: it was seen in odom before a restart, and that "
+            "frame starts anew each time. Times count from the last recorded frame."
+        )
         assert when(memory, 6) == f"Seen 24 h ago{clock}, {ending}"
 
 

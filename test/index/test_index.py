@@ -23,7 +23,8 @@ class Memory:
 
     def load(self, ids):
         self.reads += len(ids)
-        return decode_keys([self.stored.get(id, b"") for id in ids], self.width)
+        padding = bytes(4 + self.width // 2)
+        return decode_keys([self.stored.get(id, padding) for id in ids], self.width)
 
     def add(self, frames, close=True):
         ids = list(range(self.last_id + 1, self.last_id + 1 + len(frames)))

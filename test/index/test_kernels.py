@@ -40,10 +40,12 @@ def test_integer_scoring_agrees_with_the_definition(width, questions):
 
 def test_padding_never_counts_as_a_match():
     key = unit(torch.randn(1, 32))
-    codes = decode_keys([encode_keys(key.expand(4, -1)), encode_keys(key.expand(9, -1)), b""], 32)
+    padding = bytes(4 + 32 // 2)
+    codes = decode_keys([encode_keys(key.expand(4, -1)), encode_keys(key.expand(9, -1)), padding], 32)
     short, long, gone = late_interaction(Probe(-key, torch.ones(1)), codes, CPU).tolist()
     assert short == long < -0.9
-    assert gone == late_interaction(Probe(key, torch.ones(1)), decode_keys([b""], 32), CPU).item() == -np.inf
+    alone = late_interaction(Probe(key, torch.ones(1)), decode_keys([padding], 32), CPU).item()
+    assert gone == alone == -np.inf
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 8), (1, 300, 64), (7, 1, 64), (2, 2, 2), (10, 3000, 512)])

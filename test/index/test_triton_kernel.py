@@ -21,7 +21,7 @@ def compare(score, device):
     for width, questions, lengths, best in cases:
         frames = [torch.randn(tokens, width) / width**0.5 for tokens in lengths]
         frames.append(frames[0][:1].expand(lengths[0], -1))  # every match is a tie
-        codes = decode_keys([*map(encode_keys, frames), b""], width)
+        codes = decode_keys([*map(encode_keys, frames), bytes(4 + width // 2)], width)
         probe = kernels.Probe(
             torch.randn(questions, width) / width**0.5, torch.rand(questions).softmax(0), best=best
         )
