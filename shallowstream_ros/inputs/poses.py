@@ -99,7 +99,7 @@ class PoseBuffer:
             trail = self._trails.get(robot)
             if pose and trail and (carried := trail.carried()):
                 frame, fix = carried
-                odometry = self._odometry_at(robot, stamp_ns)[1]
+                odometry = self._odometry_at(robot, stamp_ns)
                 return (fix @ odometry).pose(frame) if odometry else pose
             return pose
 
@@ -108,7 +108,7 @@ class PoseBuffer:
         with self._lock:
             robot = self._robot(lens)
             trail = self._trails.get(robot) or self._extend_trail(robot, stamp_ns)
-            odometry = self._odometry_at(robot, stamp_ns)[1]
+            odometry = self._odometry_at(robot, stamp_ns)
             if trail is None or odometry is None:
                 return None
             return Anchor(trail.at(stamp_ns), stamp_ns, tuple(odometry.rows().tolist()))
@@ -120,7 +120,7 @@ class PoseBuffer:
     def travel(self, start_ns: int, end_ns: int, lens: Lens) -> Motion:
         """Return where the robot was at the start, as seen from where it was at the end, if that is known."""
         with self._lock:
-            start, end = (self._odometry_at(self._robot(lens), moment)[1] for moment in (start_ns, end_ns))
+            start, end = (self._odometry_at(self._robot(lens), moment) for moment in (start_ns, end_ns))
             return end.inverse() @ start if start and end else Motion.none()
 
     def mount(self, stamp_ns: int, lens: Lens, frame: str = "") -> Pose | None:
@@ -210,12 +210,17 @@ class PoseBuffer:
     def _robots(self) -> set[str]:
         return {self._robot(lens) for lens in self._tree.lenses - {ANY_LENS} or self._tree.lenses}
 
-    def _odometry_at(self, robot: str, stamp_ns: int) -> tuple[str, Motion | None]:
-        """Return the odometry's frame, and the robot's place in it. With no other, a pose topic is that."""
-        if frame := self._tree.shape.odometry(robot):
-            return frame, self._tree.between(frame, robot, stamp_ns)
+    def _odometry_frame(self, robot: str) -> str:
+        """With no other odometry, a pose topic is that."""
         track = self._odometry or self._topic
-        return (track.parent, track.at(stamp_ns, HOLD_NS)) if track else ("", None)
+        return self._tree.shape.odometry(robot) or (track.parent if track else "")
+
+    def _odometry_at(self, robot: str, stamp_ns: int) -> Motion | None:
+        """Return the robot's place in its odometry."""
+        if frame := self._tree.shape.odometry(robot):
+            return self._tree.between(frame, robot, stamp_ns)
+        track = self._odometry or self._topic
+        return track.at(stamp_ns, HOLD_NS) if track else None
 
     def _odometry_until(self, robot: str) -> int:
         """Return the stamp up to which a robot's odometry is known, or 0."""
@@ -247,7 +252,7 @@ class PoseBuffer:
 
     def _localise(self, robot: str, trail: Trail, sample: Transform, transform: Transform | None) -> None:
         if sample is not transform:
-            if odometry := self._odometry_at(robot, sample.stamp_ns)[1]:
+            if odometry := self._odometry_at(robot, sample.stamp_ns):
                 fix = Motion.of(sample) @ odometry.inverse()
                 trail.localise(sample.stamp_ns, sample.parent, fix, MAX_STAMP_NS)
             return
@@ -264,11 +269,10 @@ class PoseBuffer:
 
     def _extend_trail(self, robot: str, stamp_ns: int, always: bool = False) -> Trail | None:
         """Return a robot's trail, with a new sample if one is due."""
-        trail = self._trails.get(robot)
-        if trail and stamp_ns - trail.newest_ns < (1 if always else SPACING_NS):
+        trail, frame = self._trails.get(robot), self._odometry_frame(robot)
+        if trail and trail.frame_id == frame and stamp_ns - trail.newest_ns < (1 if always else SPACING_NS):
             return trail
-        frame, odometry = self._odometry_at(robot, stamp_ns)
-        if odometry is None:
+        if (odometry := self._odometry_at(robot, stamp_ns)) is None:
             return trail
         if trail is None or trail.frame_id != frame:
             trail = self._trails[robot] = Trail(frame, stamp_ns, odometry)
@@ -298,11 +302,11 @@ class PoseBuffer:
             return motion
         if (last := track.before(stamp_ns)) is None or last.lost:
             return None
-        if then := self._odometry_at(robot, last.stamp_ns)[1]:
+        if then := self._odometry_at(robot, last.stamp_ns):
             self._at_last_pose = last.stamp_ns, then
         elif self._at_last_pose and self._at_last_pose[0] == last.stamp_ns:
             then = self._at_last_pose[1]
-        now = self._odometry_at(robot, stamp_ns)[1]
+        now = self._odometry_at(robot, stamp_ns)
         if then and now and (self._held or then.apart(now)[0] <= _MOST_CARRIED):
             return Motion.of(last) @ then.inverse() @ now
         return Motion.of(last) if self._held else None

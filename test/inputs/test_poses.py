@@ -138,3 +138,11 @@ def test_lookups_run_beside_additions():
         places = {place(poses, 10) for _ in range(200)}
         adding.result()
     assert places == {("map", 0, 0, 0)}
+
+
+def test_a_pose_topic_that_starts_again_in_another_frame_corrects_no_earlier_pose():
+    poses = PoseBuffer()
+    poses.add_pose(transform(10, "map", x=10))
+    earlier = poses.anchor(ns(10), module.ANY_LENS)
+    poses.add_pose(transform(2, "odom", x=4))
+    assert (earlier.trail.corrections(), place(poses, 2)) == ([], ("odom", 4, 0, 0))
