@@ -219,8 +219,9 @@ async def test_what_overload_drops_is_logged_and_is_a_gap(tiny_model, slow_tower
             live.offer(frame)
         await until(live, lambda health: health.cameras["/front"].dropped == 4)
         stuck.clear()
-        (gap,) = (await until(live, lambda health: health.memory.gaps)).memory.gaps
-    assert (gap.cause, gap.offset, gap.missing) == ("dropped", 2, 4) and "are dropped" in caplog.text
+        health = await until(live, lambda health: sum(gap.missing for gap in health.memory.gaps) == 4)
+    (gap,) = health.memory.gaps
+    assert (gap.cause, gap.offset) == ("dropped", 2) and "are dropped" in caplog.text
 
 
 async def test_keyframes_that_wait_when_it_stops_are_kept(tiny_model, slow_tower, tmp_path):

@@ -41,7 +41,8 @@ def shared_node(tiny_model, tiny_glance, tmp_path_factory):
         "memory_dir": str(tmp_path_factory.mktemp("memory")),
         "image_topics": CAMERAS,
         "rotation": "sideways=90",
-        "pose_topic": "odom",
+        "pose_topic": "shared/odom",  # other tests publish their own robots on /odom and /tf
+        "tf_topic": "shared/tf",
         "max_rate": 50,
         "wheel_radius": 2,
     }

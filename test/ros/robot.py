@@ -120,6 +120,7 @@ class Running(NodeProcess):
     def __init__(self, name, parameters, ros_args=(), env=None):
         super().__init__({"threads": 1, "glance_model": "none", **parameters}, name, ros_args, env)
         self.client, self.monitor = Client(name, wait=PATIENCE), Monitor(name)
+        self.pose_topic = parameters.get("pose_topic")
 
     def __exit__(self, *_):
         self.client.close()
@@ -143,7 +144,7 @@ class Running(NodeProcess):
 
     def stock(self, robot, camera):
         """Index three new frames, taken at x = 0, 10 and 20 in the map, and return their stamps."""
-        poses, images = robot.publisher(Odometry, "/odom"), robot.publisher(Image, camera)
+        poses, images = robot.publisher(Odometry, f"/{self.pose_topic}"), robot.publisher(Image, camera)
         stamps = [next_stamp() for _ in range(3)]
         for number, stamp_ns in enumerate(stamps):
             odometry = Odometry(header=to_ros.header(stamp_ns, "map"))

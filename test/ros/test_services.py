@@ -122,7 +122,7 @@ def test_the_action_streams_its_text(action, robot):
     handle = outcome(robot.do(action.send_goal_async, goal, lambda item: pieces.append(item.feedback.text)))
     ended = outcome(robot.do(handle.get_result_async))
     assert (ended.status, ended.result.status.code) == (GoalStatus.STATUS_SUCCEEDED, Status.OK)
-    until(lambda: "".join(pieces).strip() == ended.result.answer.text)
+    until(lambda: "".join(pieces) == ended.result.answer.text)
     assert len([piece for piece in pieces if piece]) > 1
 
 
