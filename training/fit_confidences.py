@@ -5,15 +5,18 @@ from dataclasses import asdict
 from pathlib import Path
 
 import click
+from rooms import rooms
 from tqdm import tqdm
 
 from shallowstream_ros import Settings, VisualMemory
-from shallowstream_ros.encoders.confidences import Confidences, read_confidences
+from shallowstream_ros.encoders.confidences import Confidences, Line, read_confidences
 from shallowstream_ros.encoders.profile import SHIPPED
 from shallowstream_ros.evaluation import refitting
 from shallowstream_ros.evaluation.questions import read_questions
 
 HERE = Path(__file__).parent
+# With this every crop goes on to the answerer, so its line is also fitted where the crop's alone is wrong.
+_UNSURE_OF_CROPS = {"crop_look": Line(weights={}, constant=0.0, examples=0)}
 
 
 def examples_from(
@@ -26,20 +29,34 @@ def examples_from(
         return examples, memory.engine.parts.confidences_name
 
 
+def examples_from_rooms(folder: Path, confidences: Confidences) -> list[refitting.Example]:
+    examples = []
+    models = None
+    for frames, questions in tqdm(rooms(folder), "rooms", disable=None):
+        with VisualMemory(Settings(prefill="lazy", timeout=600), models=models) as memory:
+            models = memory.models
+            memory.index(frames)
+            examples += refitting.collect(memory, confidences, questions)
+    return examples
+
+
 @click.command()
 @click.argument("tour", type=click.Path(exists=True, path_type=Path))
 @click.argument("walk", type=click.Path(exists=True, path_type=Path))
+@click.argument("ade20k", type=click.Path(exists=True, path_type=Path))
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
-def main(tour: Path, walk: Path, cache: Path) -> None:
+def main(tour: Path, walk: Path, ade20k: Path, cache: Path) -> None:
     """TOUR and WALK are memories. CACHE keeps each round's examples; empty it when the signals change."""
     cache.mkdir(parents=True, exist_ok=True)
     confidences = read_confidences()
     for title, lines in (("looks", refitting.LOOKS), ("replies", refitting.REPLIES)):
         path = cache / f"{title}.json"
         if not path.exists():
-            from_tour, file_name = examples_from(tour, "tour", confidences)
-            from_walk, _ = examples_from(walk, "walk", confidences)
-            rows = [asdict(example) for example in from_tour + from_walk]
+            asking = confidences.model_copy(update=_UNSURE_OF_CROPS) if title == "looks" else confidences
+            from_tour, file_name = examples_from(tour, "tour", asking)
+            from_walk, _ = examples_from(walk, "walk", asking)
+            from_rooms = examples_from_rooms(ade20k, asking)
+            rows = [asdict(example) for example in from_tour + from_walk + from_rooms]
             path.write_text(json.dumps({"file_name": file_name, "examples": rows}))
         kept = json.loads(path.read_text())
         fits = refitting.fit_lines(confidences, lines, [refitting.Example(**row) for row in kept["examples"]])
