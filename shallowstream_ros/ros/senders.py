@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 
+_DISCOVERY = 3.0  # seconds
 _GID_BYTES = 16
 _FAST_DDS = b"\x01\x0f"
 """Its ids begin with these two bytes, then two for the computer and two for the process."""
@@ -31,9 +33,16 @@ class OneSender(ReentrantCallbackGroup):  # type: ignore[misc]
         self._types = types
         self._chosen = b""
         self._passed_over: set[bytes] = set()
+        self._discovered = time.monotonic() + _DISCOVERY
 
     def can_execute(self, entity: object) -> bool:
         return not self.ignored
+
+    def is_too_early(self, publishers: Sequence[Any]) -> bool:
+        """At the start, a neighbour's publisher may be discovered a moment before this computer's own."""
+        if self._chosen or time.monotonic() >= self._discovered:
+            return False
+        return self._own_computer() not in {_computer(_gid(item)) for item in publishers}
 
     def choose(self, publishers: Sequence[Any]) -> list[Any]:
         """Take the topic's publishers, and return the one that is followed, if any is."""

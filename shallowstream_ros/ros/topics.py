@@ -125,6 +125,8 @@ class Follower:
 
     def _keep_to_one(self, sender: OneSender, publishers: list[Any]) -> list[Any]:
         """Pass on what the executor has left waiting, and return the publishers whose QoS counts."""
+        if sender.is_too_early(publishers):
+            return []
         was_contested = bool(sender.ignored)
         followed = sender.choose(publishers)
         if self._subscription is not None and (was_contested or sender.ignored):
