@@ -13,6 +13,14 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share its fixtures, and the ROS tests a node, so each such group goes to one worker."""
+    for item in items:
+        in_ros = item.path.is_relative_to(Path(__file__).parent / "ros")
+        item.add_marker(pytest.mark.xdist_group("ros" if in_ros else item.path.stem))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_profiles(tmp_path_factory):
     """Keep the tests away from profiles that the user has calibrated."""
