@@ -29,7 +29,7 @@ def find(thing: str, node_name: str) -> Sighting:
         result = memory.find(Find(thing, order=Order.LATEST, max_results=1))
     if result.verdict == Verdict.NO:
         sys.exit(f"I have not seen {thing}.")
-    if not result.sightings:
+    if result.verdict == Verdict.UNKNOWN or not result.sightings:
         causes = ", ".join(sorted({gap.cause for gap in result.gaps}))
         lacking = f" My memory has gaps: {causes}." if causes else ""
         sys.exit(f"I cannot tell whether I have seen {thing}.{lacking}")

@@ -251,7 +251,7 @@ class Sighting:
 
 @dataclass(frozen=True)
 class FindResult:
-    """The reply to a `Find`. With no sightings, `verdict` tells "not seen" from "cannot tell"."""
+    """The reply to a `Find`. Its `verdict` is UNKNOWN if every sighting, or their absence, is in doubt."""
 
     indexed_until_ns: int
     sightings: tuple[Sighting, ...]

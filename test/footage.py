@@ -102,3 +102,12 @@ def held_out(name):
         "chessboard": ("skimage", "data/chessboard_RGB.png"),
     }[name]
     return cv2.resize(np.array(Image.open(files(package) / path).convert("RGB")), (640, 480))
+
+
+def by_the_glance_alone(memory):
+    """Put a slight yes in the place of a small random answerer's verdict, in the second look."""
+    judge = memory.engine.parts.judge
+    crop = judge.confidences.crop_look
+    verified = crop.model_copy(update={"constant": crop.constant + 0.5})
+    judge.confidences = judge.confidences.model_copy(update={"verified_look": verified})
+    return memory

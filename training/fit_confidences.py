@@ -17,6 +17,7 @@ from shallowstream_ros.evaluation.questions import read_questions
 HERE = Path(__file__).parent
 # With this every crop goes on to the answerer, so its line is also fitted where the crop's alone is wrong.
 _UNSURE_OF_CROPS = {"crop_look": Line(weights={}, constant=0.0, examples=0)}
+_LEAST_TO_DESCRIBE = 0.9  # below it, a third of the default answerer's descriptions are wrong
 
 
 def examples_from(
@@ -67,6 +68,7 @@ def main(tour: Path, walk: Path, ade20k: Path, cache: Path) -> None:
                 f"{name}: {sum(label for _, label in fit.held_out)} of {fit.line.examples} true; held out, "
                 f"AUROC {fit.auroc:.2f}, and {sum(sure)} of {len(sure)} true at 0.9 or more"
             )
+    confidences = confidences.model_copy(update={"least_to_describe": _LEAST_TO_DESCRIBE})
     (SHIPPED / kept["file_name"]).write_bytes(confidences.to_bytes())
 
 

@@ -60,10 +60,11 @@ def command(
     save_frames([sighting.evidence for sighting in result.sightings], frames, save_images)
     if as_json:
         print_json(plain)
-    elif result.sightings:
-        print_sightings(result.sightings, [frame["image"] for frame in frames] if save_images else ())
-    else:
+        return
+    if result.verdict == Verdict.UNKNOWN or not result.sightings:
         echo(_NO_SIGHTING[result.verdict] + _lacking(result))
+    if result.sightings:
+        print_sightings(result.sightings, [frame["image"] for frame in frames] if save_images else ())
 
 
 def _lacking(result: FindResult) -> str:

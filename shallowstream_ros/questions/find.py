@@ -31,7 +31,7 @@ def find(
     if request.example or request.text.strip():
         found = yield from _found(tools, request, allowed, budget)
         sightings = found.sightings
-        verdict = Verdict.YES if sightings else _verdict_on_a_miss(tools, found, coverage.missing)
+        verdict = _verdict(tools, found, coverage.missing)
     else:
         count = request.max_results or _DEFAULT_EVENTS
         sightings = yield from tools.scenes.events(allowed, request.order, count)
@@ -50,7 +50,9 @@ def find(
     )
 
 
-def _verdict_on_a_miss(tools: Toolkit, found: Found, missing: float) -> Verdict:
+def _verdict(tools: Toolkit, found: Found, missing: float) -> Verdict:
+    if found.sightings:
+        return Verdict.YES if tools.lookup.without_doubtful(found).sightings else Verdict.UNKNOWN
     doubtful = tools.lookup.chance_absent(found) < tools.judge.confidences.least_for_verdict
     return Verdict.UNKNOWN if doubtful or missing >= MUCH or tools.store.left_out() else Verdict.NO
 

@@ -29,11 +29,12 @@ def find(request: Request, route: Route, wanted: Wanted | None, order: Order, co
         return Found(visits[:count], None, UNCHECKED if visits else 0.0, partial=len(visits) > count)
     budget = request.settings.search_budget
     found = yield from tools.lookup.in_memory(wanted, route.allowed, order, count, budget)
+    found = tools.lookup.without_doubtful(found)
     if found.sightings or route.narrowed:
         return found
     # What came into view a moment ago is not in the index yet.
     unstored = [frame for frame in present_frames(request, route) if not frame.id]
-    now = yield from tools.lookup.in_frames(wanted, unstored)
+    now = tools.lookup.without_doubtful((yield from tools.lookup.in_frames(wanted, unstored)))
     return now if now.sightings or found.closest is None else found
 
 

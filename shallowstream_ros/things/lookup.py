@@ -85,6 +85,17 @@ class Lookup:
         """Return the chance that a reply which rests on this sighting is right."""
         return chance(self.judge.logit("found", {"look": logit_of(sighting.confidence)}))
 
+    def without_doubtful(self, found: Found) -> Found:
+        """Keep only the sightings that are sure enough for a reply to rest on."""
+        confidences = self.judge.confidences  # not through the judge, since no reply is weighed yet
+        sure = [
+            one
+            for one in found.sightings
+            if chance(confidences.found.logit({"look": logit_of(one.confidence)}))
+            >= confidences.least_for_verdict
+        ]
+        return replace(found, sightings=sure)
+
     def chance_absent(self, found: Found) -> float:
         """Return the chance that a thing with no sighting is in none of the frames that were searched."""
         if found.unconfirmed or found.closest is None:

@@ -6,7 +6,7 @@ import math
 import cv2
 import numpy as np
 import pytest
-from footage import at, held_out, open_memory
+from footage import at, by_the_glance_alone, held_out, open_memory
 from inputs.scene import TO_OPTICAL, WALL, Lens, motion
 from scipy.spatial.transform import Rotation
 
@@ -58,7 +58,7 @@ def memory(opened, request):
     for place in opened.place():
         opened.place(Place(place.name, remove=True))
     opened.index([], request.node.name)
-    return opened
+    return by_the_glance_alone(opened)
 
 
 def heading(pose):

@@ -1,5 +1,5 @@
 import pytest
-from footage import open_memory
+from footage import by_the_glance_alone, open_memory
 
 from shallowstream_ros import VisualMemory
 
@@ -8,7 +8,7 @@ from shallowstream_ros import VisualMemory
 def fresh(tiny_model):
     """Makes empty memories that share the real glance. Their small random answerer has no opinion."""
     with open_memory(tiny_model, glance_model="", prefill="lazy") as first:
-        yield lambda: VisualMemory(first.shared.settings, models=first.models)
+        yield lambda: by_the_glance_alone(VisualMemory(first.shared.settings, models=first.models))
 
 
 @pytest.fixture

@@ -170,6 +170,18 @@ def test_a_near_miss_is_no_denial(patrol, monkeypatch):
     assert patrol.find("a giraffe").verdict == UNKNOWN
 
 
+def test_a_doubtful_sighting_is_no_yes(patrol, monkeypatch):
+    judge, sure = patrol.engine.parts.judge, patrol.ask("Did you see a chessboard?").confidence
+    monkeypatch.setattr(
+        judge, "confidences", judge.confidences.model_copy(update={"least_for_verdict": sure + 1e-3})
+    )
+    for question in ("Did you see a chessboard?", "Take me to the chessboard"):
+        answer = patrol.ask(question)
+        assert (answer.verdict, answer.found, answer.sightings) == (UNKNOWN, False, ())
+    found = patrol.find("a chessboard")
+    assert (found.verdict, len(found.sightings)) == (UNKNOWN, 1)
+
+
 def test_replies_do_not_depend_on_the_questions_before(patrol, memory):
     def replies(memory, questions):
         answers = {question: memory.ask(question) for question in questions}

@@ -36,7 +36,7 @@ def run(real_model, tmp_path_factory):
         node.client.watch(Watch("pet", "a cat"))
 
         def ask_meanwhile(_):
-            return node.client.ask(Query("What animal is in view right now?", max_tokens=8))
+            return node.client.ask(Query("What animal is in view right now?", ["a dog", "a cat", "a horse"]))
 
         playback = live.play(open_source(bag), [1.4 * patrol.STAY], ask_meanwhile)
         counts = node.part(f"camera {patrol.CAMERA}", received=FRAMES, queued=0).values

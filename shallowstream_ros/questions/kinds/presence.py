@@ -126,7 +126,8 @@ def _in_view(request: Request, route: Route, wanted: Wanted, named: bool) -> Ste
     frames = present_frames(request, route)
     if not frames:
         return no_present(request, route)
-    found = yield from request.tools.lookup.in_frames(wanted, frames)
+    lookup = request.tools.lookup
+    found = lookup.without_doubtful((yield from lookup.in_frames(wanted, frames)))
     now = replies("now" if replies.has_clock else "last frame")
     if found.sightings:
         text = replies("in view thing" if named else "yes now", now, wanted.phrase)
