@@ -111,7 +111,7 @@ class Database:
             self._connection.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON; PRAGMA synchronous = NORMAL;"
                 "PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 1048576;"
-                "PRAGMA temp_store = MEMORY;"
+                "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16384;"
             )
             self._migrate(self._connection)
         return self._connection
