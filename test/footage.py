@@ -104,10 +104,10 @@ def held_out(name):
     return cv2.resize(np.array(Image.open(files(package) / path).convert("RGB")), (640, 480))
 
 
-def by_the_glance_alone(memory):
-    """Put a slight yes in the place of a small random answerer's verdict, in the second look."""
+def by_the_glance_alone(memory, lean=0.0):
+    """Put a fixed leaning in the place of a small random answerer's verdict, in the second look."""
     judge = memory.engine.parts.judge
     crop = judge.confidences.crop_look
-    verified = crop.model_copy(update={"constant": crop.constant + 0.5})
+    verified = crop.model_copy(update={"constant": crop.constant + lean})
     judge.confidences = judge.confidences.model_copy(update={"verified_look": verified})
     return memory

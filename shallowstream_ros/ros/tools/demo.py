@@ -28,11 +28,11 @@ from shallowstream_ros.types import SECOND, Answer
 
 QUESTIONS = (
     "What colour was the motorcycle you saw earlier?",
-    "What animal did you pass?",
+    "Which came first, the rocket or the cat?",
     "Did you see a cup of coffee?",
     "Did you see a blue motorcycle?",
     "Did you see a cat in the boiler room?",
-    "What do you see right now?",
+    "How far have you driven?",
 )
 
 
