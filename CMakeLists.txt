@@ -21,6 +21,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Scope.msg
   msg/Sighting.msg
   msg/Status.msg
+  msg/Thing.msg
   msg/Timing.msg
   srv/Find.srv
   srv/Forget.srv
@@ -28,6 +29,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   srv/Query.srv
   srv/Search.srv
   srv/Thin.srv
+  srv/Things.srv
   srv/WaitUntilIndexed.srv
   srv/Watch.srv
   action/Ask.action

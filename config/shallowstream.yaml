@@ -65,6 +65,10 @@
     # Depth images or PointCloud2 topics, which give things their positions. A bag's are found without this.
     depth_topics: [""]
 
+    # vision_msgs/Detection2DArray topics of the robot's own detector, which takes the place of
+    # detector_model. A bag's are found without this, unless it is none.
+    detection_topics: [""]
+
     # The metres in one unit of a depth topic: TOPIC=0.00025, or 0.00025 for every image. Empty follows REP
     # 118: whole numbers are millimetres, and floats are metres.
     depth_unit: [""]

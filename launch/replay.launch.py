@@ -61,6 +61,7 @@ def start_replay(context):
     node_arguments = {
         "image_topics": ",".join(layout["image_topics"]),
         "depth_topics": argument("depth_topics") or ",".join(layout.get("depth_topics", [])),
+        "detection_topics": argument("detection_topics") or ",".join(layout.get("detection_topics", [])),
         "pose_topic": layout["pose_topic"],
         "memory_dir": argument("memory_dir") or str(home() / "replays" / name),
     }

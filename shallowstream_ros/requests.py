@@ -7,7 +7,7 @@ from enum import IntEnum
 from typing import Generic, TypeVar
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, Pose, SearchResult
+from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, Pose, SearchResult, ThingsResult
 
 MAX_TEXT_LENGTH = 2000
 MAX_CHOICES = 26
@@ -163,6 +163,26 @@ class Find(BaseRequest[FindResult]):
         if not isinstance(self.example, bytes):
             raise InvalidError(f"example must be an image file's bytes, not {type(self.example).__name__}")
         _check_member("order", self.order, Order)
+        _check_number("max_results", self.max_results, MAX_RESULTS)
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Things(BaseRequest[ThingsResult]):
+    """A list of things, the latest seen first. With a text, only those that it names."""
+
+    text: str = ""
+    place: str = ""
+    """A named place, in which they must be."""
+    scope: Scope = field(default_factory=Scope)
+    include_gone: bool = False
+    max_results: int = 0
+    include_images: bool = False
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_text("text", self.text, required=False)
+        _check_text("place", self.place, required=False)
         _check_number("max_results", self.max_results, MAX_RESULTS)
         _check_number("timeout", self.timeout, MAX_TIMEOUT)
 

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Evidence, Sighting, Verdict
+from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Evidence, Sighting, Thing, ThingState, Verdict
 
 
 def to_json(value: Any) -> Any:
@@ -22,11 +22,15 @@ def to_json(value: Any) -> Any:
             plain.update(has_pose=bool(value.pose), position=position, time=_utc(value.stamp_ns), image=None)
         if isinstance(value, Sighting):
             plain.update(has_position=value.position is not None, has_goal=value.goal is not None)
+        if isinstance(value, Thing):
+            plain.update(has_size=value.size is not None, position=plain["sighting"]["position"])
         if "left_out" in plain:
             plain["partial"] = bool(plain["left_out"])
         return plain
     if isinstance(value, Verdict):
         return None if value == Verdict.NONE else value.name.lower()
+    if isinstance(value, ThingState):
+        return value.name.lower()
     if isinstance(value, dict):
         return {name: to_json(item) for name, item in value.items()}
     if isinstance(value, list | tuple):

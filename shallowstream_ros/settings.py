@@ -12,7 +12,8 @@ from shallowstream_ros.requests import MAX_EVIDENCE, MAX_TIMEOUT, MAX_TOKENS
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
 DEFAULT_GLANCE_MODEL = "google/siglip2-base-patch16-224"
-NO_GLANCE = "none"
+DEFAULT_DETECTOR_MODEL = "facebook/detr-resnet-50"
+NO_MODEL = "none"
 DEFAULT_MAP = "default"
 NEW_MAP = "new"
 MAX_TOPICS = 32
@@ -44,6 +45,11 @@ class Settings(BaseModel):
         "",
         description="The SigLIP 2 model that makes keyframes searchable, as a name or a folder, or none. "
         f"Empty means the memory's own, or {DEFAULT_GLANCE_MODEL}.",
+    )
+    detector_model: str = Field(
+        "",
+        description="The DETR model that proposes things, as a name or a folder, or none. "
+        f"Empty means {DEFAULT_DETECTOR_MODEL}.",
     )
     profile: str = Field(
         "", description="A profile made by `shallowstream calibrate`. Empty finds the model's own."
@@ -111,6 +117,12 @@ class Settings(BaseModel):
         max_length=MAX_TOPICS,
         description="Depth images or PointCloud2 topics, which give things their positions. "
         "A bag's are found without this.",
+    )
+    detection_topics: Strings = Field(
+        (),
+        max_length=MAX_TOPICS,
+        description="vision_msgs/Detection2DArray topics of the robot's own detector, which takes the place "
+        "of detector_model. A bag's are found without this, unless it is none.",
     )
     depth_unit: Strings = Field(
         (),

@@ -1,7 +1,7 @@
 """Plain data: what goes into a memory and what comes out. Stamps are integer nanoseconds."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -65,6 +65,25 @@ class Optics:
 
 
 @dataclass(frozen=True)
+class Region:
+    """A rectangle in the camera's own pixels."""
+
+    x_offset: int = 0
+    y_offset: int = 0
+    width: int = 0
+    height: int = 0
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A box from the robot's own detector, with its class's name and its score from 0 to 1."""
+
+    region: Region
+    label: str = ""
+    score: float = 1.0
+
+
+@dataclass(frozen=True)
 class Frame:
     """One camera image.
 
@@ -92,22 +111,14 @@ class Frame:
     """Degrees clockwise that turn the image upright, unless the setting `rotation` names its camera."""
     anchor: "Anchor | Callable[[], Anchor | None] | None" = None
     """Bags and the node give this, so that the pose follows what their localiser learns later."""
+    detections: Sequence[Detection] | Callable[[], Sequence[Detection] | None] | None = None
+    """What the robot's own detector found in it, which takes the place of `detector_model` for this frame."""
 
     def picture(self) -> Picture:
         return self.image() if callable(self.image) else self.image
 
     def locate(self) -> Pose | None:
         return self.pose() if callable(self.pose) else self.pose
-
-
-@dataclass(frozen=True)
-class Region:
-    """A rectangle in the camera's own pixels."""
-
-    x_offset: int = 0
-    y_offset: int = 0
-    width: int = 0
-    height: int = 0
 
 
 @dataclass(frozen=True)
@@ -265,6 +276,43 @@ class FindResult:
     """The spans of the scope that the memory lacks."""
 
 
+class ThingState(IntEnum):
+    """A thing is GONE once its spot has been in clear view without it. Not having looked is not gone."""
+
+    PRESENT = 0
+    GONE = 1
+
+
+@dataclass(frozen=True)
+class Thing:
+    """One object, as it was last seen."""
+
+    id: int
+    name: str
+    """What it most looks like. It can be asked for by any other name too."""
+    state: ThingState
+    checked_ns: int
+    """When its spot was last looked at."""
+    size: tuple[float, float, float] | None
+    """Metres: its width as it was seen, twice, and its height. It needs depth."""
+    sighting: Sighting
+    """When it was first and last seen, its best frame, and its place, position and goal."""
+
+
+@dataclass(frozen=True)
+class ThingsResult:
+    """The reply to a `Things`."""
+
+    indexed_until_ns: int
+    things: tuple[Thing, ...]
+    pending: int = 0
+    """Keyframes that have not been searched for things yet."""
+    more: bool = False
+    """Whether `max_results` has left some out."""
+    left_out: tuple[str, ...] = ()
+    """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+
+
 @dataclass(frozen=True)
 class NamedPlace:
     """All that is within `radius` metres of a pose."""
@@ -342,3 +390,6 @@ class MemoryInfo:
     """The values of `map_id` that its runs had."""
     corrections: int = 0
     """How often a localiser's correction has moved keyframes."""
+    things: int = 0
+    unannotated: int = 0
+    """Keyframes that have not been searched for things yet."""

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -90,4 +91,21 @@ def tiny_glance(tmp_path_factory):
     model = load_glance(folder, Settings(device="cpu", exact=True))
     profile = fit_glance(model, "tiny", fingerprint(folder), [picture(n) for n in range(30)], ["mug", "van"])
     (folder / BESIDE_WEIGHTS).write_bytes(replace(profile, seen_score=-2.0, seen_spread=0.01).to_bytes())
+    return folder
+
+
+@pytest.fixture(scope="session")
+def named_glance(tiny_glance, tmp_path_factory):
+    """The tiny glance with a file of names, so that memories keep things. Use it with no detector."""
+    from shallowstream_ros.encoders.glance import GlanceEncoder
+    from shallowstream_ros.encoders.names import fit_names, names_file
+    from shallowstream_ros.encoders.profile import find_glance_profile
+    from shallowstream_ros.metrics import Metrics
+    from shallowstream_ros.model.loading import load_glance
+    from shallowstream_ros.settings import Settings
+
+    folder = shutil.copytree(tiny_glance, tmp_path_factory.mktemp("named") / "glance")
+    profile = find_glance_profile(folder)
+    glance = GlanceEncoder(load_glance(folder, Settings(device="cpu", exact=True)), profile, Metrics())
+    (folder / names_file(profile.fingerprint)).write_bytes(fit_names(glance).to_bytes())
     return folder

@@ -45,6 +45,7 @@ def changing(count, first=0, camera="/front"):
 def open_memory(model, folder="", read_only=False, **settings):
     values = {"model": str(model), "memory_dir": str(folder), "device": "cpu", "max_tokens": 4, **settings}
     values.setdefault("glance_model", "none")
+    values.setdefault("detector_model", "none")
     return VisualMemory(Settings(**values), read_only=read_only)
 
 

@@ -1,7 +1,9 @@
 """Fits the shipped confidences, starting from the default ones. README.md has the command."""
 
 import json
+import math
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -13,11 +15,14 @@ from shallowstream_ros.encoders.confidences import Confidences, Line, read_confi
 from shallowstream_ros.encoders.profile import SHIPPED
 from shallowstream_ros.evaluation import refitting
 from shallowstream_ros.evaluation.questions import read_questions
+from shallowstream_ros.language.naming import plain_name, with_article
+from shallowstream_ros.steps import finish
 
 HERE = Path(__file__).parent
 # With this every crop goes on to the answerer, so its line is also fitted where the crop's alone is wrong.
 _UNSURE_OF_CROPS = {"crop_look": Line(weights={}, constant=0.0, examples=0)}
 _LEAST_TO_DESCRIBE = 0.9  # below it, a third of the default answerer's descriptions are wrong
+_SAME_SPOT = 0.16  # metres
 
 
 def examples_from(
@@ -41,12 +46,41 @@ def examples_from_rooms(folder: Path, confidences: Confidences) -> list[refittin
     return examples
 
 
+def examples_from_patrol(memory_dir: Path, patrol: Path) -> list[refitting.Example]:
+    """Ask for each kind of thing in a rendered patrol, and label every match by where that kind stood."""
+    rounds = json.loads((patrol / "truth.json").read_text())["rounds"]
+    spots: dict[str, list[list[float]]] = {}
+    for line in (patrol / "questions.jsonl").read_text().splitlines():
+        if (row := json.loads(line))["type"] == "absent":
+            spots[plain_name(row["text"])] = []
+    for thing in chain(*rounds):
+        spots.setdefault(with_article(thing["names"][0]), []).append(thing["position"])
+    examples = []
+    with VisualMemory(Settings(memory_dir=str(memory_dir)), read_only=True) as memory:
+        for name, positions in spots.items():
+            with memory.engine.parts.toolkit() as tools:
+                assert tools.recogniser
+                matches = finish(tools.recogniser.matches(name, None))
+            for match in matches.considered:
+                at = match.track.position
+                is_right = at is not None and any(math.dist(at, spot) < _SAME_SPOT for spot in positions)
+                examples.append(refitting.Example(name, "thing_look", dict(match.signals), is_right))
+    return examples
+
+
 @click.command()
 @click.argument("tour", type=click.Path(exists=True, path_type=Path))
 @click.argument("walk", type=click.Path(exists=True, path_type=Path))
 @click.argument("ade20k", type=click.Path(exists=True, path_type=Path))
 @click.argument("cache", type=click.Path(file_okay=False, path_type=Path))
-def main(tour: Path, walk: Path, ade20k: Path, cache: Path) -> None:
+@click.option(
+    "--patrol",
+    "patrols",
+    type=(click.Path(exists=True, path_type=Path),) * 2,
+    multiple=True,
+    help="A memory of a rendered patrol's two rounds, and the folder with its labels.",
+)
+def main(tour: Path, walk: Path, ade20k: Path, cache: Path, patrols: list[tuple[Path, Path]]) -> None:
     """TOUR and WALK are memories. CACHE keeps each round's examples; empty it when the signals change."""
     cache.mkdir(parents=True, exist_ok=True)
     confidences = read_confidences()
@@ -57,7 +91,8 @@ def main(tour: Path, walk: Path, ade20k: Path, cache: Path) -> None:
             from_tour, file_name = examples_from(tour, "tour", asking)
             from_walk, _ = examples_from(walk, "walk", asking)
             from_rooms = examples_from_rooms(ade20k, asking)
-            rows = [asdict(example) for example in from_tour + from_walk + from_rooms]
+            from_patrols = chain(*(examples_from_patrol(*patrol) for patrol in patrols))
+            rows = [asdict(example) for example in chain(from_tour, from_walk, from_rooms, from_patrols)]
             path.write_text(json.dumps({"file_name": file_name, "examples": rows}))
         kept = json.loads(path.read_text())
         fits = refitting.fit_lines(confidences, lines, [refitting.Example(**row) for row in kept["examples"]])

@@ -33,6 +33,7 @@ class Server(MCPServer[None]):
         for tool in (
             tools.ask,
             tools.find,
+            tools.things,
             tools.search,
             tools.get_frame,
             tools.list_places,

@@ -13,7 +13,7 @@ from shallowstream_ros.cli.options import MODEL, needing_ros, settings_options, 
 from shallowstream_ros.cli.output import echo, json_option, print_json, print_table, track
 from shallowstream_ros.outputs import Output
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.settings import NO_GLANCE, Settings
+from shallowstream_ros.settings import NO_MODEL, Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.benchmarks.speed import Speed
@@ -291,6 +291,18 @@ def corrections(keyframes: int, as_json: bool) -> None:
     _print(bench_corrections(keyframes), as_json)
 
 
+@command.command()
+@click.option(
+    "--things", "count", type=click.IntRange(300, 200_000), default=100_000, help="Default: 100000."
+)
+@json_option
+def things(count: int, as_json: bool) -> None:
+    """Time a search of synthetic things against a plain scan, and measure the disk that one thing takes."""
+    from shallowstream_ros.benchmarks.things import bench_things
+
+    _print(bench_things(count), as_json)
+
+
 @contextmanager
 def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
     """Yield the settings, with random weights if they are asked for."""
@@ -310,7 +322,7 @@ def _weights(settings: Settings, random: bool) -> Iterator[Settings]:
             load_backbone(folder, settings), "random", fingerprint(folder), packaged_views()[::5], (), track
         )
         (folder / BESIDE_WEIGHTS).write_bytes(made.profile.to_bytes())
-        glance = NO_GLANCE if settings.glance_model == NO_GLANCE else save_random_siglip(folder / "glance")
+        glance = NO_MODEL if settings.glance_model == NO_MODEL else save_random_siglip(folder / "glance")
         yield settings.replace(model=name, glance_model=str(glance), profile="")
 
 

@@ -101,13 +101,15 @@ def _make_profile(
     settings: Settings,
     as_json: bool,
 ) -> None:
-    from shallowstream_ros.encoders.glance import fit_glance
+    from shallowstream_ros.encoders.glance import GlanceEncoder, fit_glance
+    from shallowstream_ros.encoders.names import fit_names, names_file
     from shallowstream_ros.encoders.profile import fingerprint, user_profile_path
     from shallowstream_ros.encoders.samples import packaged_things
     from shallowstream_ros.evaluation.calibration import calibrate
     from shallowstream_ros.evaluation.footage import packaged_views, sample_views
     from shallowstream_ros.evaluation.questions import read_questions
     from shallowstream_ros.inputs.source import open_source
+    from shallowstream_ros.metrics import Metrics
     from shallowstream_ros.model.loading import (
         FAMILIES,
         GLANCE_FAMILIES,
@@ -129,9 +131,13 @@ def _make_profile(
         if labelled:
             raise click.UsageError("a glance model has no depth or scorer for --questions to choose")
         views = [picture for _, picture in pictures]
-        output.write(
-            fit_glance(load_glance(folder, settings), model, identity, views, packaged_things()).to_bytes()
+        glance = load_glance(folder, settings)
+        glance_profile = fit_glance(glance, model, identity, views, packaged_things())
+        output.write(glance_profile.to_bytes())
+        names = Output(
+            out.with_name(names_file(identity)), "a file of names", lambda start: b'{"names"' in start
         )
+        names.write(fit_names(GlanceEncoder(glance, glance_profile, Metrics())).to_bytes())
         if as_json:
             print_json({"profile": out, "scorer": "glance"})
         else:

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,12 +26,13 @@ from shallowstream_ros.evaluation.methods import ABLATIONS, BASELINES, PRODUCT, 
 from shallowstream_ros.evaluation.provenance import Provenance
 from shallowstream_ros.fleet.cluster import LOCAL
 from shallowstream_ros.outputs import write_private
+from shallowstream_ros.requests import Order
 from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.evaluation.run import Run
 
-_OF_THE_RECORDING = {"pose_topic", "map_frame", "base_frame", "tf_topic", "depth_topics"}
+_OF_THE_RECORDING = {"pose_topic", "map_frame", "base_frame", "tf_topic", "depth_topics", "detection_topics"}
 _NAMED = 5  # of the videos that are missing; the rest are in a file
 
 
@@ -57,6 +58,11 @@ _NAMED = 5  # of the videos that are missing; the rest are in a file
     metavar="NAME",
     help=f"Also run this ablation: {', '.join(ABLATIONS)}, or several joined by +.",
 )
+@click.option(
+    "--order",
+    type=click.Choice([order.name.lower() for order in Order]),
+    help="The order of sightings, of which the first is scored, where a line gives none. Default: best.",
+)
 @ray_option
 @click.option("--workers", type=click.IntRange(1, 10_000), help="Ray workers. Default: one a GPU, or a node.")
 @click.option("--live", is_flag=True, help="Play the bag in real time to a running node, and ask that node.")
@@ -66,6 +72,7 @@ _NAMED = 5  # of the videos that are missing; the rest are in a file
 @settings_options(
     *MODEL,
     *INDEXING,
+    "detection_topics",
     "max_evidence",
     "max_tokens",
     "timeout",
@@ -80,6 +87,7 @@ def command(
     out: Path,
     baselines: tuple[str, ...],
     ablations: tuple[str, ...],
+    order: str | None,
     address: str,
     workers: int | None,
     live: bool,
@@ -107,6 +115,8 @@ def command(
         )
     out = out.expanduser()
     asked = read_set(questions_file, bags[0])
+    if order:
+        asked = replace(asked, questions=[question.with_order(order) for question in asked.questions])
     if out.exists() and out.samefile(questions_file):
         raise InputError("--out would overwrite the questions")
     run = Run(out, asked, methods)

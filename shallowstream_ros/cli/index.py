@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
     help="Processes, on a local Ray. Default: 1, or with --ray one for each GPU, or else for each node.",
 )
 @ray_option
-@settings_options(*MODEL, *INDEXING, "tf_topic", "depth_topics", "source")
+@settings_options(*MODEL, *INDEXING, "tf_topic", "depth_topics", "detection_topics", "source")
 @json_option
 def command(
     paths: tuple[Path, ...],

@@ -58,6 +58,8 @@ def command(memory_dir: Path, as_json: bool) -> None:
             ("backlog", f"{info.backlog} wait for their shallow prefill"),
             ("searchable after", f"{info.searchable_ms:.0f} ms" if info.searchable_ms else None),
             ("events", info.events),
+            ("things", info.things),
+            ("not searched", f"{info.unannotated} keyframes wait to be searched for things"),
             ("runs", info.runs),
             ("duration", f"{info.duration:.1f} s"),
             ("size", f"{info.size_bytes / 2**20:.1f} MiB, in format {info.format_version}"),

@@ -21,6 +21,7 @@ _COMMANDS = (
     "index",
     "ask",
     "find",
+    "things",
     "search",
     "place",
     "info",

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 @click.option("--allow-writes", is_flag=True, help="Add the tools that set watches and name places.")
 @remote_access_option
 @shards_options
-@settings_options(*READING, "max_evidence", "max_tokens", "timeout", "answerer_url", "answerer_model")
+@settings_options(
+    *READING, "detector_model", "max_evidence", "max_tokens", "timeout", "answerer_url", "answerer_model"
+)
 def command(
     folder: str | None,
     node: str | None,

@@ -18,7 +18,7 @@ from shallowstream_ros.types import SECOND
 
 Command = Callable[..., None]
 
-MODEL = ("model", "glance_model", "profile", "device", "threads", "exact")
+MODEL = ("model", "glance_model", "detector_model", "profile", "device", "threads", "exact")
 READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame", "map_id")
 INDEXING = (
     "prefill",

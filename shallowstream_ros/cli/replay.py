@@ -61,5 +61,7 @@ def command(
         echo(f"image_topics: [{', '.join(layout.image_topics)}]\npose_topic: '{layout.pose_topic}'")
         if layout.depth_topics:
             echo(f"depth_topics: [{', '.join(layout.depth_topics)}]")
+        if layout.detection_topics:
+            echo(f"detection_topics: [{', '.join(layout.detection_topics)}]")
     else:
         echo(f"Played {frames} frames.")

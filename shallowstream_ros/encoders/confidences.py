@@ -51,6 +51,8 @@ class Confidences(BaseModel):
     """For an example picture: from the mean cosine of its cells with their best matches."""
     setting_look: Line
     """That a thing stands as it is said to: from a look for each thing named, and the answerer's word."""
+    thing_look: Line
+    """That a thing is what a name means: from its crops, and from the detector's kind for it."""
     found: Line
     """For a reply that rests on a sighting."""
     absent: Line
@@ -60,6 +62,8 @@ class Confidences(BaseModel):
     yes_or_no: Line
     """For a question about a thing that the answerer affirms or denies."""
     choice: Line
+    count: Line
+    """For a count of things: from how sure each is, and whether they have positions."""
     least_for_verdict: Chance
     """Under this confidence, "not seen" and the answerer's yes or no become "I cannot tell"."""
     least_to_describe: Chance

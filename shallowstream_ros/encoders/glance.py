@@ -22,6 +22,7 @@ from shallowstream_ros.types import Picture
 _RIDGE = 0.003
 _DETAILED = 12.0  # the spread of a patch's grey levels from which it counts as not blank
 _REMEMBERED = 256  # texts
+_CROPS_AT_ONCE = 3  # about as many patches as one frame has
 _CHANCE = 0.97  # the share of chance matches that score below `seen_score`
 
 
@@ -68,6 +69,18 @@ class GlanceEncoder:
         """Match what looks like a picture. What all pictures share is taken out, as it is from the keys."""
         whole = yield from self.model.summarise([self.prepare(picture)])
         return Probe(self._turned(normalize(whole - self._mean / 2, dim=-1)), torch.ones(1), best=1)
+
+    def crop_vectors(self, crops: Sequence[Picture]) -> Steps[Tensor]:
+        """Return a unit vector for each crop of a thing, to be matched with a probe's by their cosine."""
+        vectors = [torch.empty(0, self.width)]
+        for start in range(0, len(crops), _CROPS_AT_ONCE):
+            steps = self.model.summarise_crops(crops[start : start + _CROPS_AT_ONCE])
+            vectors.append(self._turned((yield from self._metrics.timed("crops", steps))))
+        return torch.cat(vectors)
+
+    def as_key(self, crop: Tensor) -> Tensor:
+        """Return the key of a picture of which every part has a crop's vector."""
+        return 2 * crop - self._turned(self._mean)
 
     def cells(self, picture: Picture) -> Steps[Tensor]:
         """Return unit vectors, [rows, columns, width], by which to match the parts of two pictures."""

@@ -8,10 +8,10 @@ from shallowstream_ros.engine.loop import Lane, Loop
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.errors import FullError, InvalidError
+from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.budget import MIB
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.types import Picture
 
 _CHORES = 0.25  # seconds between two rounds
 _LATE = 0.5  # seconds for which a keyframe's glance yields to a question
@@ -31,6 +31,7 @@ class Background:
             Lane("indexing kept frames", 1, self._may_index_kept, self._index_kept),
             Lane("keeping up the index", 1, self._may_keep_up, self._upkeep),
             Lane("tidying the memory", 1, lambda: time.monotonic() >= self._chores_at, self._chores),
+            Lane("looking for things", 16, self._may_annotate, self._annotate, spare=True),
             Lane("the shallow prefill", 1, self._may_prefill, self._prefill, spare=True),
             Lane("adding glances", 1, self._may_backfill, self._glance_at_old, spare=True),
         ]
@@ -54,7 +55,7 @@ class Background:
         if shared.paused or not shared.intake.waiting():
             return False
         # Where frames can wait, each keyframe is dealt with in full before the next.
-        return shared.live or not (self._parts.watcher.busy or self._may_prefill())
+        return shared.live or not (self._parts.watcher.busy or self._may_annotate() or self._may_prefill())
 
     def _glances_late(self) -> bool:
         waiting = self._shared.intake.waiting() if self._parts.models.glance and self._shared.live else []
@@ -62,6 +63,19 @@ class Background:
 
     def _may_write(self) -> bool:
         return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
+
+    def _may_annotate(self) -> bool:
+        observer = self._parts.observer
+        return self._may_write() and bool(observer and (observer.uncropped or self._parts.annotating.due()))
+
+    def _annotate(self) -> Steps[None]:
+        observer = self._parts.observer
+        if observer and observer.uncropped:
+            yield from observer.crop_again()
+        else:
+            self._require_room()
+            yield from self._parts.annotating.annotate_next()
+        yield from self._keep_to_budget()
 
     def _distinct_only(self) -> bool:
         """With no glance model, a keyframe that waits for its prefill cannot be found at all."""
@@ -118,10 +132,11 @@ class Background:
         )
         yield from self._keep_to_budget()
 
-    def _indexed(self, keyframe: Keyframe, picture: Picture) -> None:
+    def _indexed(self, keyframe: Keyframe, candidate: Candidate) -> None:
         self._parts.catch_up()
+        self._parts.annotating.note(keyframe.id, candidate.picture, candidate.frame)
         if self._parts.models.glance:
-            self._parts.backlog.note(keyframe.id, picture)
+            self._parts.backlog.note(keyframe.id, candidate.picture)
         self._parts.watcher.note(keyframe)
 
     def _thins(self) -> bool:

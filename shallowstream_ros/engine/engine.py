@@ -20,6 +20,7 @@ from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
 from shallowstream_ros.questions.asking import Context, ask
 from shallowstream_ros.questions.find import find
+from shallowstream_ros.questions.listing import list_things
 from shallowstream_ros.questions.request import Progress
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.requests import (
@@ -31,13 +32,25 @@ from shallowstream_ros.requests import (
     Scope,
     Search,
     Thin,
+    Things,
     WaitUntilIndexed,
     Watch,
 )
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import scopes
 from shallowstream_ros.store.forgettable import forgettable
-from shallowstream_ros.types import SECOND, Alert, Answer, Evidence, FindResult, NamedPlace, SearchResult
+from shallowstream_ros.things.placed import placed_things
+from shallowstream_ros.types import (
+    SECOND,
+    Alert,
+    Answer,
+    Evidence,
+    FindResult,
+    NamedPlace,
+    Pose,
+    SearchResult,
+    ThingsResult,
+)
 
 
 class Engine:
@@ -83,6 +96,8 @@ class Engine:
                 return loop.questions, self.ask(request, Stopwatch(), progress)
             case Find():
                 return loop.questions, self.find(request, Stopwatch())
+            case Things():
+                return loop.questions, self.things(request)
             case Search():
                 return loop.quick, self.search(request, Stopwatch())
             case Place():
@@ -119,6 +134,11 @@ class Engine:
             result = yield from find(tools, request, allowed, budget, stopwatch)
         self._shared.metrics.record("find_total", result.timing.total_ms / 1000)
         return result
+
+    def things(self, request: Things) -> Steps[ThingsResult]:
+        allowed = self._start(request.scope, Stopwatch())
+        with self.parts.toolkit() as tools:
+            return (yield from list_things(tools, request, allowed))
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None
@@ -191,6 +211,9 @@ class Engine:
         arrived = intake.uncounted()
         while arrived & intake.uncounted() or self.parts.store.pending():
             yield None
+        newest = max((keyframe.id for keyframe in self.parts.store.newest()), default=0)
+        while (waiting := self.parts.annotating.first_new()) and waiting <= newest:
+            yield None
 
     def posed(self, limit: int) -> Steps[list[Evidence]]:
         """Return up to `limit` keyframes that have a pose, spread over the memory."""
@@ -198,6 +221,9 @@ class Engine:
         return [
             kept.evidence() for kept in scopes.posed(self.parts.store, limit, self._shared.settings.map_frame)
         ]
+
+    def placed_things(self, limit: int) -> Steps[list[tuple[str, Pose]]]:
+        return placed_things(self.parts.store, self.parts.judge, self.parts.places, limit)
 
     def _forget_in_fleet(self, scope: Scope, everything: bool) -> Steps[int]:
         store = self.parts.store

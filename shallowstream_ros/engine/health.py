@@ -21,6 +21,8 @@ class Health:
     cameras: dict[str, CameraHealth]
     stages: dict[str, Percentiles]
     memory: MemoryInfo | None
+    keeps_things: bool
+    has_detector: bool
     damaged: tuple[int, ...]
     """Keyframes whose pictures do not decode."""
     watches: dict[str, WatchCounts]

@@ -19,7 +19,7 @@ from shallowstream_ros.faults import explain
 from shallowstream_ros.requests import BaseRequest, Reply
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, T
-from shallowstream_ros.types import Evidence, Frame
+from shallowstream_ros.types import Evidence, Frame, Pose
 
 if TYPE_CHECKING:
     from shallowstream_ros.engine.engine import Engine
@@ -92,6 +92,8 @@ class LiveMemory:
             cameras=shared.intake.health(),
             stages=shared.metrics.percentiles(),
             memory=engine.parts.info if engine else None,
+            keeps_things=bool(engine and engine.parts.models.names),
+            has_detector=bool(engine and engine.parts.models.detector),
             damaged=engine.parts.store.damaged if engine else (),
             watches=engine.parts.watcher.counts() if engine else {},
             requests=len(engine.loop.jobs()) if engine else 0,
@@ -108,6 +110,10 @@ class LiveMemory:
     async def posed(self, limit: int) -> list[Evidence]:
         engine = self._ready()
         return await self._serve(engine.loop.quick, engine.posed(limit))
+
+    async def placed_things(self, limit: int) -> list[tuple[str, Pose]]:
+        engine = self._ready()
+        return await self._serve(engine.loop.quick, engine.placed_things(limit))
 
     def _ready(self) -> "Engine":
         if (engine := self._engine) is None or self._stop.is_set():

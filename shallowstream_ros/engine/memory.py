@@ -24,6 +24,7 @@ from shallowstream_ros.requests import (
     Scope,
     Search,
     Thin,
+    Things,
     Watch,
 )
 from shallowstream_ros.settings import Settings
@@ -36,6 +37,7 @@ from shallowstream_ros.types import (
     MemoryInfo,
     NamedPlace,
     SearchResult,
+    ThingsResult,
 )
 
 
@@ -158,6 +160,10 @@ class VisualMemory:
     def find(self, thing: str | Find) -> FindResult:
         """Find the sightings of a thing. With none, `verdict` tells "not seen" from "cannot tell"."""
         return self.call(thing if isinstance(thing, Find) else Find(thing))
+
+    def things(self, text: str | Things = "") -> ThingsResult:
+        """List the things that are still there, or those of them that a text names."""
+        return self.call(text if isinstance(text, Things) else Things(text))
 
     def place(self, place: str | Place = "") -> list[NamedPlace]:
         """Name or remove a place, and list them all. Plain text names where the robot is; none lists."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from shallowstream_ros.encoders.base import Encoder
 from shallowstream_ros.encoders.glance import GlanceEncoder, fit_glance
+from shallowstream_ros.encoders.names import Names, find_names
 from shallowstream_ros.encoders.profile import Profile, find_glance_profile, find_profile, fingerprint
 from shallowstream_ros.encoders.samples import packaged_things
 from shallowstream_ros.encoders.scorers import fit_vote
@@ -20,10 +21,24 @@ from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.compute import Compute
+from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.model.glance import GlanceModel
-from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_backbone, load_glance
+from shallowstream_ros.model.loading import (
+    DETECTOR_FAMILIES,
+    GLANCE_FAMILIES,
+    find_checkpoint,
+    load_backbone,
+    load_detector,
+    load_glance,
+)
 from shallowstream_ros.model.prefill import Shallow
-from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, NO_GLANCE, Settings
+from shallowstream_ros.settings import (
+    DEFAULT_DETECTOR_MODEL,
+    DEFAULT_GLANCE_MODEL,
+    DEFAULT_MODEL,
+    NO_MODEL,
+    Settings,
+)
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.store import Store
 
@@ -38,8 +53,11 @@ class Models:
     profile: Profile
     shallow: ShallowEncoder
     glance: GlanceEncoder | None
+    names: Names | None
+    """What the glance's crops are called. Without them, no things are kept."""
+    detector: Detr | None
     warning: str
-    """Why there is no glance, where one was wanted."""
+    """Why a model that was wanted is missing."""
 
     @property
     def encoders(self) -> list[Encoder]:
@@ -55,12 +73,12 @@ def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
     backbone, profile = _load_backbone(store, settings)
     window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
     heap.trim()
-    glance, warning = None, ""
+    glance, names, detector, warning = None, None, None, ""
     owner = store.model(GlanceEncoder.name)
     name = settings.glance_model or owner or DEFAULT_GLANCE_MODEL
     # Most keyframes have only a glance, so without its model nearly every answer would be a false "no".
     needed = f"the memory in {store.folder} is searched with the glance model '{owner}'"
-    if name.lower() == NO_GLANCE:
+    if name.lower() == NO_MODEL:
         if owner:
             raise ModelError(f"{needed}, so glance_model cannot be none")
     elif owner or not store.database.read_only:  # a reader cannot add glances
@@ -79,7 +97,30 @@ def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
             logger.warning("%s", warning)
         else:
             glance = GlanceEncoder(*_load_glance(store, settings, name, folder), metrics)
-    return Models(backbone, profile, ShallowEncoder(backbone, profile, window, metrics), glance, warning)
+            names = find_names(glance.profile.fingerprint, folder)
+    if names and not store.database.read_only:
+        detector, warning = _load_detector(settings)
+    shallow = ShallowEncoder(backbone, profile, window, metrics)
+    return Models(backbone, profile, shallow, glance, names, detector, warning)
+
+
+def _load_detector(settings: Settings) -> tuple[Detr | None, str]:
+    """Return it, or why the default one is missing. Any other that is missing is an error."""
+    name = settings.detector_model or DEFAULT_DETECTOR_MODEL
+    if name.lower() == NO_MODEL:
+        return None, ""
+    try:
+        folder = find_checkpoint(name, DETECTOR_FAMILIES)
+    except ModelError as error:
+        if name != DEFAULT_DETECTOR_MODEL:
+            raise
+        warning = (
+            f"running without a detector, which finds fewer things; download {name} with "
+            f"`shallowstream doctor --download`, or set detector_model to a folder or to none ({error})"
+        )
+        logger.warning("%s", warning)
+        return None, warning
+    return load_detector(folder, settings), ""
 
 
 def named_weights(settings: Settings) -> list[str]:
@@ -87,7 +128,7 @@ def named_weights(settings: Settings) -> list[str]:
     found = []
     with suppress(ModelError):
         found += [fingerprint(find_checkpoint(settings.model))] if settings.model else []
-        if settings.glance_model.lower() not in ("", NO_GLANCE):
+        if settings.glance_model.lower() not in ("", NO_MODEL):
             found.append(fingerprint(find_checkpoint(settings.glance_model, GLANCE_FAMILIES)))
     return found
 

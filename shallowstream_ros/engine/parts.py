@@ -16,6 +16,7 @@ from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.index.fleet import FleetHistory
 from shallowstream_ros.index.history import History
 from shallowstream_ros.index.shard import Searcher
+from shallowstream_ros.ingest.annotating import Annotating
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.ingest.indexer import Indexer
@@ -31,8 +32,11 @@ from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.retention import Retention
 from shallowstream_ros.things.judge import Judge
+from shallowstream_ros.things.observer import Observer, ThingModels
 from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.second_look import SecondLook
+from shallowstream_ros.things.vectors import Vectors
 from shallowstream_ros.types import Alert
 
 if TYPE_CHECKING:
@@ -86,6 +90,11 @@ class Parts:
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
         self.gate = Gate(models.profile, models.backbone)
         self.places = Places(store, lambda: shared.settings, self.timeline.last_run if shared.clock else None)
+        self.observer, self.vectors = None, Vectors(store, glance.width) if glance else None
+        if glance and models.names and self.writes:
+            thing_models = ThingModels(glance, models.names, models.detector)
+            self.observer = Observer(store, self.places, thing_models, shared.metrics)
+        self.annotating = Annotating(store, self.locator, [self.observer] if self.observer else [])
         answering = shared.settings.answerer_model or models.profile.fingerprint
         self.confidences_name = file_name(scoring.profile.fingerprint, answering)
         weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()
@@ -113,16 +122,25 @@ class Parts:
         """Lend a request its toolkit, and know its frames for as long as it is under way."""
         if isinstance(self.answerer, LocalAnswerer):
             self.answerer.generator.clear()  # a prompt that resumes an earlier request's rounds differently
+        glance, names, in_use = self.models.glance, self.models.names, FramesInUse()
+        second_look = SecondLook(self.scoring, glance, self.frames, self.answerer, self.judge)
+        recogniser = None
+        if glance and names and self.vectors:
+            recogniser = Recogniser(
+                self.store, glance, names, self.vectors, second_look, self.judge, self.places, in_use
+            )
         tools = Toolkit(
             store=self.store,
             frames=self.frames,
             scoring=self.scoring,
-            second_look=SecondLook(self.scoring, self.models.glance, self.frames, self.answerer, self.judge),
+            second_look=second_look,
             judge=self.judge,
             places=self.places,
             answerer=self.answerer,
             descriptions=self.descriptions,
             gaps=self.gaps,
+            recogniser=recogniser,
+            in_use=in_use,
         )
         self.in_use.append(tools.in_use)
         try:
@@ -144,6 +162,9 @@ class Parts:
         self.answerer.forget()
         self.descriptions.forget()
         self.backlog.forget()
+        self.annotating.forget()
+        if self.vectors:
+            self.vectors.forget()
         self.indexer.forget(ids)
         self.info = self.store.info()
         return self.watcher.forget(ids)

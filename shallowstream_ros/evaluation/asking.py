@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from shallowstream_ros.errors import BusyError, EmptyError, TimedOutError
+from shallowstream_ros.errors import BusyError, EmptyError, ModelError, TimedOutError
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.methods import PRODUCT, Method
 from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.requests import Find, Query, Retrieval, Search
+from shallowstream_ros.requests import MAX_RESULTS, Find, Query, Retrieval, Search, Things
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.types import Answer, FindResult, SearchResult, Timing
+from shallowstream_ros.types import Answer, FindResult, SearchResult, ThingsResult, Timing
 
 RANKED = 8
 NO_ANSWER = Answer("", -1, False, 0.0, False, 0.0, 0, (), Timing())
@@ -24,6 +24,8 @@ class Asked(Protocol):
     def find(self, find: Find, /) -> FindResult: ...
 
     def search(self, search: Search, /) -> SearchResult: ...
+
+    def things(self, things: Things, /) -> ThingsResult: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def put(task: Task, memory: Asked, timeout: float) -> Reply:
     answer = NO_ANSWER
     row: Row = {"ranked": []}
     try:
+        if question.inventory:
+            return Reply(task, row | to_json(answer) | _listed(memory, timeout))
         if question.finds:
             answer = _as_answer(memory.find(replace(question.find(), include_images=images, timeout=timeout)))
         else:
@@ -68,6 +72,25 @@ def put(task: Task, memory: Asked, timeout: float) -> Reply:
         row["error"] = str(error)
         row["timeout"] = timeout
     return Reply(task, row | to_json(answer), tuple(evidence.image for evidence in answer.evidence))
+
+
+def _listed(memory: Asked, timeout: float) -> Row:
+    try:
+        result = memory.things(Things(max_results=MAX_RESULTS, timeout=timeout))
+    except ModelError as error:  # this memory keeps no things
+        return {"error": str(error)}
+    if result.more:
+        return {"error": f"the memory has more things than the {MAX_RESULTS} that one list can hold"}
+    listed = [
+        {"id": thing.id, "name": thing.name, "position": thing.sighting.position, "size": thing.size}
+        for thing in result.things
+    ]
+    return {
+        "text": f"Things: {len(listed)}.",
+        "found": bool(listed),
+        "pending": result.pending,
+        "listed": listed,
+    }
 
 
 def _as_answer(found: FindResult) -> Answer:

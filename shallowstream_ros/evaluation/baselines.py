@@ -26,7 +26,7 @@ from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.retrieval.frames import Unstored
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_GLANCE, Settings
+from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, NO_MODEL, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.types import SECOND, Evidence, Frame, Picture, Verdict
@@ -43,9 +43,7 @@ class Siglip:
 
     def __init__(self, settings: Settings) -> None:
         name = (
-            DEFAULT_GLANCE_MODEL
-            if settings.glance_model.lower() in ("", NO_GLANCE)
-            else settings.glance_model
+            DEFAULT_GLANCE_MODEL if settings.glance_model.lower() in ("", NO_MODEL) else settings.glance_model
         )
         self._model = load_glance(find_checkpoint(name, GLANCE_FAMILIES), settings)
 

@@ -8,7 +8,7 @@ from shallowstream_ros.errors import ModelError
 from shallowstream_ros.evaluation.provenance import digest
 from shallowstream_ros.fleet.spreading import with_absolute_paths
 from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint
-from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, NO_GLANCE, Settings
+from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, NO_MODEL, Settings
 
 
 def with_models_named(settings: Settings) -> Settings:
@@ -16,7 +16,7 @@ def with_models_named(settings: Settings) -> Settings:
     glance = settings.glance_model or DEFAULT_GLANCE_MODEL
     named = settings.replace(
         model=settings.model or DEFAULT_MODEL,
-        glance_model=NO_GLANCE if glance.lower() == NO_GLANCE else glance,
+        glance_model=NO_MODEL if glance.lower() == NO_MODEL else glance,
     )
     return with_absolute_paths(named)
 
@@ -27,7 +27,7 @@ def fingerprints(settings: Settings) -> dict[str, str]:
     found = {"weights": weights}
     if profile := find_profile(settings.model, settings.profile):
         found["profile"] = digest(profile.to_bytes())
-    if settings.glance_model != NO_GLANCE:
+    if settings.glance_model != NO_MODEL:
         try:
             folder = find_checkpoint(settings.glance_model, GLANCE_FAMILIES)
         except ModelError as error:  # a memory would go on without it, and give other figures

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation import labels
+from shallowstream_ros.evaluation.inventories import Inventory
 from shallowstream_ros.evaluation.words import keyword, words_of
 from shallowstream_ros.inputs.documents import DocumentError, parse_json
 from shallowstream_ros.inputs.files import read_limited
@@ -46,6 +47,8 @@ class Question(BaseModel):
     within: Annotated[float, Field(ge=0)] | None = None
     recording: tuple[str, ...] = ()
     """The recordings that make its memory, where a run has many."""
+    inventory: Inventory | None = None
+    """With it, the memory is asked for its list of things, and `question` is only a title."""
     finds: bool = False
     """It is the name of a thing, which goes to `find`. A line says so by giving `text` for `question`."""
 
@@ -94,6 +97,8 @@ class Question(BaseModel):
         if "text" in fields and "question" not in fields:
             fields = _as_find(fields)
         fields = {name: value for name, value in fields.items() if value is not None}
+        if "inventory" in fields:
+            fields.setdefault("question", "What things are there?")
         answer = fields.pop("answer", None)
         if choices := labels.listed(fields.get("choices")):
             fields["choices"] = choices
@@ -120,6 +125,9 @@ class Question(BaseModel):
             raise ValueError("with choices, the right one is given as answer")
         if self.finds and (self.choices or self.accept or self.reject or self.reference):
             raise ValueError("text names a thing to find, which has no choices or answer; give question")
+        labelled = self.choices or self.accept or self.reject or self.reference or self.position or self.spans
+        if self.inventory and (labelled or self.finds or self.kind):
+            raise ValueError("an inventory has no other labels; give them a line of their own")
         for phrase in (*self.accept, *self.reject, *filter(None, [self.reference])):
             if not words_of(phrase):
                 raise ValueError(f"the label {phrase!r} has no word to look for in a reply")
@@ -141,6 +149,10 @@ class Question(BaseModel):
         if order not in orders:
             raise ValueError(f"order is '{order}'; give one of {', '.join(orders)}")
         return Find(self.question, order=orders[order])
+
+    def with_order(self, order: str) -> "Question":
+        """Return it with this order, if it is a find that gives none."""
+        return self.model_copy(update={"order": order}) if self.finds and not self.carried("order") else self
 
     def carried(self, key: str) -> Any:
         """Return the value of a key that is only carried along, or None."""

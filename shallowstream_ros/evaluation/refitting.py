@@ -24,8 +24,8 @@ from shallowstream_ros.types import Answer
 if TYPE_CHECKING:
     from shallowstream_ros.engine.memory import VisualMemory
 
-LOOKS = ("first_look", "crop_look", "verified_look", "keys_look", "setting_look")
-REPLIES = ("found", "absent", "description", "yes_or_no", "choice")
+LOOKS = ("first_look", "crop_look", "verified_look", "keys_look", "setting_look", "thing_look")
+REPLIES = ("found", "absent", "description", "yes_or_no", "choice", "count")
 """These lines weigh the looks' logits, so they are fitted after those lines, on a second round."""
 LEAST_EXAMPLES = 10
 
@@ -147,6 +147,9 @@ def _of_looks(question: Question, judgements: list[Judgement]) -> list[Example]:
     for judgement in judgements:
         if judgement.offset is not None and qualified == (judgement.line == "setting_look"):
             shown = question.kind != "unseen" and question.shown_at(judgement.offset)
+            # Of several things in a frame that shows the right one, only the best match is taken for it.
+            if shown and judgement.signals.get("behind", 0.0) < 0:
+                continue
             examples.append(Example(question.question, judgement.line, dict(judgement.signals), shown))
     return examples
 

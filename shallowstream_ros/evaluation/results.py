@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.asking import NO_ANSWER
+from shallowstream_ros.evaluation.inventories import Listed
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.provenance import Provenance
 from shallowstream_ros.evaluation.questions import Question
@@ -26,7 +27,7 @@ Mark = Literal["right", "miss", "unlabelled"]
 MAX_LINE_BYTES = 16 * 2**20
 
 _IN_EVERY_ROW = {"question", "evidence", "ranked", "timing"}
-_OWN_KEYS = {*to_json(NO_ANSWER), "ranked", "error", "timeout", "cost", "outcome", "method", "run"}
+_OWN_KEYS = {*to_json(NO_ANSWER), "ranked", "listed", "error", "timeout", "cost", "outcome", "method", "run"}
 
 
 @dataclass
@@ -83,6 +84,7 @@ class Result(Question):
     verdict: Verdict = Verdict.NONE
     error: str = ""
     sightings: tuple[Seen, ...] = ()
+    listed: tuple[Listed, ...] = ()
     cost: Spent | None = None
     method: str = ""
     run: Provenance | None = None
@@ -129,12 +131,18 @@ class Result(Question):
         return "right" if self.correct else "false"
 
     @property
+    def inventory_outcomes(self) -> dict[str, list[bool]]:
+        """An inventory is scored thing by thing, so it has no `outcome` of its own."""
+        return self.inventory.outcomes(self.listed) if self.inventory else {}
+
+    @property
     def faults(self) -> list[str]:
         if self.error:
             return ["refused"]
         looked = any(self.shown_at(hit.offset) for hit in self.evidence)
         checks = {
             "wrong answer": self.answer is not None and self.choice != self.answer,
+            "wrong list": not all(map(all, self.inventory_outcomes.values())),
             "history not searched": (self.findable or self.kind == "past") and self.retrieved is False,
             "wrong frames": self.findable and self.retrieved is not False and not looked,
             "seen but denied": self.findable and not self.found,
@@ -173,7 +181,7 @@ class Result(Question):
             return "right"
         if self.faults:
             return "miss"
-        return "right" if self.findable or self.kind == "unseen" else "unlabelled"
+        return "right" if self.findable or self.inventory or self.kind == "unseen" else "unlabelled"
 
 
 def labelled(question: Question, reply: Row, method: str, run: Provenance | None = None) -> Row:

@@ -14,7 +14,7 @@ from shallowstream_ros.evaluation.depths import profile_at
 from shallowstream_ros.evaluation.methods import Indexing
 from shallowstream_ros.evaluation.recordings import Recordings
 from shallowstream_ros.evaluation.replay import replay
-from shallowstream_ros.settings import NO_GLANCE, Settings
+from shallowstream_ros.settings import NO_MODEL, Settings
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Worker:
             self._baselines = Baselines(self._settings)
             gc.collect()  # earlier models must not count towards this one's peak
         if not indexing.glance:
-            settings = settings.replace(glance_model=NO_GLANCE)
+            settings = settings.replace(glance_model=NO_MODEL)
         if indexing.depth:
             settings = settings.replace(profile=str(profile_at(indexing.depth, settings)))
         heap.trim()

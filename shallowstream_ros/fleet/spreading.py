@@ -36,7 +36,7 @@ class _Seat(Generic[J, R]):
 def with_absolute_paths(settings: Settings) -> Settings:
     """A worker has a working directory of its own."""
     changes = {}
-    for name in ("model", "glance_model", "profile"):
+    for name in ("model", "glance_model", "detector_model", "profile"):
         value = getattr(settings, name)
         if value and Path(value).expanduser().exists():
             changes[name] = str(Path(value).expanduser().resolve())

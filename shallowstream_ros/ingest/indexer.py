@@ -21,7 +21,6 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.codecs import blobs_of
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Prefill, Progress, Store
-from shallowstream_ros.types import Picture
 
 _SAME_VIEW = 0.9  # the cosine of two glances from which one's prefill can stand for both
 
@@ -50,7 +49,7 @@ class Indexer:
         self._views: WeakKeyDictionary[Stretch, tuple[int, Tensor]] = WeakKeyDictionary()  # the last distinct
 
     def index_next(
-        self, source: str, in_order: bool, on_keyframe: Callable[[Keyframe, Picture], None]
+        self, source: str, in_order: bool, on_keyframe: Callable[[Keyframe, Candidate], None]
     ) -> Steps[None]:
         """Index one keyframe, or a batch of one from each camera. Any that fail go back in their queue."""
         cameras = [candidate.frame.camera for candidate in self._intake.waiting()]
@@ -60,7 +59,7 @@ class Indexer:
         try:
             for candidate, encoded in zip(taken, (yield from self._encode(taken)), strict=True):
                 if not candidate.forgotten:
-                    on_keyframe(self._add(candidate, encoded, source, not in_order), candidate.picture)
+                    on_keyframe(self._add(candidate, encoded, source, not in_order), candidate)
         finally:
             for candidate in taken:
                 if not candidate.id:

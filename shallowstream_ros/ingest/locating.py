@@ -147,6 +147,10 @@ class Locator:
         current = self._timeline.maps.current
         self.corrector.update(current if map_id in ("", NEW_MAP) else map_id, patient)
 
+    def awaits(self, key: int) -> bool:
+        """Tell whether a live keyframe's pose or depth may still come."""
+        return any(recent.keyframe.id == key for recent in self._recent)
+
     def forget(self) -> None:
         """Let go of the depth that is kept for comparison."""
         for _, check in self._checks.values():

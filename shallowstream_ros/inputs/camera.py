@@ -11,6 +11,7 @@ from shallowstream_ros.errors import FrameError
 from shallowstream_ros.inputs.calibrations import Calibrations
 from shallowstream_ros.inputs.compressed import decode_compressed, picture_format
 from shallowstream_ros.inputs.depth import holds_depth
+from shallowstream_ros.inputs.detectors import Detectors
 from shallowstream_ros.inputs.levels import Levels, Scale, to_8_bits
 from shallowstream_ros.inputs.packets import Decoded, Header, PacketDecoder, video_codec
 from shallowstream_ros.inputs.pixels import DEPTH
@@ -49,6 +50,7 @@ class CameraStream:
         self.name = name
         self.poses = poses
         self.sight = sight or Sight(name, (), Calibrations(), Settings())
+        self.detectors: Detectors | None = None
         self.shot: Shot | None = None
         """That of the newest frame."""
         self.frame_bytes = 0
@@ -93,6 +95,9 @@ class CameraStream:
             received_ns=header.received_ns,
             digest=header.digest,
         )
+        if self.detectors:
+            found = self.detectors.add_frame(self.name, header.stamp_ns, header.frame_id)
+            frame = replace(frame, detections=found)
         if self.poses is None:
             return frame
         if self._stamps.jumps != jumps:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from shallowstream_ros.corrections import Trajectory
 from shallowstream_ros.rigid import Motion
-from shallowstream_ros.types import SECOND, Region
+from shallowstream_ros.types import SECOND, Detection, Region
 
 Bytes: TypeAlias = bytes | memoryview | NDArray[np.uint8]
 
@@ -32,6 +32,7 @@ ODOMETRY_TYPE = "nav_msgs/msg/Odometry"
 POSE_TYPES = frozenset({ODOMETRY_TYPE, "geometry_msgs/msg/PoseStamped", LOCALISER_TYPE})
 TF_TYPES = frozenset({"tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"})
 PATH_TYPE = "nav_msgs/msg/Path"
+DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
 FIX_TYPE = "sensor_msgs/msg/NavSatFix"
 MAX_STAMP_NS = 2**63 - 1
 LOST_VARIANCE = 9999.0
@@ -123,23 +124,35 @@ class Calibration:
     roi: Region
 
 
+@dataclass(frozen=True)
+class Detections:
+    """What the robot's own detector found in the picture of this stamp and frame."""
+
+    stamp_ns: int
+    frame_id: str
+    boxes: tuple[Detection, ...] | None
+    """None if the message is of no use, which is not the same as finding nothing."""
+    fault: str = ""
+    """Why some of it, or all, was passed over."""
+
+
 ImageRecord: TypeAlias = RawImage | CompressedImage
 RangeRecord: TypeAlias = ImageRecord | Cloud
 
 
 @dataclass(frozen=True)
 class Message:
-    """One recorded message of a camera, depth, calibration, pose, tf or trajectory topic."""
+    """One recorded message of a camera, depth, calibration, pose, tf, trajectory or detection topic."""
 
     topic: str
     type_name: str
     log_ns: int
-    record: RangeRecord | Calibration | UnreadPath | list[Transform]
+    record: RangeRecord | Calibration | UnreadPath | Detections | list[Transform]
 
 
 def image_record(message: Any, type_name: str) -> ImageRecord:
     """Return the record of a message of one of `IMAGE_TYPES`. It shares the message's pixels."""
-    stamp_ns, frame_id = _header(message)
+    stamp_ns, frame_id = header_of(message)
     data = np.frombuffer(message.data, np.uint8)
     if type_name in RAW_TYPES:
         is_bigendian = bool(getattr(message, "is_bigendian", False))
@@ -153,7 +166,7 @@ def range_record(message: Any, type_name: str) -> RangeRecord:
     """Return the record of a message of one of `RANGE_TYPES`. It shares the message's data."""
     if type_name != CLOUD_TYPE:
         return image_record(message, type_name)
-    stamp_ns, frame_id = _header(message)
+    stamp_ns, frame_id = header_of(message)
     return Cloud(
         stamp_ns=stamp_ns,
         frame_id=frame_id,
@@ -172,9 +185,9 @@ def trajectory_record(message: Any) -> Trajectory:
     stamps_ns, rows = [], []
     for item in message.poses:
         at, turn = item.pose.position, item.pose.orientation
-        stamps_ns.append(_header(item)[0])
+        stamps_ns.append(header_of(item)[0])
         rows.append((at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w))
-    return _trajectory(_header(message)[1], stamps_ns, rows)
+    return _trajectory(header_of(message)[1], stamps_ns, rows)
 
 
 def trajectory_from_cdr(data: bytes) -> Trajectory:
@@ -208,7 +221,7 @@ def _trajectory(frame_id: str, stamps_ns: list[int], rows: Sequence[tuple[float,
 
 def calibration_record(message: Any) -> Calibration:
     """Return the record of a message of `INFO_TYPES`. ROS 1 spells the matrices in capitals."""
-    stamp_ns, frame_id = _header(message)
+    stamp_ns, frame_id = header_of(message)
     d, k, r, p = (
         tuple(map(float, getattr(message, name if hasattr(message, name) else name.upper())))
         for name in "dkrp"
@@ -244,7 +257,7 @@ def transform_records(message: Any, type_name: str, received_ns: int = 0) -> lis
 
 
 def _transform(message: Any, position: Any, rotation: Any, received_ns: int) -> Transform:
-    stamp_ns, parent = _header(message)
+    stamp_ns, parent = header_of(message)
     return Transform(
         stamp_ns or received_ns,
         parent,
@@ -254,7 +267,7 @@ def _transform(message: Any, position: Any, rotation: Any, received_ns: int) -> 
     )
 
 
-def _header(message: Any) -> tuple[int, str]:
+def header_of(message: Any) -> tuple[int, str]:
     """Return the stamp and frame, which Foxglove's types hold without a header."""
     if hasattr(message, "header"):
         stamp, frame_id = message.header.stamp, message.header.frame_id

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from shallowstream_ros.inputs.calibrations import Calibrations
 from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.detectors import Detectors
 from shallowstream_ros.inputs.names import closest
 from shallowstream_ros.inputs.pairing import Received
 from shallowstream_ros.inputs.poses import PoseBuffer
@@ -30,17 +31,20 @@ class PoseTopics:
 class Rig:
     """Cameras with the same pose topics share a buffer. Feed it from one thread at a time."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, detectors: Detectors | None = None) -> None:
         self.streams: dict[str, CameraStream] = {}
         self.wiring: dict[str, PoseTopics] = {}
         """Each camera's pose topics."""
         self.calibrations = Calibrations()
         self._settings = settings
+        self._detectors = detectors
         self._buffers: dict[PoseTopics, PoseBuffer] = {}
 
     def add_camera(self, name: str, depth_topics: Sequence[str] = (), clock_offset_ns: int = 0) -> None:
         sight = Sight(name, depth_topics, self.calibrations, self._settings)
         self.streams[name] = CameraStream(name, None, clock_offset_ns, sight)
+        if self._detectors and self._detectors.tallies:
+            self.streams[name].detectors = self._detectors
 
     def wire(self, camera: str, topics: PoseTopics, shown: str = "") -> None:
         """Take a camera's poses from these topics from now on. `shown` is their name in messages."""

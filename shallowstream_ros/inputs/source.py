@@ -13,7 +13,7 @@ from shallowstream_ros.inputs.listing import Listings
 from shallowstream_ros.inputs.recordings import find_recordings, warn_left_out
 from shallowstream_ros.inputs.records import Message
 from shallowstream_ros.inputs.video import VideoSource
-from shallowstream_ros.settings import Settings
+from shallowstream_ros.settings import NO_MODEL, Settings
 from shallowstream_ros.types import Frame
 
 
@@ -44,12 +44,14 @@ def open_source(
     trajectory_topic: str = "",
     depth_unit: Sequence[str] = (),
     camera_axes: Sequence[str] = (),
+    detection_topics: Sequence[str] = (),
 ) -> Source:
     """Open a bag, a video, a folder of images or one image, or raise `InputError`.
 
     Without `topics`, every colour and mono camera is read. Without `pose_topic`, poses come from tf if
-    it places the robot, and otherwise from a pose topic found in the bag. Without `tf_topic` and
-    `depth_topics`, each camera's are found. The arguments from `pose_topic` on are as in `Settings`.
+    it places the robot, and otherwise from a pose topic found in the bag. Without `tf_topic`,
+    `depth_topics` and `detection_topics`, each camera's are found. The arguments from `pose_topic` on are
+    as in `Settings`.
     """
     path, others = Path(path), list[Path]()
     listings = Listings()
@@ -70,6 +72,7 @@ def open_source(
         trajectory_topic=trajectory_topic,
         depth_unit=depth_unit,
         camera_axes=camera_axes,
+        detection_topics=detection_topics,
     )
     return open_recording(found[0], settings, topics, listings)
 
@@ -96,6 +99,7 @@ def open_recording(
         settings.tf_topic,
         settings.trajectory_topic,
         *settings.depth_topics,
+        *(name for name in settings.detection_topics if name != NO_MODEL),
     ):
         if name and name.strip("/") not in source.cameras:
             raise InputError(f"{path} is not a bag, so it has no topic {name}")

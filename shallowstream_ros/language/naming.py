@@ -5,6 +5,21 @@ import re
 from shallowstream_ros.language.chinese import in_english
 
 _AFTER_NOUN = r" (?:on|in|with|by|near|next|under|behind|beside|at|of|from|that|which|\w+ing (?:an?|the))\b"
+_NO_SINGULAR = {"scissors", "pliers", "tongs", "glasses", "sunglasses", "goggles", "headphones", "trousers"}
+_NO_SINGULAR |= {"jeans", "shorts", "clothes", "stairs", "grapes", "skis", "electronics", "supplies"}
+_PLURALS = (  # the first that fits holds
+    (r"^people$", "person"),
+    (r"^children$", "child"),
+    (r"men$", "man"),
+    (r"^mice$", "mouse"),
+    (r"^(sheep|fish|deer)$", r"\1"),
+    (r"knives$", "knife"),
+    (r"(l|ea|oa|ar)ves$", r"\1f"),
+    (r"^(t|p|cook|brown|hood|mov)ies$", r"\1ie"),
+    (r"ies$", "y"),
+    (r"(ss|sh|ch|[^a]x|^bus|ato|ango)es$", r"\1"),
+    (r"([^sui])s$", r"\1"),
+)
 
 
 def plain_name(words: str) -> str:
@@ -30,3 +45,20 @@ def with_article(name: str) -> str:
     if re.search(r"([^su]s|people|men|children)$", noun):
         return name
     return f"{'an' if noun[0] in 'aeiou' else 'a'} {name}"
+
+
+def without_article(name: str) -> str:
+    return re.sub(r"^an? ", "", name)
+
+
+def singular(name: str) -> str:
+    """Return "a can of soup" for "cans of soup". A crop shows one thing, and matches the singular best."""
+    head = head_of(name)
+    *qualities, noun = head.split() or [""]
+    if head != without_article(head) or not noun.isascii() or noun.lower() in _NO_SINGULAR:
+        return name
+    for plural, one in _PLURALS:
+        if re.search(plural, noun, re.IGNORECASE):
+            noun = re.sub(plural, one, noun, flags=re.IGNORECASE)
+            return with_article(" ".join([*qualities, noun]) + name[len(head) :])
+    return name

@@ -49,7 +49,15 @@ _SENTENCES = {
     "at least": ("at least {0}", "至少 {0}"),
     "at least once": ("At least once. ", "至少 1 次。"),
     "at least times": ("At least {0} times. ", "至少 {0} 次。"),
-    "things": ("At least {0}, each at its own position. ", "至少 {0} 个，各在不同的位置。"),
+    "count": (
+        "{0}, each at its own position. I saw the last {1}.",
+        "{0} 个，各在不同的位置。最后一个是{1}看到的。",
+    ),
+    "count in a view": ("{0}, in one view, {1}.", "{0} 个，在{1}的一个画面里。"),
+    "list": ("I made out {0}.", "我认出了：{0}。"),
+    "several": ("{0} ({1} of them)", "{0}（{1} 个）"),
+    "unnamed": (" I could not name {0} more.", "另有 {0} 个认不出。"),
+    "list is partial": (" There may be other things.", "可能还有别的东西。"),
     "one picture": (" That is in a single view.", "这只是一个画面里的数量。"),
     "away": ("{0:.1f} m from me, in a straight line.", "直线距离 {0:.1f} 米。"),
     "seen from away": (
@@ -135,10 +143,9 @@ _REASONS = {
         "one picture does not show what something did. I could say how it looked, and when I saw it.",
         "一张画面看不出它做了什么。我可以说它的样子，以及何时看到它。",
     ),
-    "cannot inventory": (
-        "I keep no list of things. I could say whether I saw a thing that you name.",
-        "我没有物品清单。你可以问我是否看到过某样东西。",
-    ),
+    "unsure count": ("I made out about {0}, but some are unclear.", "我大约认出 {0} 个，但有些看不清。"),
+    "nothing listed": ("I could name no thing there.", "那里的东西我都认不出。"),
+    "which place": ("name a place, or what the things are on.", "请说出地点，或东西放在什么上面。"),
     "cannot watch": (
         "a question looks only at the past. To be told, set a watch on what one frame would show.",
         "提问只能查过去。若要得到通知，请设置一个监视（watch）。",
@@ -155,6 +162,7 @@ _KINDS = {
     "asks order": ("in which order I saw {0}", "看到{0}的先后"),
     "asks beside": ("what I saw before or after {0}", "{0}前后看到了什么"),
     "asks count": ("the number of {0}", "{0}的数量"),
+    "asks inventory": ("what is on or in {0}", "{0}有什么"),
     "asks look": ("what a picture of {0} shows", "{0}的画面里有什么"),
     "asks read": ("what is written on {0}", "{0}上写着什么"),
     "asks action": ("what {0} is doing", "{0}在做什么"),

@@ -13,11 +13,13 @@ from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.model.backbone import Backbone
+    from shallowstream_ros.model.detr import Detr
     from shallowstream_ros.model.glance import GlanceModel
 
 # A config's model_type, which is also the family's file, and the class in that file.
 FAMILIES = {"smolvlm": "SmolVLM", "qwen3_vl": "Qwen3VL", "llava_onevision": "LlavaOneVision"}
 GLANCE_FAMILIES = ("siglip",)  # SigLIP 2's fixed-size checkpoints have this type too
+DETECTOR_FAMILIES = ("detr",)
 
 _SMALL_FILES = ["*.json", "*.txt", "*.jinja"]
 
@@ -98,6 +100,18 @@ def load_glance(folder: Path, settings: Settings) -> "GlanceModel":
         raise ModelError(f"cannot load the glance model in {folder}: {first_line(error)}") from error
 
 
+def load_detector(folder: Path, settings: Settings) -> "Detr":
+    from shallowstream_ros.model.compute import Compute
+    from shallowstream_ros.model.detr import Detr
+
+    try:
+        return Detr(folder, Compute.choose(settings.device, settings.exact))
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"cannot load the detector in {folder}: {first_line(error)}") from error
+
+
 def is_glance_model(folder: Path) -> bool:
     return _read_json(folder / "config.json").get("model_type") in GLANCE_FAMILIES
 
@@ -157,9 +171,10 @@ def _bar(shown: bool) -> Any:
 
 
 def _is_whole(folder: Path) -> bool:
-    return (
-        _has_weights(folder) and any(folder.glob("tokenizer*")) and any(folder.glob("*processor_config.json"))
-    )
+    reads_text = _read_json(folder / "config.json").get("model_type") not in DETECTOR_FAMILIES
+    if reads_text and not any(folder.glob("tokenizer*")):
+        return False
+    return _has_weights(folder) and any(folder.glob("*processor_config.json"))
 
 
 def _has_weights(folder: Path) -> bool:

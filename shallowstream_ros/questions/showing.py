@@ -95,6 +95,10 @@ def _from_history(request: Request, route: Route, wanted: Wanted) -> Steps[Shown
         found = max(tried, found, key=lambda found: found.seen)
         if found.sightings:
             break
+    if not found.sightings and tools.recogniser:  # it may be too small for a whole frame to match
+        matches = yield from tools.recogniser.matches(wanted.name, route.allowed, order)
+        if matches.passed:
+            found = yield from tools.lookup.in_memory(Wanted(wanted.name), route.allowed, order, 1, budget)
 
     if not route.narrowed and (as_it_is or not found.sightings):  # the newest frames may not be indexed yet
         unstored = [frame for frame in present_frames(request, route) if not frame.id]
@@ -105,6 +109,8 @@ def _from_history(request: Request, route: Route, wanted: Wanted) -> Steps[Shown
         return Shown((yield from with_others(request, route, found.closest)) if found.closest else [], found)
     sighting = found.sightings[0]
     found = replace(found, seen=sighting.confidence)
+    if sighting.thing and not sighting.gone:
+        return Shown([sighting.evidence], found)
     if not as_it_is:
         return Shown((yield from with_others(request, route, sighting.evidence)), found)
 

@@ -1,6 +1,6 @@
 """What a request has to work with."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 from shallowstream_ros.answerers.answerer import Answerer
@@ -17,6 +17,7 @@ from shallowstream_ros.things.lookup import Lookup
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.positions import Positions
 from shallowstream_ros.things.qualifiers import Qualifiers
+from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.revisits import Revisits
 from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
@@ -35,7 +36,9 @@ class Toolkit:
     answerer: Answerer
     descriptions: Descriptions
     gaps: Gaps
-    in_use: FramesInUse = field(default_factory=FramesInUse)
+    recogniser: Recogniser | None
+    """None where no things are kept."""
+    in_use: FramesInUse
 
     @cached_property
     def retriever(self) -> Retriever:
@@ -59,7 +62,7 @@ class Toolkit:
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup(self.finder, self.second_look, self.qualifiers, self.judge)
+        return Lookup(self.finder, self.second_look, self.qualifiers, self.judge, self.recogniser)
 
     @cached_property
     def revisits(self) -> Revisits:

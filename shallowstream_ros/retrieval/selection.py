@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -10,9 +10,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from shallowstream_ros.boxes import Box
 from shallowstream_ros.encoders.base import same_scene
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.types import SECOND, Evidence, Picture, Region
+from shallowstream_ros.types import SECOND, Evidence, Region
 
 T = TypeVar("T")
 
@@ -20,32 +21,6 @@ _VARIETY = 0.1
 _RELEVANT = 0.9  # of the best score; a weaker hit only distracts the model
 _MOMENT_NS = 6 * SECOND
 _FINER = 4
-
-
-class Box(NamedTuple):
-    """A part of a picture, in shares of its width and height."""
-
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        return (self.left + self.right) / 2, (self.top + self.bottom) / 2
-
-    def turned(self, degrees: int) -> "Box":
-        """Return where it lies once the picture has been turned clockwise."""
-        box = self
-        for _ in range(degrees % 360 // 90):
-            box = Box(1 - box.bottom, box.left, 1 - box.top, box.right)
-        return box
-
-    def cut(self, picture: Picture) -> Picture:
-        height, width = picture.shape[:2]
-        left, top = min(int(self.left * width), width - 1), min(int(self.top * height), height - 1)
-        right, bottom = max(round(self.right * width), left + 1), max(round(self.bottom * height), top + 1)
-        return np.ascontiguousarray(picture[top:bottom, left:right])
 
 
 def region_of(box: Box, frame: Evidence) -> Region:

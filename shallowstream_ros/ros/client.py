@@ -22,13 +22,14 @@ from shallowstream_ros.requests import (
     Scope,
     Search,
     Thin,
+    Things,
     WaitUntilIndexed,
     Watch,
 )
 from shallowstream_ros.ros import from_ros, to_ros
 from shallowstream_ros.ros.connection import Connection
 from shallowstream_ros.ros.endpoints import ENDPOINTS
-from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, SearchResult
+from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, SearchResult, ThingsResult
 
 _GRACE = 10.0
 """Seconds past a request's own time-out, for the node's TIMEOUT to arrive."""
@@ -100,6 +101,10 @@ class Client:
         """Find the sightings of a thing. With none, `verdict` tells "not seen" from "cannot tell"."""
         return self.call(Find(thing) if isinstance(thing, str) else thing)
 
+    def things(self, text: Things | str = "") -> ThingsResult:
+        """List the things that are still there, or those of them that a text names."""
+        return self.call(Things(text) if isinstance(text, str) else text)
+
     def place(self, place: Place | str = "") -> list[NamedPlace]:
         """Name or remove a place, and list them all. Plain text names where the robot is; none lists."""
         return self.call(Place(place) if isinstance(place, str) else place)
@@ -167,6 +172,9 @@ class AsyncClient:
 
     async def find(self, thing: Find | str) -> FindResult:
         return await self.call(Find(thing) if isinstance(thing, str) else thing)
+
+    async def things(self, text: Things | str = "") -> ThingsResult:
+        return await self.call(Things(text) if isinstance(text, str) else text)
 
     async def place(self, place: Place | str = "") -> list[NamedPlace]:
         return await self.call(Place(place) if isinstance(place, str) else place)

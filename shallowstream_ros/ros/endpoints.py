@@ -12,10 +12,11 @@ from shallowstream_ros.requests import (
     Query,
     Search,
     Thin,
+    Things,
     WaitUntilIndexed,
     Watch,
 )
-from shallowstream_ros.types import FindResult, SearchResult
+from shallowstream_ros.types import FindResult, SearchResult, ThingsResult
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ ENDPOINTS: dict[type[BaseRequest[Any]], Endpoint] = {
     Query: Endpoint("query", srv.Query, field="answer"),
     Search: Endpoint("search", srv.Search, result=SearchResult),
     Find: Endpoint("find", srv.Find, result=FindResult),
+    Things: Endpoint("things", srv.Things, result=ThingsResult),
     Place: Endpoint("place", srv.Place, field="places"),
     Watch: Endpoint("watch", srv.Watch, field="watches"),
     Forget: Endpoint("forget", srv.Forget, field="removed"),

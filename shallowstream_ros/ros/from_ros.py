@@ -1,12 +1,13 @@
 """Messages as the library's types. A request with a bad field raises `InvalidError`."""
 
 from array import array
+from collections.abc import Iterable
 from dataclasses import fields
-from enum import IntEnum
+from enum import EnumMeta
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import PointStamped, PoseStamped
+from geometry_msgs.msg import PointStamped, PoseStamped, Vector3
 from sensor_msgs.msg import CompressedImage, RegionOfInterest
 
 from shallowstream_ros import errors, msg
@@ -22,6 +23,7 @@ from shallowstream_ros.types import (
     Pose,
     Region,
     Sighting,
+    Thing,
     Timing,
 )
 
@@ -33,6 +35,7 @@ _KINDS = {
     msg.NamedPlace: NamedPlace,
     msg.Scope: Scope,
     msg.Sighting: Sighting,
+    msg.Thing: Thing,
     msg.Timing: Timing,
     RegionOfInterest: Region,
 }
@@ -68,9 +71,11 @@ def read(message: Any, kind: type[Any]) -> Any:
     for field in fields(kind):
         name = field.name.removesuffix("_ns")
         item = message.near.header.frame_id if name == "near_frame" else _plain(getattr(message, name))
-        if isinstance(field.default, IntEnum):
-            item = _member(type(field.default), item)
-        if item is not None and getattr(message, f"has_{name}", True):
+        if isinstance(field.type, EnumMeta):
+            item = _member(field.type, item)
+        if not getattr(message, f"has_{name}", True):
+            values[field.name] = None
+        elif item is not None:
             values[field.name] = item
     if kind is Alert and not message.evidence.camera:
         del values["evidence"]
@@ -96,6 +101,8 @@ def _plain(item: Any) -> Any:
             return pose(item)
         case PointStamped():
             return item.point.x, item.point.y, item.point.z
+        case Vector3():
+            return item.x, item.y, item.z
         case CompressedImage():
             return bytes(item.data) or None
         case array() | list():
@@ -110,6 +117,6 @@ def _place(message: Any) -> Place:
     return Place(named.name, named.pose if named.pose.frame_id else None, named.radius, message.remove)
 
 
-def _member(kind: type[IntEnum], value: int) -> Any:
+def _member(kind: Iterable[Any], value: int) -> Any:
     """An unknown number is passed on, for the request to refuse by its field's name."""
     return next((member for member in kind if member == value), value)

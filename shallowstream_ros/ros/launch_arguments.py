@@ -16,6 +16,7 @@ PREFIX = "shallowstream_"
 PARAMETERS = {
     "image_topics": "Camera topics, separated by commas.",
     "depth_topics": "Depth image or PointCloud2 topics, separated by commas.",
+    "detection_topics": "Detection2DArray topics of the robot's own detector, separated by commas.",
     "pose_topic": "An Odometry, PoseStamped or PoseWithCovarianceStamped topic, in place of tf.",
     "tf_topic": "The tf topic. The default is the namespace's own if it is published, and else /tf.",
     "trajectory_topic": "A nav_msgs/Path of the optimised past poses, which keyframes then follow.",
@@ -26,6 +27,7 @@ PARAMETERS = {
     "source": "The robot's name, which is kept with its keyframes.",
     "model": "A Hugging Face model name or a folder.",
     "glance_model": "The SigLIP 2 model, as a name or a folder, or none.",
+    "detector_model": "The DETR model that proposes things, as a name or a folder, or none.",
     "answerer_url": "An OpenAI-compatible server that writes the answers.",
     "answerer_model": "The name of the vision model on that server.",
     "prefill": "auto, all or lazy.",
@@ -39,7 +41,7 @@ PARAMETERS = {
 }
 ARGUMENTS = {**PARAMETERS, "params_file": "A YAML file of parameters.", "namespace": "The node's namespace."}
 
-_LISTS = {"image_topics", "depth_topics"}
+_LISTS = {"image_topics", "depth_topics", "detection_topics"}
 _NOT_TEXT = {"threads", "cpu_share", "max_rate", "autostart", "use_sim_time"}
 
 

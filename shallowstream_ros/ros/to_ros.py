@@ -6,7 +6,7 @@ from dataclasses import fields, is_dataclass
 from typing import Any
 
 from builtin_interfaces.msg import Time
-from geometry_msgs.msg import Point, PointStamped, PoseStamped, Quaternion
+from geometry_msgs.msg import Point, PointStamped, PoseStamped, Quaternion, Vector3
 from sensor_msgs.msg import CompressedImage
 from std_msgs.msg import Header
 
@@ -92,6 +92,9 @@ def _like(blank: Any, item: Any) -> Any:
             return pose(item, 0)  # with a zero stamp, Nav2 uses its newest transform
         case PointStamped():
             return PointStamped(point=point(item))
+        case Vector3():
+            x, y, z = map(float, item)
+            return Vector3(x=x, y=y, z=z)
         case CompressedImage():
             return CompressedImage(data=array("B", item))  # anything but an array is checked byte by byte
         case array():

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from shallowstream_ros.errors import InputError
-from shallowstream_ros.inputs.records import CLOUD_TYPE, PATH_TYPE
+from shallowstream_ros.inputs.records import CLOUD_TYPE, DETECTIONS_TYPE, PATH_TYPE
 from shallowstream_ros.ros.senders import OneSender
 
 try:
@@ -19,7 +19,7 @@ except ImportError:  # Humble
 
 EVIDENCE = "evidence/compressed"
 RAW_IMAGE = "sensor_msgs/msg/Image"
-UNPARSED = frozenset({CLOUD_TYPE, PATH_TYPE})
+UNPARSED = frozenset({CLOUD_TYPE, DETECTIONS_TYPE, PATH_TYPE})
 """These are passed on as their serialised bytes, since rclpy takes long to make objects of them."""
 
 # Large messages stand alone. The rest are small, and a lost H.264 packet spoils many.

@@ -32,8 +32,18 @@ _COPIES = {
     "doubts": "SELECT run + ?1, camera, cause FROM doubts",
     "pending": f"SELECT id + ?1 FROM pending WHERE {_KEPT}",
     "backlog": f"SELECT id + ?1, novelty, stand_in + ?1 * (stand_in != 0) FROM backlog WHERE {_KEPT}",
+    "unannotated": f"SELECT id + ?1 FROM unannotated WHERE {_KEPT}",
+    "observations": (
+        "SELECT number + ?1, id + ?1, thing + ?1, box_left, box_top, box_right, box_bottom, label, score,"
+        f" on_surface, ahead, beside, above, breadth, tallness FROM observations WHERE {_KEPT}"
+    ),
+    "vectors": (
+        f"SELECT number + ?1, name, cosine, data FROM vectors JOIN observations USING (number) WHERE {_KEPT}"
+    ),
+    "absences": f"SELECT number + ?1, id + ?1 FROM absences WHERE {_KEPT}",
     **{table: f"SELECT id + ?1, x'', '' FROM {table} WHERE {_KEPT}" for table in _LISTED},
 }
+_NUMBERED_BY = {"runs": "run", "gaps": "run", "maps": "run", "doubts": "run", "vectors": "number"}
 
 Rows = dict[str, list[sqlite3.Row]]
 
@@ -59,7 +69,7 @@ class Catalogue:
     def remove(self, member: Member) -> None:
         with self.database.transaction() as sql:
             for table in _COPIES:
-                column = "run" if table in ("runs", "gaps", "maps", "doubts") else "id"
+                column = _NUMBERED_BY.get(table, "id")
                 sql.execute(
                     f"DELETE FROM {table} WHERE {column} BETWEEN ? AND ?",
                     (member.base, member.base + SPAN - 1),

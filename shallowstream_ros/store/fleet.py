@@ -23,6 +23,7 @@ from shallowstream_ros.types import SECOND, MemoryInfo
 _SUMMED = (
     *("keyframes", "events", "runs", "size_bytes", "cold_keyframes", "thinned_keyframes"),
     *("backlog", "posed_keyframes", "depth_keyframes", "budget_bytes", "corrections"),
+    *("things", "unannotated"),
 )
 
 logger = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ class FleetStore(Store):
     def __init__(
         self, folder: Path, weights: Sequence[str] = (), every: bool = False, quiet: bool = False
     ) -> None:
-        self.folder, self.damaged = folder.resolve(), ()
+        self.folder, self.damaged, self.renumberings = folder.resolve(), (), 0
         self.members: dict[int, Member] = {}
         """Those in the catalogue, by base."""
         self.unreadable: dict[str, str] = {}
@@ -209,6 +210,7 @@ class FleetStore(Store):
         self.members, self._newest = {base: members[base] for base in wanted if base in members}, None
         self._catalogue.set_places([place for base in self.members for place in self._places[base]])
         self._catalogue.database.empty_log()
+        self.renumberings += 1
 
     def _typical(self, encoder: str) -> Member | None:
         """Return the member whose profile serves for all: the latest, as thresholds improve."""

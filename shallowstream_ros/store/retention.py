@@ -18,12 +18,16 @@ _SURVEYS = 200  # A survey reads every row, so it serves for this fraction of th
 _NEXT_SOON_NS = 3 * SECOND  # a view is taken to last until its camera's next keyframe, if that is so near
 _BEFORE = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns < ? ORDER BY offset_ns DESC LIMIT 1)"
 _AFTER = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns > ? ORDER BY offset_ns LIMIT 1)"
+_HOLDS_A_THING = (  # its crop, or the evidence that it has gone
+    "id IN (SELECT id FROM vectors CROSS JOIN observations USING (number) UNION SELECT id FROM absences)"
+)
 
 
 class Retention:
     """Merges redundant keyframes, then takes old ones' embeddings, and last thins the distinctive ones.
 
-    The newer half of the keyframes is never merged or thinned. A step's cost does not grow with the memory.
+    The newer half of the keyframes is never merged or thinned, and those that things rest on go last.
+    A step's cost does not grow with the memory.
     """
 
     def __init__(self, store: Store) -> None:
@@ -79,8 +83,9 @@ class Retention:
         older = f"FROM remembered WHERE {_older_than(max(_SPARED, count // 2))}"
         # Value is novelty over the fourth root of age: the old thins first, yet none of it vanishes.
         value = f"novelty * novelty * novelty * novelty / ({self._store.end()[0]} - ({END}) + 60e9)"
-        self._to_merge = _apart(self._chosen(f"{older} AND novelty < {_REDUNDANT} ORDER BY offset_ns"))
-        self._to_thin = _apart(self._chosen(f"{older} ORDER BY {value}"))
+        redundant = f"novelty < {_REDUNDANT} AND NOT {_HOLDS_A_THING}"
+        self._to_merge = _apart(self._chosen(f"{older} AND {redundant} ORDER BY offset_ns"))
+        self._to_thin = _apart(self._chosen(f"{older} ORDER BY {_HOLDS_A_THING}, {value}"))
 
     def _oldest_hot(self) -> list[int]:
         # CROSS JOIN makes SQLite start from the hot keyframes, which in a full memory are few.

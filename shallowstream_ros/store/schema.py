@@ -121,7 +121,9 @@ _GAPS_BEFORE_FORMAT_3 = """
 # `odometry` is a pose, as seven doubles. Corrections with stamps up to `corrected_ns` have been applied.
 _ANCHOR = "stamp_ns INTEGER NOT NULL, corrected_ns INTEGER NOT NULL, odometry BLOB NOT NULL"
 _PLACE = "name TEXT PRIMARY KEY COLLATE NOCASE REFERENCES places ON DELETE CASCADE"
+_OBSERVATION = "number INTEGER PRIMARY KEY REFERENCES observations ON DELETE CASCADE"
 
+# An observation's `ahead`, `beside` and `above` are in the robot's own frame, so a corrected pose moves it.
 _FORMAT_3 = f"""
     CREATE TABLE gaps (
         run INTEGER NOT NULL, camera TEXT NOT NULL, cause TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
@@ -135,6 +137,22 @@ _FORMAT_3 = f"""
     CREATE TABLE anchors (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE, {_ANCHOR});
     CREATE TABLE place_maps ({_PLACE}, map TEXT NOT NULL);
     CREATE TABLE place_anchors ({_PLACE}, run INTEGER NOT NULL, camera TEXT NOT NULL, {_ANCHOR});
+
+    CREATE TABLE unannotated (id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE);
+    INSERT INTO unannotated SELECT id FROM keyframes;
+    CREATE TABLE observations (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE,
+        thing INTEGER NOT NULL, box_left REAL, box_top REAL, box_right REAL, box_bottom REAL,
+        label TEXT NOT NULL, score REAL NOT NULL, on_surface INTEGER NOT NULL,
+        ahead REAL, beside REAL, above REAL, breadth REAL NOT NULL, tallness REAL NOT NULL);
+    CREATE INDEX observations_by_keyframe ON observations (id);
+    CREATE INDEX observations_by_thing ON observations (thing);
+    CREATE TABLE vectors ({_OBSERVATION}, name TEXT NOT NULL, cosine REAL NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE crops ({_OBSERVATION}, data BLOB NOT NULL);
+    CREATE TABLE absences (
+        number INTEGER REFERENCES observations ON DELETE CASCADE,
+        id INTEGER REFERENCES keyframes ON DELETE CASCADE, PRIMARY KEY (number, id)) WITHOUT ROWID;
+    CREATE INDEX absences_by_keyframe ON absences (id);
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
@@ -172,6 +190,14 @@ _NEXT_AS_VIEWS = [
     CREATE TEMP VIEW maps AS SELECT 0 AS run, '' AS name WHERE 0;
     CREATE TEMP VIEW doubts AS SELECT 0 AS run, '' AS camera, '' AS cause WHERE 0;
     CREATE TEMP VIEW place_maps AS SELECT '' AS name, '' AS map WHERE 0;
+    CREATE TEMP VIEW unannotated AS SELECT id FROM keyframes;
+    CREATE TEMP VIEW observations AS
+        SELECT 0 AS number, 0 AS id, 0 AS thing, 0 AS box_left, 0 AS box_top, 0 AS box_right, 0 AS box_bottom,
+            '' AS label, 0 AS score, 0 AS on_surface, 0 AS ahead, 0 AS beside, 0 AS above, 0 AS breadth,
+            0 AS tallness WHERE 0;
+    CREATE TEMP VIEW vectors AS SELECT 0 AS number, '' AS name, 0 AS cosine, x'' AS data WHERE 0;
+    CREATE TEMP VIEW crops AS SELECT 0 AS number, x'' AS data WHERE 0;
+    CREATE TEMP VIEW absences AS SELECT 0 AS number, 0 AS id WHERE 0;
     """,
 ]
 """The first shows format 1 as format 2, and so on."""

@@ -31,6 +31,7 @@ _CODECS = {
 }
 """The tag with which each table's blobs are written. codecs.py, images.py and views.py have the layouts."""
 _KEYS = frozenset({"keys_shallow", "keys_glance"})
+_KEPT = "id NOT IN (SELECT id FROM forgotten)"
 _NO_POSE_GIVEN = "the frames came without poses"
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,8 @@ class Store:
         self.index_files = IndexFiles(folder)
         self.damaged: tuple[int, ...] = ()
         """The keyframes of which a picture, keys or an embedding has been found not to decode."""
+        self.renumberings = 0
+        """How often rows have come whose numbers are not the highest yet. Only a fleet has such."""
 
     def __enter__(self) -> "Store":
         return self
@@ -133,6 +136,7 @@ class Store:
             new = sql.execute(insert, columns).lastrowid or 0
             sql.execute("UPDATE keyframes SET event = id WHERE id = ? AND event = 0", (new,))
             _put(sql, new, blobs)
+            sql.execute("INSERT INTO unannotated VALUES (?)", (new,))
             if not _KEYS.intersection(blobs):
                 sql.execute("INSERT INTO pending VALUES (?)", (new,))
             if prefill:
@@ -170,6 +174,10 @@ class Store:
     def pending(self) -> list[int]:
         """Return the keyframes that were stored while no model could look at them, and have no keys yet."""
         return self._listed("SELECT id FROM pending WHERE id NOT IN (SELECT id FROM forgotten) ORDER BY id")
+
+    def count_unannotated(self) -> int:
+        """Return how many keyframes have not been searched for things."""
+        return int(self.database.rows(f"SELECT count(*) FROM unannotated WHERE {_KEPT}")[0][0])
 
     def embedded(self, among: Iterable[int]) -> set[int]:
         """Return those of these keyframes that an answer can use without running the tower."""
@@ -332,6 +340,11 @@ class Store:
             gaps=tuple(load_gaps(self.database)),
             corrections=self.meta("corrections", 0),
             maps=self.maps(),
+            things=self.database.rows(
+                "SELECT count(DISTINCT thing) FROM vectors CROSS JOIN observations USING (number)"
+                f" WHERE name != '' AND {_KEPT}"
+            )[0][0],
+            unannotated=self.count_unannotated(),
         )
 
     def _causes(self, field: str, where: str, default: str | None) -> dict[str, int]:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from shallowstream_ros.retrieval.selection import Box
+from shallowstream_ros.boxes import Box
 from shallowstream_ros.store.images import shrink
 from shallowstream_ros.types import Picture
 

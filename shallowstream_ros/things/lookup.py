@@ -7,12 +7,16 @@ from shallowstream_ros.encoders.confidences import chance, logit_of
 from shallowstream_ros.geometry import Point
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.things.finder import Finder, Found
+from shallowstream_ros.things.finder import POOL, Finder, Found
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.qualifiers import Qualifiers, Wanted
-from shallowstream_ros.things.second_look import Look, SecondLook, Target
+from shallowstream_ros.things.recognising import Match, Recogniser
+from shallowstream_ros.things.second_look import SURE, Look, SecondLook, Target
+from shallowstream_ros.things.sighted import at_one_time, evidence_of, joined_in_time, sightings_of, span_of
 from shallowstream_ros.types import Evidence, Sighting
 
+_PLAIN = 0.5  # the first logit from which a frame is looked at although a thing has been found
+_MOST_BEHIND = 2.0
 _LEAST_CANDIDATES = 3  # sightings whose qualifiers are checked, however few are wanted
 
 
@@ -24,6 +28,7 @@ class Lookup:
     second_look: SecondLook
     qualifiers: Qualifiers
     judge: Judge
+    recogniser: Recogniser | None
 
     def in_memory(
         self,
@@ -33,6 +38,82 @@ class Lookup:
         count: int,
         budget: int,
         near: Point | None = None,
+    ) -> Steps[Found]:
+        """Look among the things first. Frames serve for scenes, and for what no box was proposed around."""
+        if self.recogniser is None:
+            return (yield from self._in_keyframes(wanted, allowed, order, count, budget, near))
+        matches = yield from self.recogniser.matches(wanted.name, allowed, order)
+        passed = matches.passed
+        if wanted.qualifiers:
+            related = yield from self.recogniser.related(passed, wanted.relation, wanted.landmarks, allowed)
+            if related is None or wanted.quoted:
+                return (yield from self._in_keyframes(wanted, allowed, order, count, budget, near))
+            if not related:
+                return Found([], evidence_of(passed[0].track.last), 0.0, unconfirmed=True)
+            return self._arranged(_sightings(related), order, count, near, matches.partial)
+        things = _sightings(passed)
+        frames = yield from self._beside_things(wanted, allowed, order, count, budget, near, bool(things))
+        if things:
+            return self._arranged(
+                _merged(things, frames.sightings), order, count, near, matches.partial or frames.partial
+            )
+        for closest in matches.considered[:1]:
+            if chance(closest.logit) > frames.seen:
+                return replace(frames, closest=evidence_of(closest.track.last), seen=chance(closest.logit))
+        return frames
+
+    def _beside_things(
+        self,
+        wanted: Wanted,
+        allowed: Sequence[int] | None,
+        order: Order,
+        count: int,
+        budget: int,
+        near: Point | None,
+        any_thing: bool,
+    ) -> Steps[Found]:
+        """Once a thing has been found, only frames that match plainly are worth a second look."""
+        target = yield from self.second_look.target(wanted.name)
+        hits = yield from self.finder.scoring.search(target.text, POOL, budget, allowed)
+        if any_thing and not (hits and self.second_look.first_logit(target, hits[0][1]) >= _PLAIN):
+            return Found([], None, 0.0)
+        return (
+            yield from self.finder.sightings(target, allowed, order, count, budget, (target.text, hits), near)
+        )
+
+    def _arranged(
+        self, sightings: list[Sighting], order: Order, count: int, near: Point | None, partial: bool
+    ) -> Found:
+        positions = self.finder.positions
+        surest = max(sightings, key=lambda sighting: sighting.confidence)
+        if order == Order.NEAREST:
+            last_of_each = {one.thing or -at: one for at, one in enumerate(sorted(sightings, key=span_of))}
+            distance = positions.places.distance_from(near)
+            present = [one for one in last_of_each.values() if not one.gone]
+            ordered = (
+                sorted(present, key=lambda one: distance(one.evidence, one.position))
+                or [*last_of_each.values()][-1:]
+            )
+        elif order == Order.BEST:
+            ordered = sorted(
+                sightings, key=lambda one: (not one.gone, one.confidence, span_of(one)), reverse=True
+            )
+        elif order == Order.LATEST:
+            ordered = sorted(sightings, key=lambda one: -span_of(one)[1])
+        else:
+            ordered = sorted(sightings, key=span_of)
+        chosen = [positions.complete(one) if one.thing else one for one in ordered[:count]]
+        self.finder.in_use.add(one.evidence for one in chosen)
+        return Found(chosen, surest.evidence, surest.confidence, partial or len(ordered) > count)
+
+    def _in_keyframes(
+        self,
+        wanted: Wanted,
+        allowed: Sequence[int] | None,
+        order: Order,
+        count: int,
+        budget: int,
+        near: Point | None,
     ) -> Steps[Found]:
         target = yield from self.second_look.target(wanted.phrase)
         if not wanted.qualifiers:
@@ -113,3 +194,24 @@ class Lookup:
             if len(sightings) == count:
                 break
         return replace(found, sightings=sightings, seen=surest, unconfirmed=not sightings)
+
+
+def _sightings(matches: Sequence[Match]) -> list[Sighting]:
+    """A second thing must be about as convincing as the best, or a later lookalike would win."""
+    least = min(max((match.logit for match in matches), default=0.0) - _MOST_BEHIND, SURE)
+    return [sighting for match in matches if match.logit >= least for sighting in sightings_of(match)]
+
+
+def _merged(things: list[Sighting], frames: list[Sighting]) -> list[Sighting]:
+    """Things with positions stay apart. A frame adds a time at which no thing was seen, if it is as sure."""
+    placed = [one for one in things if one.position]
+    unplaced = [one for one in things if not one.position]
+    least = min(max(one.confidence for one in things), chance(SURE))
+    for frame in frames:
+        if any(at_one_time(frame, one) for one in placed):
+            continue
+        if frame.confidence >= least or any(at_one_time(frame, one) for one in unplaced):
+            unplaced.append(frame)
+    return placed + [
+        one for one in joined_in_time(unplaced) if not any(at_one_time(one, other) for other in placed)
+    ]

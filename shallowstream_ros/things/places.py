@@ -88,6 +88,15 @@ class Places:
             frame.pose, frame.run
         )
 
+    def holds(self, name: str, frame: Evidence, position: Point | None) -> bool:
+        """Tell whether a thing that a frame shows is in a place. Without its position, the robot's counts."""
+        if frame.pose is None or not self.holds_for(name, frame):
+            return False
+        stored = self._stored(name)
+        centre = self._centre(stored)
+        is_near = math.dist((position or frame.pose.position)[:2], centre[:2]) <= stored.place.radius
+        return is_near and abs(centre[2] - frame.pose.position[2]) < STOREY
+
     def keyframes_in(self, name: str) -> list[int]:
         stored = self._stored(name)
         return scopes.around(self._store, self._space_of(stored), self._centre(stored), stored.place.radius)

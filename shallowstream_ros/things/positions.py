@@ -15,6 +15,7 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import any_depth
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.things import load_tracks
 from shallowstream_ros.store.views import load_views, why_no_depth
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import CROP, SecondLook, Target
@@ -32,6 +33,7 @@ _LATER_VIEWS = 64
 _AGREEING_VIEWS = 2  # the last views of a spot, which must all lack the thing
 _ABSENT = -1.5  # the logit of a crop without the thing
 _PLAINLY_ABSENT = -3.0
+_GONE = "it has gone from there"
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,16 @@ class Positions:
             marked = frame if frame is best else self.scoring.marked(target.text, frame)
             if marked.region.width and (point := views[frame.id].place(marked.region)):
                 votes.append((point, _CHECKED_VOTE if frame is best else 0.9**rank))
-        position = _agreed(votes) if votes else None
-        no_goal = self.places.why_no_goal(best)
+        return self.complete(replace(sighting, position=_agreed(votes) if votes else None), views)
+
+    def complete(self, sighting: Sighting, views: dict[int, View] | None = None) -> Sighting:
+        """Fill in the goal and the place of a sighting that has its position, or why it has none."""
+        best, position = sighting.evidence, sighting.position
+        if best.pose is None:
+            return self.places.without_position(sighting, "its frame has no pose")
+        views = views or load_views(self.store, [best.id])
+        with_depth = any(view.depth is not None for view in views.values())
+        no_goal = _GONE if sighting.gone else self.places.why_no_goal(best)
         goal = None if no_goal else _goal(best, best.pose, position, views)
         no_position = ""
         if position is None:
@@ -79,7 +89,6 @@ class Positions:
             no_position = why_no_depth(self.store, best) or lacking
         return replace(
             sighting,
-            position=position,
             no_position=no_position,
             goal=goal,
             no_goal=no_goal,
@@ -110,6 +119,9 @@ class Positions:
     def gone_in(self, sighting: Sighting, target: Target) -> Steps[Evidence | None]:
         """Return the latest frame that shows the position without the thing, if the last views agree."""
         seen, position = sighting.evidence, sighting.position
+        if sighting.thing:  # its spot was checked as each view came
+            tracks = load_tracks(self.store, [sighting.thing], most=1)
+            return next((track.empty_views[-1].evidence() for track in tracks if track.gone), None)
         if position is None or seen.pose is None:
             return None
         reach = max(_SIGHT, math.dist(position[:2], seen.pose.position[:2]))
@@ -157,9 +169,8 @@ class Positions:
 
 def as_gone(sighting: Sighting, empty: Evidence) -> Sighting:
     """Mark a sighting whose spot a later frame shows without it. There is then nothing to drive to."""
-    no_goal = "it has gone from there"
     return replace(
-        sighting, gone=True, checked_ns=empty.last_seen_ns, goal=None, no_goal=no_goal, goal_distance=0.0
+        sighting, gone=True, checked_ns=empty.last_seen_ns, goal=None, no_goal=_GONE, goal_distance=0.0
     )
 
 

@@ -12,13 +12,14 @@ from typing import NamedTuple
 from torch import Tensor
 
 from shallowstream_ros.answerers.answerer import Answerer
+from shallowstream_ros.boxes import Box
 from shallowstream_ros.encoders.base import Encoded, Probe
 from shallowstream_ros.encoders.glance import GlanceEncoder, caption, favouring_detail
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.language.naming import plain_name
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.retrieval.scoring import Scoring, Text
-from shallowstream_ros.retrieval.selection import Box, around_region, matching_region, region_of
+from shallowstream_ros.retrieval.selection import around_region, matching_region, region_of
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.types import Evidence, Picture
@@ -29,11 +30,12 @@ HOPELESS = -3.0
 """A frame whose first look gives a lower logit gets no other."""
 SURE = 2.5
 """With a logit this far from 0 after the crop, the answerer is not asked."""
+SUREST = 5.0
+"""No look is more reliable than this logit."""
 CROP = 0.42
 """The share of each side of a picture that a crop takes."""
 
 _SURE_AT_FIRST = 3.5  # the logit from which the first look needs no other
-_SUREST = 5.0  # no look is more reliable than this logit
 _EXAMPLE_SCALE = 14.0  # spreads an example's cosines like logits; they only rank, and have no fixed zero
 _COLOURS = {
     "red": "red|maroon|红色",
@@ -107,12 +109,12 @@ class SecondLook:
     def check(self, target: Target, frame: Evidence) -> Steps[Look]:
         picture = self._frames.picture(frame)
         if picture is None:
-            return Look(-_SUREST, frame)
+            return Look(-SUREST, frame)
         if target.text.glance is None:
             look = yield from self._check_by_keys(target, frame)
         else:
             look = yield from self._check_by_glances(target, target.text.glance, frame, picture)
-        return Look(min(max(look.logit, -_SUREST), _SUREST), look.frame)
+        return Look(min(max(look.logit, -SUREST), SUREST), look.frame)
 
     def check_part(self, target: Target, picture: Picture, part: Box) -> Steps[float]:
         """Return the logit that a part of a picture shows the thing, by a glance alone."""
@@ -166,7 +168,7 @@ class SecondLook:
         signals = {
             "score": scoring.seen_logit(max(score, crop_score)),
             "crop_gain": scoring.seen_logit(crop_score) - scoring.seen_logit(score),
-            "colour": (yield from self._colour_shortfall(target.colours, (key + crop_key) / 2)),
+            "colour": (yield from self.colour_shortfall(target.colours, (key + crop_key) / 2)),
         }
         logit = self._judge.logit("crop_look", signals, frame)
         if abs(logit) >= SURE or not self._answerer.reads(target.name):
@@ -182,7 +184,7 @@ class SecondLook:
         assert self._glance
         return (yield from self._glance.encode([self._glance.prepare(picture)]))[0]
 
-    def _colour_shortfall(self, named: tuple[str, ...], key: Tensor) -> Steps[float]:
+    def colour_shortfall(self, named: tuple[str, ...], key: Tensor) -> Steps[float]:
         """Return how far the named colours fall behind the one that matches best: 0, or less."""
         if not named or self._glance is None:
             return 0.0

@@ -72,6 +72,7 @@ def test_every_tool_and_argument_is_described(agent):
     assert required == {
         "ask": ["question"],
         "find": [],
+        "things": [],
         "search": [],
         "get_frame": ["id"],
         "list_places": [],

@@ -11,7 +11,8 @@ from footage import at, open_memory
 from shallowstream_ros import Pose, Settings
 from shallowstream_ros.cli.doctor.machine import check_disk
 from shallowstream_ros.cli.doctor.memory import check_memory
-from shallowstream_ros.cli.doctor.models import check_answerer
+from shallowstream_ros.cli.doctor.models import check_answerer, check_detector
+from shallowstream_ros.errors import ModelError
 
 
 class Models(BaseHTTPRequestHandler):
@@ -45,6 +46,19 @@ def test_the_answerers_server_is_asked_for_its_models(address, monkeypatch, path
     (check,) = check_answerer(Settings(answerer_url=address + path, answerer_model=model))
     assert check.result == result
     assert words in check.detail + check.mend
+
+
+def test_the_detector_is_looked_for_only_where_it_is_used(tmp_path):
+    (missing,) = check_detector("nobody/nothing", "", download=False)
+    assert missing.result == "warn" and "--download" in missing.mend
+    (unused,) = check_detector("nobody/nothing", "none", download=False)
+    assert unused.result == "ok" and "not needed" in unused.detail
+    (tmp_path / "model.safetensors").touch()
+    (tmp_path / "config.json").write_text('{"model_type": "detr"}')
+    assert [check.result for check in check_detector(str(tmp_path), "", download=False)] == ["ok"]
+    (tmp_path / "config.json").write_text('{"model_type": "siglip"}')
+    with pytest.raises(ModelError, match="supported are detr"):
+        list(check_detector(str(tmp_path), "", download=False))
 
 
 def test_no_server_is_asked_unless_one_is_named(address, monkeypatch):

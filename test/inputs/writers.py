@@ -19,6 +19,7 @@ from shallowstream_ros.types import SECOND
 SHARED = Path(__file__).resolve().parents[3] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="../shared is absent")
 
+VISION_MSGS = Path(__file__).resolve().parents[2] / "wheels" / "vision_msgs" / "msg"
 VIDEO = "foxglove_msgs/msg/CompressedVideo"
 PACKET = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
 DEFINITIONS = {
@@ -26,6 +27,7 @@ DEFINITIONS = {
     VIDEO: "builtin_interfaces/Time timestamp\nstring frame_id\nuint8[] data\nstring format",
     PACKET: "std_msgs/Header header\nint32 width\nint32 height\nstring encoding\nuint64 pts\nuint8 flags\n"
     "bool is_bigendian\nuint8[] data",
+    **{f"vision_msgs/msg/{path.stem}": path.read_text() for path in VISION_MSGS.glob("*.msg")},
 }
 
 
@@ -100,6 +102,16 @@ def tf(log, parent, child, x, topic="/tf"):
     motion = {"translation": {"x": x}, "rotation": {"w": 1.0}}
     item = {"header": header(log, parent), "child_frame_id": child, "transform": motion}
     return topic, log, "tf2_msgs/msg/TFMessage", {"transforms": [item]}
+
+
+def detected(label="mug", score=0.9, x=20.0, y=15.0, width=20.0, height=16.0, theta=0.0):
+    bbox = {"center": {"position": {"x": x, "y": y}, "theta": theta}, "size_x": width, "size_y": height}
+    return {"results": [{"hypothesis": {"class_id": label, "score": score}}], "bbox": bbox}
+
+
+def detections(log, boxes, stamp=None, topic="/yolo/detections", frame_id="lens"):
+    fields = {"header": header(log if stamp is None else stamp, frame_id), "detections": boxes}
+    return topic, log, "vision_msgs/msg/Detection2DArray", fields
 
 
 def write_mcap(path, rows, compression="NONE", ros1=False, encoding=None, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from shallowstream_ros.language.naming import plain_name
+from shallowstream_ros.language.naming import plain_name, singular
 
 
 @pytest.mark.parametrize(
@@ -24,3 +24,21 @@ def test_a_name_loses_its_owner_and_listed_chinese_becomes_english(words, name):
 @pytest.mark.parametrize("name", ["海马", "马车", "桌子上的杯子", "的", "a mug"])
 def test_a_name_that_the_list_cannot_wholly_give_is_left(name):
     assert plain_name(name) == name
+
+
+@pytest.mark.parametrize(
+    ("plural", "one"),
+    [
+        ("cans of soup", "a can of soup"),
+        ("red boxes", "a red box"),
+        ("knives", "a knife"),
+        ("batteries", "a battery"),
+        ("people", "a person"),
+        ("buses", "a bus"),
+        ("oranges", "an orange"),
+        ("scissors", "scissors"),
+        ("a glass", "a glass"),
+    ],
+)
+def test_a_plural_is_matched_as_one_thing(plural, one):
+    assert singular(plural) == one

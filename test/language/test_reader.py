@@ -51,6 +51,7 @@ Where is the soup can? => where; a soup can; present
 banana still there? => still; banana; present
 Is the green chair still out in the hallway? => still; a green chair; present; unknown_place the hallway
 Did you catch a glimpse of a fox? => seen; a fox
+What is on the workbench? => inventory; a workbench; present
 Did you see a kitchen knife? => seen; a kitchen knife
 Any cars or trucks on the road? => seen; cars @on the road | trucks @on the road
 Did you see a person outside the kitchen? => seen; a person @outside the kitchen

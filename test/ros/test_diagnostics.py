@@ -10,8 +10,15 @@ from sensor_msgs.msg import Image
 
 from shallowstream_ros import Gap, Search
 from shallowstream_ros.errors import TimedOutError
-from shallowstream_ros.ros.node.diagnostics import gap_values
+from shallowstream_ros.ros.node.diagnostics import OK, WARN, gap_values, things_verdict
 from shallowstream_ros.types import SECOND
+
+
+def test_only_a_growing_wait_for_the_search_for_things_is_warned_of():
+    assert things_verdict([3, 0]) == (OK, "every keyframe has been searched")
+    assert things_verdict([5000, 4900, 4902]) == (OK, "searching (4902 keyframes wait)")
+    level, words = things_verdict([0, 20, 40])
+    assert level == WARN and "falls behind (40 keyframes wait)" in words
 
 
 def test_gaps_are_summed_by_cause():

@@ -27,6 +27,7 @@ SEEN = types.Sighting(
     no_position="dark",
     goal_distance=1.5,
 )
+THING = types.Thing(2**40, "mug", types.ThingState.GONE, NOW, (0.1, 0.1, 0.2), SEEN)
 GAP = types.Gap("/front", NOW, NOW + SECOND, "dropped", 12.3, 0.1, "north")
 TIMING = types.Timing(1, 2, 3, 4, 5, 6)
 LEFT_OUT = ("south: damaged",)
@@ -47,6 +48,10 @@ EXCHANGES = [
         requests.Find("a mug", b"png", SCOPE, requests.Order.NEAREST, 3, True, 5.0),
         types.FindResult(NOW, (SEEN,), TIMING, LEFT_OUT, Verdict.NO, 3, (GAP,)),
     ),
+    (
+        requests.Things("a mug", "dock", SCOPE, True, 3, True, 5.0),
+        types.ThingsResult(NOW, (THING,), 3, True, LEFT_OUT),
+    ),
     (requests.Place("dock", POSE, 1.5, True), [types.NamedPlace("dock", POSE, 1.5)]),
     (requests.Watch("cat", "a cat", ("/front",), 2.5), [types.Alert("cat", "a cat", True, 0.5, FRAME, True)]),
     (requests.Forget(SCOPE, True), 5),
@@ -55,7 +60,7 @@ EXCHANGES = [
 ]
 ENVELOPE = {"status", "header"}
 """What ROS puts around a reply. Elsewhere a failure is an error, and a stamp is the evidence's."""
-RESTATED = {types.Evidence: {"position", "time"}}
+RESTATED = {types.Evidence: {"position", "time"}, types.Thing: {"position"}}
 """What JSON says twice, for easier reading, as `partial` restates `left_out`."""
 
 
@@ -90,7 +95,11 @@ def test_a_request_and_its_reply_cross_the_wire_whole(asked, reply):
 
 
 def test_no_message_has_a_field_that_json_lacks_or_the_other_way_round():
-    responses = {types.SearchResult: srv.Search.Response, types.FindResult: srv.Find.Response}
+    responses = {
+        types.SearchResult: srv.Search.Response,
+        types.FindResult: srv.Find.Response,
+        types.ThingsResult: srv.Things.Response,
+    }
     for value in within([reply for _, reply in EXCHANGES]):
         if kind := responses.get(type(value)) or getattr(msg, type(value).__name__, None):
             in_json = to_json(value).keys() - RESTATED.get(type(value), set()) - {"partial"}
@@ -112,9 +121,17 @@ def test_the_verdicts_have_the_same_numbers_and_names():
     assert to_json(list(Verdict)) == [None, "yes", "no", "unknown"]
 
 
+def test_a_things_state_has_the_same_number_and_name_everywhere():
+    assert [getattr(msg.Thing, state.name) for state in types.ThingState] == list(types.ThingState)
+    received = from_ros.read(sent(to_ros.fill(msg.Thing(), THING)), types.Thing)
+    assert to_json(received)["state"] == "gone"
+
+
 def test_what_is_not_known_stays_so():
     bare = types.Sighting(types.Evidence(1, 1, "/front", "", 4, 3, 1, 1, 0.0), 1, 1, 0.5)
     assert from_ros.read(sent(to_ros.fill(msg.Sighting(), bare)), types.Sighting) == bare
+    sizeless = types.Thing(1, "mug", types.ThingState.PRESENT, 1, None, bare)
+    assert from_ros.read(sent(to_ros.fill(msg.Thing(), sizeless)), types.Thing) == sizeless
     assert from_ros.read(to_ros.fill(msg.Alert(), types.Alert("a", "b")), types.Alert) == types.Alert(
         "a", "b"
     )

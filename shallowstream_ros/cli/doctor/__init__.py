@@ -9,20 +9,28 @@ from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.doctor.check import Check
 from shallowstream_ros.cli.doctor.machine import check_device, check_disk, check_power
 from shallowstream_ros.cli.doctor.memory import check_memory
-from shallowstream_ros.cli.doctor.models import check_answerer, check_glance_model, check_model
+from shallowstream_ros.cli.doctor.models import (
+    check_answerer,
+    check_detector,
+    check_glance_model,
+    check_model,
+)
 from shallowstream_ros.cli.doctor.python import check_python
 from shallowstream_ros.cli.doctor.ros import check_ros
 from shallowstream_ros.cli.options import settings_options
 from shallowstream_ros.cli.output import echo, json_option, print_json
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.faults import first_line
-from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Settings
+from shallowstream_ros.settings import DEFAULT_DETECTOR_MODEL, DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Settings
 
 
 @click.command()
 @click.option("--topic", "topics", multiple=True, help="A camera topic. Without any, all that are published.")
 @click.option("--model", default=DEFAULT_MODEL, show_default=True, help="A Hugging Face name or a folder.")
 @click.option("--glance-model", default=DEFAULT_GLANCE_MODEL, show_default=True, help="Likewise, or none.")
+@click.option(
+    "--detector-model", default=DEFAULT_DETECTOR_MODEL, show_default=True, help="Likewise, or none."
+)
 @click.option("--profile", default="", help="A profile made by `shallowstream calibrate`.")
 @click.option("--answerer-url", default="", help="An OpenAI-compatible server to check.")
 @click.option("--answerer-model", default="", help="The name of the vision model on that server.")
@@ -39,6 +47,7 @@ def command(
     topics: tuple[str, ...],
     model: str,
     glance_model: str,
+    detector_model: str,
     profile: str,
     answerer_url: str,
     answerer_model: str,
@@ -50,7 +59,7 @@ def command(
     remote_access: str,
     as_json: bool,
 ) -> None:
-    """Check Python, ROS, the device, the model, the disk and the cameras. Exits with 1 on a failure."""
+    """Check Python, ROS, the device, the models, the disk and the cameras. Exits with 1 on a failure."""
     settings = settings.replace(
         model=model or DEFAULT_MODEL, profile=profile, device=device, memory_dir=memory
     )
@@ -64,6 +73,7 @@ def command(
         ("power", check_power()),
         ("model", check_model(settings, download)),
         ("glance model", check_glance_model(glance_model or DEFAULT_GLANCE_MODEL, download)),
+        ("detector", check_detector(detector_model or DEFAULT_DETECTOR_MODEL, glance_model, download)),
         ("answerer", check_answerer(settings)),
         ("disk", check_disk(settings)),
         ("memory", check_memory(memory)),

@@ -1,6 +1,6 @@
 """Checks that the models are at hand, and that the answerer's server replies."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import anyio
@@ -8,7 +8,7 @@ import anyio
 from shallowstream_ros.cli.doctor.check import Check
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.faults import first_line
-from shallowstream_ros.settings import NO_GLANCE, Settings
+from shallowstream_ros.settings import NO_MODEL, Settings
 
 
 def check_model(settings: Settings, download: bool) -> Iterator[Check]:
@@ -28,15 +28,18 @@ def check_model(settings: Settings, download: bool) -> Iterator[Check]:
 
 
 def check_glance_model(name: str, download: bool) -> Iterator[Check]:
-    from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint
+    from shallowstream_ros.model.loading import GLANCE_FAMILIES
 
-    if name.lower() == NO_GLANCE:
-        yield Check("glance model", "ok", "none")
-    elif not download and _needs_download(name):
-        mend = "run `shallowstream doctor --download` while there is a network"
-        yield Check("glance model", "warn", f"{name} is not on this machine yet", mend)
+    yield _check_optional("glance model", name, GLANCE_FAMILIES, download)
+
+
+def check_detector(name: str, glance_model: str, download: bool) -> Iterator[Check]:
+    from shallowstream_ros.model.loading import DETECTOR_FAMILIES
+
+    if glance_model.lower() == NO_MODEL:
+        yield Check("detector", "ok", "not needed, since no things are kept without a glance model")
     else:
-        yield Check("glance model", "ok", f"{name} in {find_checkpoint(name, GLANCE_FAMILIES)}")
+        yield _check_optional("detector", name, DETECTOR_FAMILIES, download)
 
 
 def check_answerer(settings: Settings) -> Iterator[Check]:
@@ -67,6 +70,17 @@ def check_answerer(settings: Settings) -> Iterator[Check]:
         else:
             detail = f"{url} replies, but " + (f"does not list {model}" if model else "no model is named")
             yield Check("answerer", "warn", detail, f"set answerer_model to one of: {', '.join(names[:10])}")
+
+
+def _check_optional(role: str, name: str, families: Collection[str], download: bool) -> Check:
+    from shallowstream_ros.model.loading import find_checkpoint
+
+    if name.lower() == NO_MODEL:
+        return Check(role, "ok", "none")
+    if not download and _needs_download(name):
+        mend = "run `shallowstream doctor --download` while there is a network"
+        return Check(role, "warn", f"{name} is not on this machine yet", mend)
+    return Check(role, "ok", f"{name} in {find_checkpoint(name, families)}")
 
 
 def _needs_download(name: str) -> bool:

@@ -12,10 +12,13 @@ from rosbags.typesys.store import Typestore
 
 from shallowstream_ros.corrections import Trajectory
 from shallowstream_ros.errors import InputError
+from shallowstream_ros.inputs.bags import vision_msgs
 from shallowstream_ros.inputs.bags.protobuf import message_class
 from shallowstream_ros.inputs.bags.storage import Channel, Entry
 from shallowstream_ros.inputs.bags.unpacking import ZSTD_MAGIC, LimitError, unpack_message
+from shallowstream_ros.inputs.detections import detections_record
 from shallowstream_ros.inputs.records import (
+    DETECTIONS_TYPE,
     FFMPEG_PACKET,
     IMAGE_TYPES,
     INFO_TYPES,
@@ -23,6 +26,7 @@ from shallowstream_ros.inputs.records import (
     PATH_TYPE,
     RANGE_TYPES,
     CompressedImage,
+    Detections,
     Message,
     UnreadPath,
     calibration_record,
@@ -72,6 +76,8 @@ def parse(entry: Entry) -> Message:
         log_ns = 0
     if type_name == PATH_TYPE:
         return Message(topic, type_name, log_ns, UnreadPath(partial(_read_path, channel, data)))
+    if type_name == DETECTIONS_TYPE:
+        return Message(topic, type_name, log_ns, _read_detections(channel, data))
     try:
         message = _deserialise(channel, data)
         if type_name in RANGE_TYPES:
@@ -96,6 +102,15 @@ def _read_path(channel: Channel, data: bytes) -> Trajectory | None:
         return None
 
 
+def _read_detections(channel: Channel, data: bytes) -> Detections:
+    try:
+        return detections_record(_deserialise(channel, data))
+    except LimitError:
+        raise
+    except Exception:  # as in `parse`
+        return Detections(0, "", None, "a message is damaged, or in a layout of no release of vision_msgs")
+
+
 def _deserialise(channel: Channel, data: bytes) -> Any:
     if channel.encoding == "protobuf":
         return message_class(channel.type_name, channel.schema).FromString(data)
@@ -106,9 +121,13 @@ def _deserialise(channel: Channel, data: bytes) -> Any:
         return message
     name = channel.type_name.replace("foxglove.", "foxglove_msgs/msg/")
     if channel.encoding == "ros1":
+        if name == DETECTIONS_TYPE:
+            return vision_msgs.from_ros1(data)
         return _types(Stores.ROS1_NOETIC, name, channel.definition).deserialize_ros1(data, name)
     if data.startswith(ZSTD_MAGIC):  # CDR starts with a zero
         data = unpack_message(data, channel.topic)
+    if name == DETECTIONS_TYPE:
+        return vision_msgs.from_cdr(data)
     return _types(Stores.ROS2_HUMBLE, name, channel.definition).deserialize_cdr(data, name)
 
 

@@ -1,5 +1,6 @@
 """A bag as a source of frames."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -14,11 +15,13 @@ from shallowstream_ros.inputs.bags.recording import Recording
 from shallowstream_ros.inputs.bags.storage import Damage
 from shallowstream_ros.inputs.bags.topics import Topics
 from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.detectors import UNPAIRED, Detectors
 from shallowstream_ros.inputs.digests import MessageDigests, digest_of
 from shallowstream_ros.inputs.files import fingerprint
 from shallowstream_ros.inputs.names import is_static
 from shallowstream_ros.inputs.pixels import refuse
 from shallowstream_ros.inputs.records import (
+    DETECTIONS_TYPE,
     INFO_TYPES,
     MAX_STAMP_NS,
     PATH_TYPE,
@@ -27,6 +30,7 @@ from shallowstream_ros.inputs.records import (
     TF_TYPES,
     Calibration,
     CompressedImage,
+    Detections,
     ImageRecord,
     Message,
     RangeRecord,
@@ -39,15 +43,18 @@ from shallowstream_ros.types import SECOND, Frame
 
 LOOK_AHEAD_NS = SECOND
 """How much log time a frame waits for its depth and its poses, within the next two limits."""
+DETECTOR_LAG_NS = 3 * SECOND
+"""The same in a bag with detections, which a slow detector logs long after their picture."""
 MAX_WAITING_FRAMES = 64
 MAX_WAITING_BYTES = 128 * 2**20
 
 _MAX_LEADING_ZEROS = 300
-_READ_TYPES = RANGE_TYPES | INFO_TYPES | POSE_TYPES | TF_TYPES | {PATH_TYPE}
+_READ_TYPES = RANGE_TYPES | INFO_TYPES | POSE_TYPES | TF_TYPES | {PATH_TYPE, DETECTIONS_TYPE}
+_log = logging.getLogger(__name__)
 
 
 class BagSource:
-    """The frames of a bag's cameras, with their poses, optics and depth."""
+    """The frames of a bag's cameras, with their poses, optics, depth and detections."""
 
     def __init__(self, path: Path, files: BagFiles, topics: Sequence[str], settings: Settings) -> None:
         self._recording = Recording(files)
@@ -69,6 +76,8 @@ class BagSource:
         images = {*self.cameras, *chain.from_iterable(self.depths.values())}
         self.topics = {*images, *chosen.calibrations(images), *self.pose_topics, self.trajectory_topic} - {""}
         """All that are read."""
+        self.detection_topics = chosen.detections(settings.detection_topics)
+        self.topics.update(self.detection_topics)
         counts = self._recording.counts
         self.frame_count: int | None = sum(counts[item] for item in counts if item.topic in self.wiring)
         self.fingerprint = fingerprint([file for file in files.paths if file.is_file()])
@@ -79,7 +88,9 @@ class BagSource:
                 yield parse(entry)
 
     def frames(self) -> Iterator[Frame]:
-        rig, waiting, jumps = self._rig(), _Waiting(), _Jumps()
+        detectors = Detectors(self.detection_topics, self._topics.frame_ids(self.cameras))
+        rig, jumps = self._rig(detectors), _Jumps()
+        waiting = _Waiting(DETECTOR_LAG_NS if self.detection_topics else LOOK_AHEAD_NS)
         depth_bytes: dict[str, int] = {}  # of each depth topic's newest image
         losses: dict[str, Damage] = {}  # for each camera that has had no frame since
         log_ns = 0
@@ -96,6 +107,8 @@ class BagSource:
                 rig.calibrations.add(topic, record)
             elif isinstance(record, UnreadPath):
                 rig.add_path(topic, record)
+            elif isinstance(record, Detections):
+                detectors.add(topic, record)
             elif topic in rig.streams and isinstance(record, ImageRecord):
                 stream = rig.streams[topic]
                 frames = self._explained(stream.frames(record, log_ns, digest))
@@ -107,10 +120,11 @@ class BagSource:
             else:
                 depth_bytes[topic] = len(record.data)
                 rig.add_depth(topic, record, log_ns)
-            yield from waiting.due(log_ns) if self.pose_topics else waiting.drain()
+            yield from waiting.due(log_ns) if self.pose_topics or self.detection_topics else waiting.drain()
         for stream in rig.streams.values():
             waiting.add(self._explained(stream.flush()), 0, 0)
         yield from waiting.drain()
+        _warn_of_unused(detectors)
         if log_ns < self._recording.end_ns <= MAX_STAMP_NS:
             for camera, damage in losses.items():
                 yield _lost_end(rig.streams[camera], self._recording.end_ns, damage)
@@ -129,8 +143,8 @@ class BagSource:
                         digest = digests[message.topic].take(message.record, message.log_ns)
                     yield message, digest
 
-    def _rig(self) -> Rig:
-        rig = Rig(self._settings)
+    def _rig(self, detectors: Detectors) -> Rig:
+        rig = Rig(self._settings, detectors)
         for name, topics in self.wiring.items():
             rig.add_camera(name, self.depths.get(name, ()), self._clock_offset(name))
             if topics.names():
@@ -154,6 +168,15 @@ class BagSource:
         return 0
 
 
+def _warn_of_unused(detectors: Detectors) -> None:
+    for topic, tally in detectors.tallies.items():
+        if tally.faulty:
+            counts = f"{tally.faulty} of {tally.received}"
+            _log.warning("%s: boxes are passed over in %s messages: %s", topic, counts, tally.fault)
+        elif not tally.paired:
+            _log.warning("%s: its boxes are not used: they are another camera's, %s", topic, UNPAIRED)
+
+
 def _lost_end(stream: CameraStream, end_ns: int, damage: Damage) -> Frame:
     """Return a frame with no picture at the bag's declared end, which marks how far the loss reaches."""
     (timed,) = stream.frames(CompressedImage(0, "", "", b""), end_ns)  # for the stamp on the camera's clock
@@ -168,9 +191,10 @@ def _lost_end(stream: CameraStream, end_ns: int, damage: Damage) -> Frame:
 
 
 class _Waiting:
-    """Frames whose poses may yet be later in the bag."""
+    """Frames whose poses or detections may yet be later in the bag."""
 
-    def __init__(self) -> None:
+    def __init__(self, look_ahead_ns: int) -> None:
+        self._look_ahead_ns = look_ahead_ns
         self._queue: deque[tuple[Frame, int, int]] = deque()
         self._bytes = 0
 
@@ -180,7 +204,7 @@ class _Waiting:
 
     def due(self, log_ns: int) -> Iterator[Frame]:
         while self._queue and (
-            abs(log_ns - self._queue[0][1]) > LOOK_AHEAD_NS
+            abs(log_ns - self._queue[0][1]) > self._look_ahead_ns
             or len(self._queue) > MAX_WAITING_FRAMES
             or self._bytes > MAX_WAITING_BYTES
         ):
@@ -193,6 +217,8 @@ class _Waiting:
     def _pop(self) -> Frame:
         frame, _, size = self._queue.popleft()
         self._bytes -= size
+        if callable(frame.detections):
+            frame = replace(frame, detections=frame.detections())
         return _looked_up(frame)
 
 

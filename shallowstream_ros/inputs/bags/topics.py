@@ -29,6 +29,7 @@ from shallowstream_ros.inputs.packets import MAX_WAIT
 from shallowstream_ros.inputs.poses import PoseBuffer, only_fixes
 from shallowstream_ros.inputs.records import (
     CLOUD_TYPE,
+    DETECTIONS_TYPE,
     FIX_TYPE,
     IMAGE_TYPES,
     INFO_TYPES,
@@ -44,7 +45,7 @@ from shallowstream_ros.inputs.records import (
 )
 from shallowstream_ros.inputs.rig import PoseTopics
 from shallowstream_ros.inputs.tree import Lens
-from shallowstream_ros.settings import names_camera
+from shallowstream_ros.settings import NO_MODEL, names_camera
 
 MAX_CAMERAS = 256
 
@@ -110,6 +111,19 @@ class Topics:
         """Return the CameraInfo topics that may describe any of these."""
         infos = {channel.topic for channel in self._usable(INFO_TYPES)}
         return {info for info in infos if any(may_describe(info, image) for image in images)}
+
+    def detections(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Return the named topics of the robot's own detectors, or else all of them."""
+        if not names:
+            return tuple(sorted({channel.topic for channel in self._usable({DETECTIONS_TYPE})}))
+        named = (self._named(name, {DETECTIONS_TYPE}, "a detection") for name in names if name != NO_MODEL)
+        return tuple(dict.fromkeys(channel.topic for channel in named))
+
+    def frame_ids(self, cameras: Sequence[str]) -> dict[str, str]:
+        """Return the frame_id of these cameras and of the bag's others, with one transport for each."""
+        read = set(map(without_transport, cameras))
+        others = {without_transport(t): t for t in self._pictures if without_transport(t) not in read}
+        return {topic: self._frame_of(topic) for topic in (*cameras, *others.values())}
 
     def trajectory(self, name: str) -> str:
         return self._named(name, {PATH_TYPE}, "a path").topic

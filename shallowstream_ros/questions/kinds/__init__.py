@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from shallowstream_ros.language.plan import Kind, Plan, Role, Tense
-from shallowstream_ros.questions.kinds import change, look, motion, order, presence, summary, timing
+from shallowstream_ros.questions.kinds import change, counting, look, motion, order, presence, summary, timing
 from shallowstream_ros.questions.request import Outcome, Request
 from shallowstream_ros.questions.route import Route
 from shallowstream_ros.steps import Steps
@@ -31,7 +31,8 @@ HANDLERS = {
     Kind.TIMES: Handler(timing.times, _OF_A_THING - {Role.ORDER}),
     Kind.ORDER: Handler(order.which_first, _OF_A_THING - {Role.QUOTED}),
     Kind.BESIDE: Handler(order.beside, _OF_A_THING),
-    Kind.COUNT: Handler(look.count, _OF_A_PICTURE, needs_history=False),
+    Kind.COUNT: Handler(counting.count, _OF_A_PICTURE, needs_history=False),
+    Kind.INVENTORY: Handler(counting.list_what_is_there, _SCOPED | {Role.NAME}, needs_history=False),
     Kind.LOOK: Handler(look.look, _OF_A_PICTURE, needs_history=False),
     Kind.READ: Handler(look.look, _OF_A_PICTURE, needs_history=False),
     Kind.ACTION: Handler(look.action, _OF_A_PICTURE, needs_history=False),

@@ -5,20 +5,19 @@ from functools import partial
 
 from shallowstream_ros.answerers.repetition import without_loops
 from shallowstream_ros.encoders.confidences import chance, logit_of
-from shallowstream_ros.language.plan import Kind, Role, Tense
+from shallowstream_ros.language.plan import Kind, Tense
 from shallowstream_ros.questions.describing import describe
-from shallowstream_ros.questions.looking import affirm, deny, find, first_wanted, with_gaps
+from shallowstream_ros.questions.looking import deny, first_wanted
 from shallowstream_ros.questions.present import no_present, silent_camera
 from shallowstream_ros.questions.request import Outcome, Request
 from shallowstream_ros.questions.route import Route
 from shallowstream_ros.questions.showing import Shown, frames_to_show, in_time_order, loaded
-from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.things.finder import MOST_CHECKED
+from shallowstream_ros.store.things import crop_of
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.second_look import CROP, UNCHECKED
-from shallowstream_ros.types import Evidence, Picture, Verdict
+from shallowstream_ros.types import Picture, Verdict
 
 _NO_LANDMARK = -1.5  # under this logit, a frame lacks what the question places its thing by
 
@@ -49,23 +48,6 @@ def look(request: Request, route: Route) -> Steps[Outcome]:
     if wanted is None and plan.kind == Kind.LOOK:
         return (yield from _describe_the_view(request, route, outcome))
     return (yield from _describe(request, route, outcome))
-
-
-def count(request: Request, route: Route) -> Steps[Outcome]:
-    """Things at different positions are counted by those. Within one view, only the answerer can count."""
-    replies, wanted = request.replies, first_wanted(route)
-    by_name_alone = wanted and not route.plan.having(Role.DETAIL) and not route.plan.order
-    if route.retrieved and by_name_alone and not route.scope.ids and request.tools.positions.has_depth():
-        found = yield from find(request, route, wanted, Order.NEAREST, MOST_CHECKED)
-        things = found.sightings
-        if len(things) > 1 and all(thing.position for thing in things):
-            # A frame gives one position, so things that stand side by side count as one.
-            text = replies("things", len(things)) + " ".join(replies.sighting(thing) for thing in things)
-            return with_gaps(affirm(request, text, wanted, things))
-    outcome = yield from look(request, route)
-    if outcome.verdict == Verdict.NONE and route.retrieved:
-        return replace(outcome, text=outcome.text + replies("one picture"))
-    return outcome
 
 
 def action(request: Request, route: Route) -> Steps[Outcome]:
@@ -102,9 +84,7 @@ def _without_a_picture(
 def _yes_or_no(request: Request, route: Route, outcome: Outcome) -> Steps[Outcome]:
     """The answerer's leaning is one signal, and becomes a verdict only if the fitted line trusts it."""
     tools, replies, frames = request.tools, request.replies, list(outcome.evidence)
-    lean = yield from tools.answerer.affirms(
-        frames[:1], route.plan.question, _crop(request, route, frames[0])
-    )
+    lean = yield from tools.answerer.affirms(frames[:1], route.plan.question, _crop(request, route, outcome))
     signals = {"look": logit_of(outcome.seen), "for_yes": max(lean, 0.0), "for_no": max(-lean, 0.0)}
     confidence = chance(tools.judge.logit("yes_or_no", signals))
     if confidence < tools.judge.confidences.least_for_verdict:
@@ -122,7 +102,7 @@ def _describe(request: Request, route: Route, outcome: Outcome) -> Steps[Outcome
     description = yield from describe(
         tools,
         in_time_order(frames),
-        None if counting else _crop(request, route, frames[0]),
+        None if counting else _crop(request, route, outcome),
         route.plan.question,
         route.query.max_tokens or request.settings.max_tokens,
         counting,
@@ -146,8 +126,12 @@ def _describe_the_view(request: Request, route: Route, outcome: Outcome) -> Step
     return replace(outcome, confidence=UNCHECKED)
 
 
-def _crop(request: Request, route: Route, frame: Evidence) -> Picture | None:
+def _crop(request: Request, route: Route, outcome: Outcome) -> Picture | None:
     """A question about the present goes without, since a crop costs it another pass of the tower."""
+    frame = outcome.evidence[0]
+    for sighting in outcome.sightings[:1]:
+        if (crop := crop_of(request.tools.store, sighting.thing, frame.id)) is not None:
+            return crop
     picture = request.tools.frames.picture(frame) if frame.region.width and route.retrieved else None
     return None if picture is None else around_region(frame, CROP).cut(picture)
 

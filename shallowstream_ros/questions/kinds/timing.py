@@ -8,6 +8,7 @@ from shallowstream_ros.questions.route import Route
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.things.finder import MOST_CHECKED, Found
+from shallowstream_ros.things.sighted import joined_in_time, span_of
 from shallowstream_ros.types import SECOND
 
 
@@ -53,7 +54,11 @@ def _find(request: Request, route: Route, order: Order, count: int) -> Steps[Fou
     if wanted is None and not route.narrowed:
         return request.cannot_tell("which")
     found = yield from find(request, route, wanted, order, count)
-    return found if found.sightings else deny(request, route, wanted, found)
+    if not found.sightings:
+        return deny(request, route, wanted, found)
+    # Several things in view together are one time at which such a thing was seen.
+    sightings = sorted(joined_in_time(found.sightings), key=span_of, reverse=order != Order.EARLIEST)
+    return replace(found, sightings=sightings)
 
 
 def _may_be_more(route: Route, found: Found) -> bool:

@@ -11,6 +11,7 @@ from shallowstream_ros.engine.health import Health
 from shallowstream_ros.ingest.camera import CameraHealth
 from shallowstream_ros.inputs import findings
 from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.detectors import UNPAIRED
 from shallowstream_ros.inputs.poses import only_fixes
 from shallowstream_ros.inputs.records import FIX_TYPE, IMAGE_TYPES
 from shallowstream_ros.metrics import WatchCounts
@@ -19,7 +20,7 @@ from shallowstream_ros.ros.connection import count_nodes
 from shallowstream_ros.ros.node.subscriptions import Subscriptions
 from shallowstream_ros.ros.topics import RAW_IMAGE, Follower, topics_of
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import SECOND, Frame, Gap
+from shallowstream_ros.types import SECOND, Frame, Gap, MemoryInfo
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 MIB = 2**20
@@ -29,6 +30,9 @@ _HOLD = 10
 """Reports for which a passing event, such as a dropped keyframe, is still warned of."""
 _LOSS = 0.2
 """The share of a topic's recent messages that may be lost without a warning."""
+_MINUTE = 60  # reports
+_BEHIND = 30
+"""Keyframes by which those that wait to be searched for things may grow in a minute without a warning."""
 _LARGE_IMAGES = "use a compressed topic or a reliable publisher, or see 'Large images' in docs/robot.md"
 _NO_FRAMES = CameraHealth(0, 0, 0, 0, 0, 0, 0, lag=0.0, rate=0.0, jitter_ms=0.0, silence=0.0, rejection="")
 
@@ -46,6 +50,7 @@ class Diagnostics:
         self._counts: dict[str, tuple[int, int]] = {}  # a counter's value, and the report in which it rose
         self._traffic: dict[str, deque[tuple[int, int]]] = {}  # received and lost, at each recent report
         self._no_range: dict[str, tuple[str, int]] = {}  # each camera's last cause, and its last report
+        self._unannotated: deque[int] = deque(maxlen=_MINUTE)  # at each recent report
         self._logged: dict[str, str] = {}
 
     def publish(self, settings: Settings, health: Health | None, inputs: Subscriptions | None) -> None:
@@ -56,6 +61,7 @@ class Diagnostics:
             statuses.append(self._status("parameters", (WARN, "; ".join(self._complaints)), {}))
         if health is not None and health.memory is not None:
             statuses.append(self._memory(settings, health))
+            statuses += [self._things(health, health.memory)] if health.keeps_things else []
             statuses += [self._watch(name, counts) for name, counts in health.watches.items()]
         if health is not None and inputs is not None:
             statuses += [self._camera(settings, health, inputs, name) for name in inputs.cameras]
@@ -63,6 +69,7 @@ class Diagnostics:
             statuses += [self._geometry(health, inputs.stream(frame.camera)) for frame in inputs.newest()]
             statuses += [self._trajectory(settings, inputs, inputs.trajectory)] if inputs.trajectory else []
             statuses += [self._depth(settings, health, inputs, name) for name in inputs.depths]
+            statuses += [self._detections(settings, inputs, name) for name in inputs.detections]
         message = DiagnosticArray(status=statuses)
         message.header.stamp = self._node.get_clock().now().to_msg()
         self._publisher.publish(message)
@@ -126,6 +133,11 @@ class Diagnostics:
             **gap_values(memory.gaps),
         }
         return self._status("memory", verdict, values)
+
+    def _things(self, health: Health, memory: MemoryInfo) -> DiagnosticStatus:
+        self._unannotated.append(memory.unannotated)
+        values = {"things": memory.things, "pending": memory.unannotated, "detector": health.has_detector}
+        return self._status("things", things_verdict(self._unannotated), values)
 
     def _watch(self, name: str, counts: WatchCounts) -> DiagnosticStatus:
         verdict = OK, "watching"
@@ -289,6 +301,29 @@ class Diagnostics:
         values = {"cameras": ", ".join(names), "received": topic.received, "keyframes": count}
         return self._status(f"depth {name}", verdict, values)
 
+    def _detections(self, settings: Settings, inputs: Subscriptions, name: str) -> DiagnosticStatus:
+        topic, tally = inputs.detections[name], inputs.detectors.tallies[name]
+        faulty = self._rose(f"faulty {name}", tally.faulty)
+        pairing = self._rose(f"paired {name}", tally.paired)
+        missing = self._rose(f"unpaired {name}", tally.asked - tally.paired)
+        if topic.problem:
+            verdict = WARN, f"cannot be read: {topic.problem}"
+        elif not topic.published:
+            verdict = (
+                WARN,
+                f"nothing publishes it; start it, or set detection_topics{_if_elsewhere(settings)}",
+            )
+        elif contested := _other_publishers(topic):
+            verdict = contested
+        elif faulty:
+            verdict = WARN, f"boxes are passed over: {tally.fault}"
+        elif missing and not pairing:
+            verdict = WARN, f"its boxes are not used: {UNPAIRED if tally.received else 'none has come'}"
+        else:
+            verdict = OK, "its boxes are used" if tally.paired else "waiting for a keyframe"
+        values = {"received": tally.received, "faulty": tally.faulty, "keyframes": tally.paired}
+        return self._status(f"detections {name}", verdict, values)
+
     def _rose(self, counter: str, value: int) -> bool:
         last, report = self._counts.get(counter, (value, -_HOLD))
         report = self._reports if value > last else report
@@ -351,6 +386,16 @@ def gap_values(gaps: Sequence[Gap]) -> dict[str, object]:
         "missing_s": "; ".join(f"{seconds:.1f}: {cause}" for cause, seconds in sorted(missing.items())),
         "newest_gap": newest,
     }
+
+
+def things_verdict(waiting: Sequence[int]) -> Verdict:
+    """Judge by how many keyframes waited at each recent report. An old memory's many are no fault."""
+    if waiting[-1] - min(waiting) > _BEHIND:
+        advice = "lower max_rate, raise cpu_share, or use a GPU"
+        return WARN, f"the search for things falls behind ({waiting[-1]} keyframes wait): {advice}"
+    if waiting[-1]:
+        return OK, f"searching ({waiting[-1]} keyframes wait)"
+    return OK, "every keyframe has been searched"
 
 
 def _pose_verdict(settings: Settings, source: Follower, frame: Frame | None) -> Verdict:

@@ -1,4 +1,4 @@
-"""Draws, on ~/markers, the memories, the named places, and what the last answer or find pointed to."""
+"""Draws, on ~/markers, the memories, the things, the named places, and what the last reply pointed to."""
 
 import time
 from collections.abc import Sequence
@@ -13,11 +13,13 @@ from shallowstream_ros.ros import to_ros
 from shallowstream_ros.types import Evidence, MemoryInfo, NamedPlace, Pose, Sighting
 
 MAX_MEMORIES = 2000
+MAX_THINGS = 250
 _REDRAW = 3.0
 _MAX_LABEL = 80
 _BLUE = ColorRGBA(r=0.2, g=0.55, b=0.95, a=0.8)
 _GREEN = ColorRGBA(r=0.1, g=0.7, b=0.3, a=1.0)
 _GREY = ColorRGBA(r=0.5, g=0.5, b=0.5, a=0.25)
+_PURPLE = ColorRGBA(r=0.7, g=0.4, b=0.95, a=1.0)
 _ORANGE = ColorRGBA(r=1.0, g=0.5, b=0.1, a=1.0)
 
 
@@ -28,6 +30,7 @@ class Markers:
         qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._publisher = node.create_publisher(MarkerArray, "~/markers", qos)
         self._memories: list[Marker] = []
+        self._inventory: list[Marker] = []
         self._places: list[Marker] = []
         self._answer: list[Marker] = []
         self._drawn: MemoryInfo | None = None
@@ -47,6 +50,15 @@ class Markers:
             dots.scale = Vector3(x=0.12, y=0.12, z=0.12)
             dots.points = [to_ros.point(pose.position) for pose in poses if pose.frame_id == frame_id]
             self._memories.append(dots)
+        self._publish()
+
+    def show_inventory(self, things: Sequence[tuple[str, Pose]]) -> None:
+        """Dots and names are small, since the things on one desk stand close together."""
+        self._inventory = []
+        for number, (name, pose) in enumerate(things):
+            dot = _marker("inventory", number, Marker.SPHERE, pose, _PURPLE)
+            dot.scale = Vector3(x=0.08, y=0.08, z=0.08)
+            self._inventory += [dot, _label("inventory_names", number, pose, name, _PURPLE, height=0.08)]
         self._publish()
 
     def show_places(self, places: Sequence[NamedPlace]) -> None:
@@ -72,12 +84,13 @@ class Markers:
         self._publish()
 
     def clear(self) -> None:
-        self._memories, self._answer, self._drawn = [], [], None
+        self._memories, self._inventory, self._answer, self._drawn = [], [], [], None
         self._publish()
 
     def _publish(self) -> None:
         wipe = Marker(action=Marker.DELETEALL)
-        self._publisher.publish(MarkerArray(markers=[wipe, *self._memories, *self._places, *self._answer]))
+        markers = [wipe, *self._memories, *self._inventory, *self._places, *self._answer]
+        self._publisher.publish(MarkerArray(markers=markers))
 
 
 def _things(name: str, sightings: Sequence[Sighting]) -> list[Marker]:
@@ -102,10 +115,12 @@ def _arrow(namespace: str, number: int, pose: Pose, colour: ColorRGBA) -> Marker
     return arrow
 
 
-def _label(namespace: str, number: int, pose: Pose, text: str, colour: ColorRGBA) -> Marker:
+def _label(
+    namespace: str, number: int, pose: Pose, text: str, colour: ColorRGBA, height: float = 0.25
+) -> Marker:
     label = _marker(namespace, number, Marker.TEXT_VIEW_FACING, pose, colour)
-    label.pose.position.z += 0.5
-    label.scale.z = 0.25
+    label.pose.position.z += 2 * height
+    label.scale.z = height
     label.text = text[:_MAX_LABEL]
     return label
 

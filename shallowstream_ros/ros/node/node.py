@@ -23,7 +23,7 @@ from shallowstream_ros.ros.node.bridge import Bridge
 from shallowstream_ros.ros.node.clock import times_ns
 from shallowstream_ros.ros.node.diagnostics import Diagnostics
 from shallowstream_ros.ros.node.host import EngineHost
-from shallowstream_ros.ros.node.markers import MAX_MEMORIES, Markers
+from shallowstream_ros.ros.node.markers import MAX_MEMORIES, MAX_THINGS, Markers
 from shallowstream_ros.ros.node.parameters import Parameters, widen
 from shallowstream_ros.ros.node.services import Services
 from shallowstream_ros.ros.node.subscriptions import Subscriptions, check_topics
@@ -179,6 +179,9 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
                 await self._requests.announce_watches()
                 self._watches_announced = True
             if self._markers.due(health.memory):
+                # Each is drawn as soon as it has been read, so that no forgetting comes in between.
+                placed = self._bridge.start(partial(memory.placed_things, MAX_THINGS))
+                self._markers.show_inventory(await self._bridge.wait(placed))
                 posed = await self._bridge.wait(self._bridge.start(partial(memory.posed, MAX_MEMORIES)))
                 self._markers.show_memories(posed, health.memory)
                 await self._requests.draw_places()

@@ -1,8 +1,9 @@
-"""Publishes, on ~/evidence/compressed, the best frame of each answer or find, with its box drawn."""
+"""Publishes, on ~/evidence/compressed, the first frame of each reply, with its box drawn."""
 
 from array import array
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import cv2
@@ -10,11 +11,11 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
 
-from shallowstream_ros.requests import BaseRequest, Find, Query
+from shallowstream_ros.requests import BaseRequest, Find, Query, Things
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.topics import EVIDENCE
 from shallowstream_ros.store.images import DamagedImageError, decode_jpeg, encode_jpeg
-from shallowstream_ros.types import Evidence, Picture
+from shallowstream_ros.types import Answer, Evidence, FindResult, Picture, ThingsResult
 
 _ORANGE = (255, 128, 25)
 _LINE = 3
@@ -28,24 +29,17 @@ class Pictures:
 
     def with_images(self, request: BaseRequest[Any]) -> BaseRequest[Any]:
         """Return the request, asking for pictures too while anything subscribes."""
-        if isinstance(request, Query | Find) and self._publisher.get_subscription_count():
+        if isinstance(request, Query | Find | Things) and self._publisher.get_subscription_count():
             return replace(request, include_images=True)
         return request
 
     def show(self, request: BaseRequest[Any], reply: Any) -> Any:
         """Publish a reply's picture, and return the reply without those that its caller did not ask for."""
-        if isinstance(request, Query) and reply.evidence:
-            self._publish(reply.evidence[0])
-            if not request.include_images:
-                return replace(reply, evidence=tuple(replace(frame, image=None) for frame in reply.evidence))
-        if isinstance(request, Find) and reply.sightings:
-            self._publish(reply.sightings[0].evidence)
-            if not request.include_images:
-                bare = [
-                    replace(seen, evidence=replace(seen.evidence, image=None)) for seen in reply.sightings
-                ]
-                return replace(reply, sightings=tuple(bare))
-        return reply
+        if not isinstance(request, Query | Find | Things):
+            return reply
+        if frames := _frames(reply):
+            self._publish(frames[0])
+        return reply if request.include_images else _without_images(reply)
 
     def _publish(self, frame: Evidence) -> None:
         if not (frame.image and self._publisher.get_subscription_count()):
@@ -54,6 +48,24 @@ class Pictures:
             jpeg = encode_jpeg(with_box(decode_jpeg(frame.image), frame))
             header = to_ros.header(frame.stamp_ns, frame.frame_id)
             self._publisher.publish(CompressedImage(header=header, format="jpeg", data=array("B", jpeg)))
+
+
+def _frames(reply: Answer | FindResult | ThingsResult) -> Sequence[Evidence]:
+    if isinstance(reply, Answer):
+        return reply.evidence
+    if isinstance(reply, FindResult):
+        return [sighting.evidence for sighting in reply.sightings]
+    return [thing.sighting.evidence for thing in reply.things]
+
+
+def _without_images(value: Any) -> Any:
+    if isinstance(value, Evidence):
+        return replace(value, image=None)
+    if isinstance(value, tuple):
+        return tuple(map(_without_images, value))
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _without_images(item) for name, item in vars(value).items()})
+    return value
 
 
 def with_box(upright: Picture, frame: Evidence) -> Picture:

@@ -1,4 +1,4 @@
-"""Camera, depth, calibration, pose, tf and trajectory topics in; frames out."""
+"""Camera, depth, calibration, pose, tf, trajectory and detection topics in; frames out."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -13,10 +13,12 @@ from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.inputs.bags.parsing import parse
 from shallowstream_ros.inputs.bags.storage import Channel
 from shallowstream_ros.inputs.camera import CameraStream
+from shallowstream_ros.inputs.detectors import Detectors
 from shallowstream_ros.inputs.findings import has_calibration
 from shallowstream_ros.inputs.names import closest, info_topics, may_describe, namespaces
 from shallowstream_ros.inputs.records import (
     CLOUD_TYPE,
+    DETECTIONS_TYPE,
     IMAGE_TYPES,
     INFO_TYPES,
     ODOMETRY_TYPE,
@@ -24,6 +26,7 @@ from shallowstream_ros.inputs.records import (
     POSE_TYPES,
     RANGE_TYPES,
     TF_TYPES,
+    Detections,
     RangeRecord,
     UnreadPath,
     calibration_record,
@@ -33,7 +36,7 @@ from shallowstream_ros.inputs.records import (
 from shallowstream_ros.inputs.rig import PoseTopics, Rig
 from shallowstream_ros.ros.node.clock import times_ns
 from shallowstream_ros.ros.topics import Follower, topics_of
-from shallowstream_ros.settings import Settings
+from shallowstream_ros.settings import NO_MODEL, Settings
 from shallowstream_ros.types import SECOND, Frame, Pose
 
 _MAX_DELAY = 600.0
@@ -44,7 +47,8 @@ _SEARCH_EVERY = 1.0
 
 def check_topics(node: Node, settings: Settings) -> None:
     """Raise `InvalidError` for a topic setting that is no ROS name."""
-    named = [(name, topic) for name in ("image_topics", "depth_topics") for topic in getattr(settings, name)]
+    lists = ("image_topics", "depth_topics", "detection_topics")
+    named = [(name, topic) for name in lists for topic in getattr(settings, name)]
     named += [
         (name, getattr(settings, name) or "tf") for name in ("pose_topic", "tf_topic", "trajectory_topic")
     ]
@@ -67,7 +71,6 @@ class Subscriptions:
         self._node = node
         self._offer = offer
         self._settings = settings
-        self._rig = Rig(settings)
         self._newest: dict[str, Frame] = {}
         self._transforms: dict[str, Follower] = {}
         self.cameras: dict[str, Follower] = {}
@@ -78,6 +81,13 @@ class Subscriptions:
         self._exclusive = settings.remote_access != "none"
         self._follow = follow = partial(Follower, node, exclusive=self._exclusive)
         cameras = {node.resolve_topic_name(topic): topic for topic in settings.image_topics}
+        detected = {node.resolve_topic_name(t): t for t in settings.detection_topics if t != NO_MODEL}
+        self.detectors = Detectors(detected, dict.fromkeys(cameras, ""))
+        self.detections = {
+            name: follow(topic, {DETECTIONS_TYPE}, partial(self._on_detections, name))
+            for name, topic in detected.items()
+        }
+        self._rig = Rig(settings, self.detectors)
         for topic in settings.depth_topics:
             name = node.resolve_topic_name(topic)
             self.depths[name] = follow(topic, RANGE_TYPES, partial(self._on_depth, name))
@@ -120,7 +130,7 @@ class Subscriptions:
         return next(filter(None, (frame.locate() for frame in reversed(self.newest()))), None)
 
     def _followers(self) -> list[Follower]:
-        groups = self._transforms, self._infos, self.depths, self.cameras
+        groups = self._transforms, self._infos, self.depths, self.detections, self.cameras
         return [
             *filter(None, [self.trajectory]),
             *(follower for group in groups for follower in group.values()),
@@ -202,6 +212,10 @@ class Subscriptions:
         )
         if isinstance(record, RangeRecord):
             self._rig.add_depth(topic, record, self._now_ns())
+
+    def _on_detections(self, topic: str, message: bytes, type_name: str) -> None:
+        if isinstance(record := _parsed(topic, type_name, message), Detections):
+            self.detectors.add(topic, record)
 
     def _on_path(self, topic: str, message: bytes, type_name: str) -> None:
         if isinstance(record := _parsed(topic, type_name, message), UnreadPath):

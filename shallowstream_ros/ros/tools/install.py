@@ -15,5 +15,9 @@ def interfaces_fault() -> str:
     return ""
 
 
+def has_vision_msgs() -> bool:
+    return importlib.util.find_spec("vision_msgs") is not None
+
+
 def has_tf() -> bool:
     return importlib.util.find_spec("tf2_msgs") is not None

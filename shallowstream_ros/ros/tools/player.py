@@ -1,5 +1,6 @@
 """Plays a recording onto ROS topics at its own pace."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from shallowstream_ros.inputs.source import Source
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.connection import helper_node, nodes_in_graph
 from shallowstream_ros.ros.spinner import Spinner
+from shallowstream_ros.ros.tools.install import has_vision_msgs
 from shallowstream_ros.ros.tools.publishers import Publishers, pose_topic_for, ros_name
 from shallowstream_ros.types import SECOND
 
@@ -20,6 +22,7 @@ _READ_AHEAD = 20_000
 """Messages read ahead to learn the topics' types. A topic that starts later is advertised then."""
 _SETTLE = 1.5
 """Seconds for the other topics to be subscribed to, once one camera is."""
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Layout:
     image_topics: tuple[str, ...]
     pose_topic: str
     depth_topics: tuple[str, ...] = ()
+    detection_topics: tuple[str, ...] = ()
 
 
 def layout_of(source: Source) -> Layout:
@@ -39,7 +43,12 @@ def layout_of(source: Source) -> Layout:
     if len(poses) > 1:
         raise InputError("its cameras have different pose topics, and a node takes one; choose with --topic")
     depths = dict.fromkeys(ros_name(topic) for topics in source.depths.values() for topic in topics)
-    return Layout(cameras, next(iter(poses), ""), tuple(depths))
+    detections = tuple(map(ros_name, source.detection_topics)) if has_vision_msgs() else ()
+    return Layout(cameras, next(iter(poses), ""), tuple(depths), detections)
+
+
+def _unplayable(source: Source) -> tuple[str, ...]:
+    return source.detection_topics if isinstance(source, BagSource) and not has_vision_msgs() else ()
 
 
 def _first_messages(source: Source) -> list[Message]:
@@ -68,8 +77,12 @@ class Player:
         one_robot = len({(topics.tf, topics.tf_static) for topics in wiring}) <= 1
         self._publishers = Publishers(self._node, source.cameras, one_robot)
         self._cameras = [ros_name(camera) for camera in source.cameras]
+        self._left_out = _unplayable(source)
+        for topic in self._left_out:
+            _log.warning("not playing %s: install ros-$ROS_DISTRO-vision-msgs", topic)
         for message in first:
-            self._publishers.advertise(message)
+            if message.topic not in self._left_out:
+                self._publishers.advertise(message)
 
     def __enter__(self) -> "Player":
         return self
@@ -106,6 +119,8 @@ class Player:
         shift_ns = 0 if isinstance(self._source, BagSource) else time.time_ns()
         started, last_ns, offset = 0.0, None, 0.0
         for message in self._source.messages():
+            if message.topic in self._left_out:
+                continue
             record, is_frame = message.record, message.topic in self._source.cameras
             if last_ns is not None:
                 offset += max(message.log_ns - last_ns, 0) / SECOND

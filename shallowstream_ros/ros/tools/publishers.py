@@ -19,11 +19,13 @@ from shallowstream_ros.inputs.names import is_static
 from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.records import (
     CLOUD_TYPE,
+    DETECTIONS_TYPE,
     LOST_VARIANCE,
     TF_TYPES,
     Bytes,
     Calibration,
     Cloud,
+    Detections,
     ImageRecord,
     Message,
     RawImage,
@@ -76,6 +78,8 @@ class Publishers:
             kind, qos = PointCloud2, QoSProfile(depth=10)
         elif isinstance(message.record, UnreadPath):
             kind, qos = Path, QoSProfile(depth=2)
+        elif isinstance(message.record, Detections):
+            kind = message_class(DETECTIONS_TYPE)
         elif not isinstance(message.record, list):
             kind = CompressedImage
         elif message.type_name not in TF_TYPES:
@@ -102,6 +106,9 @@ class Publishers:
         elif isinstance(record, UnreadPath):
             if trajectory := record.read():
                 publisher.publish(_path(trajectory))
+        elif isinstance(record, Detections):
+            if record.boxes is not None:
+                publisher.publish(_detections(record))
         elif not isinstance(record, list):
             tree = self._tree if message.topic in self._cameras else None
             if tree and (
@@ -159,6 +166,22 @@ def _cloud(cloud: Cloud) -> PointCloud2:
         is_bigendian=cloud.is_bigendian,
         data=_array(cloud.data),
     )
+
+
+def _detections(record: Detections) -> Any:
+    header = to_ros.header(record.stamp_ns, record.frame_id)
+    message = message_class(DETECTIONS_TYPE)(header=header)
+    for box in record.boxes or ():
+        result = message_class("vision_msgs/msg/ObjectHypothesisWithPose")()
+        result.hypothesis.class_id = box.label
+        result.hypothesis.score = box.score
+        item = message_class("vision_msgs/msg/Detection2D")(header=header, results=[result])
+        item.bbox.center.position.x = box.region.x_offset + box.region.width / 2
+        item.bbox.center.position.y = box.region.y_offset + box.region.height / 2
+        item.bbox.size_x = float(box.region.width)
+        item.bbox.size_y = float(box.region.height)
+        message.detections.append(item)
+    return message
 
 
 def _path(trajectory: Trajectory) -> Path:

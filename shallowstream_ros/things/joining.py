@@ -1,0 +1,88 @@
+"""Decides which known thing a new observation is of. Each thing takes at most one box of a keyframe."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from torch import Tensor
+
+from shallowstream_ros.store.things import PERSON, Observation, Track, in_one_visit
+from shallowstream_ros.things.vectors import vector_of
+
+_MOST_RATIO = 2.5  # between two sizes of one thing
+_POSE_ERROR = 0.1  # metres by which two visits may place one spot apart
+_SAME_BOX = 0.4  # the overlap from which two boxes in like views hold one thing
+_SAME_AT_A_SPOT = 0.8  # the cosine of two crops of one thing, where its position agrees too
+_SAME_BY_LOOK_ALONE = 0.88
+
+
+def followed(new: Mapping[int, Observation], known: Sequence[Track]) -> dict[int, Track]:
+    """Pair observations with things that are still in view, by where they are. It needs no glance."""
+
+    def misfit(at: int, track: Track) -> float:
+        one, last = new[at], track.last
+        if not _may_be(one, track):
+            return math.inf
+        if one.position and track.position:
+            return spread(one, track) if in_one_visit(one.keyframe, last.keyframe) else math.inf
+        if one.keyframe.event != last.keyframe.event or one.label != last.label:
+            return math.inf
+        return (1 - one.box.overlap(last.box)) / (1 - _SAME_BOX)
+
+    return _paired(new, known, misfit)
+
+
+def recognised(
+    new: Mapping[int, Observation], vectors: Mapping[int, Tensor], known: Sequence[Track]
+) -> dict[int, Track]:
+    """Pair the others by their looks: with a thing at the same spot, or without depth, one just seen."""
+
+    def misfit(at: int, track: Track) -> float:
+        one = new[at]
+        if not _may_be(one, track):
+            return math.inf
+        if one.position and track.position:
+            is_near, least = spread(one, track, _POSE_ERROR) < 1, _SAME_AT_A_SPOT
+        else:
+            is_near, least = in_one_visit(one.keyframe, track.last.keyframe), _SAME_BY_LOOK_ALONE
+        if not is_near:
+            return math.inf
+        return (1 - max(float(vectors[at] @ vector_of(crop)) for crop in track.crops)) / (1 - least)
+
+    return _paired(new, known, misfit)
+
+
+def spread(one: Observation, track: Track, margin: float = 0.0) -> float:
+    """Return their distance as a share of what depth's errors explain, which grow with range and size."""
+    pose = one.keyframe.pose
+    if not (one.position and track.position and pose):
+        return math.inf
+    (smaller, is_cut), (larger, _) = sorted(
+        [(max(one.size), one.box.at_edge), (max(track.size), track.last.box.at_edge)]
+    )
+    if larger > _MOST_RATIO * smaller and (not is_cut or larger > 2 * _MOST_RATIO * smaller):
+        return math.inf
+    away = math.dist(one.position[:2], pose.position[:2])
+    return math.dist(one.position, track.position) / (0.05 + 0.03 * away + 0.3 * larger + margin)
+
+
+def _may_be(one: Observation, track: Track) -> bool:
+    """People are never joined across visits, so the memory cannot recognise anyone."""
+    if one.keyframe.id == track.last.keyframe.id:
+        return False
+    if one.label == PERSON or track.is_person:
+        return one.label == PERSON and track.is_person and in_one_visit(one.keyframe, track.last.keyframe)
+    return True
+
+
+def _paired(
+    new: Mapping[int, Observation], known: Sequence[Track], misfit: Callable[[int, Track], float]
+) -> dict[int, Track]:
+    """Take the best pairs first, of those whose misfit is under 1."""
+    pairs: dict[int, Track] = {}
+    taken = set()
+    misfits = ((misfit(at, track), at, index) for at in new for index, track in enumerate(known))
+    for _, at, index in sorted(entry for entry in misfits if entry[0] < 1):
+        if at not in pairs and index not in taken:
+            pairs[at] = known[index]
+            taken.add(index)
+    return pairs
