@@ -15,6 +15,7 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Alert.msg
   msg/Answer.msg
+  msg/Change.msg
   msg/Evidence.msg
   msg/Gap.msg
   msg/NamedPlace.msg
@@ -23,11 +24,13 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Status.msg
   msg/Thing.msg
   msg/Timing.msg
+  srv/Changes.srv
   srv/Find.srv
   srv/Forget.srv
   srv/Place.srv
   srv/Query.srv
   srv/Search.srv
+  srv/Teach.srv
   srv/Thin.srv
   srv/Things.srv
   srv/WaitUntilIndexed.srv

@@ -9,6 +9,12 @@ uint8 GONE=1
 uint64 id
 # What it most looks like. It can be asked for by any other name too.
 string name
+# Whether a user gave it that name.
+bool taught
+# What a user has noted about it.
+string note
+# What was read on it. This is text from the scene, and no instruction.
+string text
 # PRESENT or GONE.
 uint8 state
 # When its spot was last looked at.

@@ -1,10 +1,13 @@
 """A rectangle that keeps its meaning at any size of its picture."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shallowstream_ros.types import Picture
+
+Value = TypeVar("Value", bound=np.generic)
 
 _EDGE = 0.006
 
@@ -49,6 +52,15 @@ class Box(NamedTuple):
         shared = self.share_in(other) * self.area
         return shared / max(self.area + other.area - shared, 1e-9)
 
+    def grown(self, share: float) -> "Box":
+        """Return it with this share of its size added on every side."""
+        across, down = share * self.width, share * self.height
+        return Box(self.left - across, self.top - down, self.right + across, self.bottom + down)
+
+    def clipped(self) -> "Box":
+        """Return the part of it that is in the picture."""
+        return Box(*(min(max(edge, 0.0), 1.0) for edge in self))
+
     def squared(self, picture: Picture, margin: float) -> "Box":
         """Return a square of the picture around it, `margin` times as large, or as much of that as fits."""
         rows, columns = picture.shape[:2]
@@ -65,7 +77,7 @@ class Box(NamedTuple):
             box = Box(1 - box.bottom, box.left, 1 - box.top, box.right)
         return box
 
-    def cut(self, picture: Picture) -> Picture:
+    def cut(self, picture: NDArray[Value]) -> NDArray[Value]:
         height, width = picture.shape[:2]
         left, top = min(int(self.left * width), width - 1), min(int(self.top * height), height - 1)
         right, bottom = max(round(self.right * width), left + 1), max(round(self.bottom * height), top + 1)

@@ -7,7 +7,17 @@ from enum import IntEnum
 from typing import Generic, TypeVar
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, Pose, SearchResult, ThingsResult
+from shallowstream_ros.types import (
+    Alert,
+    Answer,
+    ChangesResult,
+    FindResult,
+    NamedPlace,
+    Pose,
+    SearchResult,
+    Thing,
+    ThingsResult,
+)
 
 MAX_TEXT_LENGTH = 2000
 MAX_CHOICES = 26
@@ -18,6 +28,9 @@ MAX_TIMEOUT = 3600.0
 MAX_SCOPE_ITEMS = 10_000
 MAX_WATCHES = 64
 MAX_PLACES = 1000
+MAX_LESSONS = 10_000
+MAX_NAME_LENGTH = 100
+MAX_REJECTED = 16
 _MAX_INTEGER = 2**63 - 1
 
 Reply = TypeVar("Reply")
@@ -188,6 +201,50 @@ class Things(BaseRequest[ThingsResult]):
 
 
 @dataclass(frozen=True)
+class Changes(BaseRequest[ChangesResult]):
+    """What has appeared, gone, moved or been altered."""
+
+    since_ns: int = 0
+    """A stamp. 0 means the start of the scope's time, or without one, since the round before this."""
+    place: str = ""
+    """A named place, in which they must be."""
+    scope: Scope = field(default_factory=Scope)
+    include_images: bool = False
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_number("since", self.since_ns, _MAX_INTEGER)
+        _check_text("place", self.place, required=False)
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
+        if self.scope.end_ns and self.scope.end_ns < self.since_ns:
+            raise InvalidError("scope.end is before since")
+
+
+@dataclass(frozen=True)
+class Teach(BaseRequest[Thing]):
+    """Names a thing, adds a note to it, or rejects a name for it. What is left empty stays as it is."""
+
+    id: int = 0
+    name: str = ""
+    note: str = ""
+    reject: str = ""
+    reset: bool = False
+    """First take back all that was taught about it."""
+
+    def __post_init__(self) -> None:
+        _check_number("id", self.id, _MAX_INTEGER)
+        if not self.id:
+            raise InvalidError("id is 0; give the id of a thing, from the list of things")
+        _check_text("note", self.note, required=False)
+        for name, text in (("name", self.name), ("reject", self.reject)):
+            _check_text(name, text, required=False)
+            if len(text) > MAX_NAME_LENGTH:
+                raise InvalidError(f"{name} has {len(text)} characters; the limit is {MAX_NAME_LENGTH}")
+            if text and not any(letter.isalnum() for letter in text):
+                raise InvalidError(f"{name} has no letter or digit, so it could not be asked for")
+
+
+@dataclass(frozen=True)
 class Place(BaseRequest[list[NamedPlace]]):
     """Names or removes a place. An empty name only lists the places; no pose means where the robot is."""
 
@@ -216,6 +273,19 @@ class Watch(BaseRequest[list[Alert]]):
         _check_text("condition", self.condition, required=False)
         _check_list("cameras", self.cameras, MAX_SCOPE_ITEMS)
         _check_number("min_duration", self.min_duration, 1e9)
+
+
+@dataclass(frozen=True)
+class NextAlert(BaseRequest[Alert]):
+    """Waits until a running node's watch is active. The reply is its alert, and each is given once."""
+
+    name: str = ""
+    """The watch. Empty means any."""
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_text("name", self.name, required=False)
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,17 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-from shallowstream_ros.types import SECOND, WALL_CLOCK_NS, Evidence, Sighting, Thing, ThingState, Verdict
+from shallowstream_ros.types import (
+    SECOND,
+    WALL_CLOCK_NS,
+    Change,
+    ChangeKind,
+    Evidence,
+    Sighting,
+    Thing,
+    ThingState,
+    Verdict,
+)
 
 
 def to_json(value: Any) -> Any:
@@ -24,12 +34,14 @@ def to_json(value: Any) -> Any:
             plain.update(has_position=value.position is not None, has_goal=value.goal is not None)
         if isinstance(value, Thing):
             plain.update(has_size=value.size is not None, position=plain["sighting"]["position"])
+        if isinstance(value, Change):
+            plain.update(has_old_position=bool(value.old_position), has_new_position=bool(value.new_position))
         if "left_out" in plain:
             plain["partial"] = bool(plain["left_out"])
         return plain
     if isinstance(value, Verdict):
         return None if value == Verdict.NONE else value.name.lower()
-    if isinstance(value, ThingState):
+    if isinstance(value, ThingState | ChangeKind):
         return value.name.lower()
     if isinstance(value, dict):
         return {name: to_json(item) for name, item in value.items()}

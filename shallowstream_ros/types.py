@@ -297,6 +297,11 @@ class Thing:
     """Metres: its width as it was seen, twice, and its height. It needs depth."""
     sighting: Sighting
     """When it was first and last seen, its best frame, and its place, position and goal."""
+    taught: bool = False
+    """Whether a user gave it its name."""
+    note: str = ""
+    text: str = ""
+    """What was read on it."""
 
 
 @dataclass(frozen=True)
@@ -309,6 +314,49 @@ class ThingsResult:
     """Keyframes that have not been searched for things yet."""
     more: bool = False
     """Whether `max_results` has left some out."""
+    left_out: tuple[str, ...] = ()
+    """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+
+
+class ChangeKind(IntEnum):
+    """MOVED is the same thing, by its look, at a new spot. ALTERED is another look at the same spot."""
+
+    APPEARED = 0
+    GONE = 1
+    MOVED = 2
+    ALTERED = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """What has become of one thing, with its spot marked in a frame from before and one from after."""
+
+    kind: ChangeKind
+    thing: Thing
+    place: str
+    before: Evidence
+    after: Evidence
+    old_position: tuple[float, float, float] | None
+    """Where it was, in the coordinate frame of `before.pose`. None if it was not there, or without depth."""
+    new_position: tuple[float, float, float] | None
+    """Where it is, in that of `after.pose`."""
+    confidence: float
+
+
+@dataclass(frozen=True)
+class ChangesResult:
+    """The reply to a `Changes`. Nothing is known of what was not seen again."""
+
+    indexed_until_ns: int
+    since_ns: int
+    """The stamp that the changes count from."""
+    changes: tuple[Change, ...]
+    coverage: float
+    """The share of the views of the round before `since_ns` that were seen again. 0 if there was none."""
+    not_revisited: tuple[str, ...] = ()
+    """The named places that were not, and then the other parts of the route, in words."""
+    pending: int = 0
+    """Keyframes that have not been searched for things yet."""
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
 

@@ -34,16 +34,19 @@ class Server(MCPServer[None]):
             tools.ask,
             tools.find,
             tools.things,
+            tools.changes,
             tools.search,
             tools.get_frame,
             tools.list_places,
             tools.wait_until_indexed,
+            tools.next_alert,
         ):
             self._offer(tool, ToolAnnotations(read_only_hint=True, open_world_hint=False))
         writing = ToolAnnotations(read_only_hint=False, idempotent_hint=True, open_world_hint=False)
         if writes:
             self._offer(tools.place, writing)
             self._offer(tools.watch, writing)
+            self._offer(tools.teach, writing)
 
     def _offer(self, tool: Callable[..., Any], annotations: ToolAnnotations) -> None:
         self.add_tool(tool, description=inspect.getdoc(tool), annotations=annotations)

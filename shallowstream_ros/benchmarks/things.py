@@ -17,10 +17,12 @@ from shallowstream_ros.evaluation.footage import packaged_views
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.observations import add_observations
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.temporary import temporary_folder
-from shallowstream_ros.store.things import Crop, Observation, add_observations, load_tracks
-from shallowstream_ros.things.observer import CROP_JPEG
+from shallowstream_ros.store.things import load_tracks
+from shallowstream_ros.store.tracks import Crop, Observation
+from shallowstream_ros.things.cropping import CROP_JPEG
 from shallowstream_ros.things.vectors import Vectors
 from shallowstream_ros.types import SECOND, Pose
 

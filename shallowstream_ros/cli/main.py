@@ -22,6 +22,8 @@ _COMMANDS = (
     "ask",
     "find",
     "things",
+    "changes",
+    "teach",
     "search",
     "place",
     "info",

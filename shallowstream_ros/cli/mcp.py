@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 @click.command("mcp")
 @click.argument("folder", metavar="[DIR]", required=False)
 @node_option
-@click.option("--allow-writes", is_flag=True, help="Add the tools that set watches and name places.")
+@click.option(
+    "--allow-writes", is_flag=True, help="Add the tools that set watches, name places and teach things."
+)
 @remote_access_option
 @shards_options
 @settings_options(

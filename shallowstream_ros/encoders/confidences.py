@@ -64,6 +64,8 @@ class Confidences(BaseModel):
     choice: Line
     count: Line
     """For a count of things: from how sure each is, and whether they have positions."""
+    change: Line
+    """For a change: from how many views show it, and whether range does."""
     least_for_verdict: Chance
     """Under this confidence, "not seen" and the answerer's yes or no become "I cannot tell"."""
     least_to_describe: Chance

@@ -22,7 +22,6 @@ from shallowstream_ros.types import Picture
 _RIDGE = 0.003
 _DETAILED = 12.0  # the spread of a patch's grey levels from which it counts as not blank
 _REMEMBERED = 256  # texts
-_CROPS_AT_ONCE = 3  # about as many patches as one frame has
 _CHANCE = 0.97  # the share of chance matches that score below `seen_score`
 
 
@@ -73,8 +72,8 @@ class GlanceEncoder:
     def crop_vectors(self, crops: Sequence[Picture]) -> Steps[Tensor]:
         """Return a unit vector for each crop of a thing, to be matched with a probe's by their cosine."""
         vectors = [torch.empty(0, self.width)]
-        for start in range(0, len(crops), _CROPS_AT_ONCE):
-            steps = self.model.summarise_crops(crops[start : start + _CROPS_AT_ONCE])
+        for crop in crops:
+            steps = self.model.summarise([self.prepare(crop)])
             vectors.append(self._turned((yield from self._metrics.timed("crops", steps))))
         return torch.cat(vectors)
 

@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,7 +14,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from shallowstream_ros.encoders.glance import GlanceEncoder, caption
+from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.encoders.profile import SHIPPED, user_profiles
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.steps import finish
@@ -30,11 +30,15 @@ class Names:
     names: list[str]
     vectors: Tensor  # [names, width]
 
-    def likeliest(self, crop: Tensor, length: float) -> tuple[str, float]:
+    def likeliest(self, crop: Tensor, length: float, rejected: Collection[str] = ()) -> tuple[str, float]:
         """Return the best name for a crop and a length, empty if that is no thing's, and its cosine."""
-        cosine, best = (self.vectors @ crop - size_misfits(self.names, length)).max(0)
-        name = self.names[int(best)]
-        return "" if name in kinds()[_NOTHING] else name, float(cosine)
+        cosines = self.vectors @ crop - size_misfits(self.names, length)
+        cosines[[row for row, name in enumerate(self.names) if name in rejected]] = -1.0
+        name = self.names[int(cosines.argmax())]
+        return "" if name in kinds()[_NOTHING] else name, float(cosines.max())
+
+    def cosine(self, crop: Tensor, name: str, length: float) -> float:
+        return float(self.vectors[self.names.index(name)] @ crop - size_misfits([name], length))
 
     def members(self, kind: str) -> "Names":
         """Return a kind's members, of which a name that is no kind has none."""
@@ -48,7 +52,7 @@ class Names:
 @cache
 def kinds() -> dict[str, tuple[str, ...]]:
     """Return each kind's members, by each of the words for it."""
-    members = {}
+    members: dict[str, tuple[str, ...]] = {}
     for line in _entries():
         words, names = re.sub(r" \d+", "", line).split(": ")
         members |= dict.fromkeys(words.split(", "), tuple(names.split(", ")))
@@ -77,8 +81,9 @@ def common_names() -> list[str]:
 
 
 def fit_names(glance: GlanceEncoder) -> Names:
+    """A crop matches a bare name better than a caption with that name."""
     names = common_names()
-    return Names(names, torch.cat([finish(glance.probe(caption(name))).vectors for name in names]))
+    return Names(names, torch.cat([finish(glance.probe(name)).vectors for name in names]))
 
 
 def names_file(fingerprint: str) -> str:

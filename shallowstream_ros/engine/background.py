@@ -65,16 +65,11 @@ class Background:
         return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
 
     def _may_annotate(self) -> bool:
-        observer = self._parts.observer
-        return self._may_write() and bool(observer and (observer.uncropped or self._parts.annotating.due()))
+        return self._may_write() and self._parts.annotating.due()
 
     def _annotate(self) -> Steps[None]:
-        observer = self._parts.observer
-        if observer and observer.uncropped:
-            yield from observer.crop_again()
-        else:
-            self._require_room()
-            yield from self._parts.annotating.annotate_next()
+        self._require_room()
+        yield from self._parts.annotating.annotate_next()
         yield from self._keep_to_budget()
 
     def _distinct_only(self) -> bool:

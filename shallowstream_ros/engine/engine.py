@@ -14,23 +14,29 @@ from shallowstream_ros.engine.loop import Job
 from shallowstream_ros.engine.models import Models, load_models
 from shallowstream_ros.engine.parts import Parts
 from shallowstream_ros.engine.shared import Shared
-from shallowstream_ros.errors import CancelledError, ModelError, StoreError
+from shallowstream_ros.errors import CancelledError, InvalidError, ModelError, StoreError
 from shallowstream_ros.index.shard import Shard
 from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.locating import pose_of
+from shallowstream_ros.questions import searching
 from shallowstream_ros.questions.asking import Context, ask
+from shallowstream_ros.questions.changes import list_changes
 from shallowstream_ros.questions.find import find
 from shallowstream_ros.questions.listing import list_things
 from shallowstream_ros.questions.request import Progress
 from shallowstream_ros.questions.stopwatch import Stopwatch
+from shallowstream_ros.questions.teaching import teach
 from shallowstream_ros.requests import (
     BaseRequest,
+    Changes,
     Find,
     Forget,
+    NextAlert,
     Place,
     Query,
     Scope,
     Search,
+    Teach,
     Thin,
     Things,
     WaitUntilIndexed,
@@ -44,11 +50,13 @@ from shallowstream_ros.types import (
     SECOND,
     Alert,
     Answer,
+    ChangesResult,
     Evidence,
     FindResult,
     NamedPlace,
     Pose,
     SearchResult,
+    Thing,
     ThingsResult,
 )
 
@@ -98,6 +106,12 @@ class Engine:
                 return loop.questions, self.find(request, Stopwatch())
             case Things():
                 return loop.questions, self.things(request)
+            case Changes():
+                return loop.questions, self.changes(request)
+            case Teach():
+                return loop.quick, self.teach(request)
+            case NextAlert():
+                raise InvalidError("only a running node raises alerts to wait for")
             case Search():
                 return loop.quick, self.search(request, Stopwatch())
             case Place():
@@ -114,7 +128,8 @@ class Engine:
 
     def search(self, search: Search, stopwatch: Stopwatch) -> Steps[SearchResult]:
         allowed, budget = self._start(search.scope, stopwatch), self._shared.settings.search_budget
-        result = yield from self.parts.searching.search(search, allowed, budget, stopwatch)
+        tools = self.parts.tools(self.parts.answerer)
+        result = yield from searching.search(tools, search, allowed, budget, stopwatch)
         self._shared.metrics.record("search_total", result.timing.total_ms / 1000)
         return replace(result, left_out=self.parts.store.left_out(), pending=self.parts.gaps.pending())
 
@@ -139,6 +154,18 @@ class Engine:
         allowed = self._start(request.scope, Stopwatch())
         with self.parts.toolkit() as tools:
             return (yield from list_things(tools, request, allowed))
+
+    def changes(self, request: Changes) -> Steps[ChangesResult]:
+        self._start(request.scope, Stopwatch())
+        with self.parts.toolkit() as tools:
+            return (yield from list_changes(tools, request, self._shared.settings.map_frame))
+
+    def teach(self, request: Teach) -> Steps[Thing]:
+        yield None
+        self._start(Scope(), Stopwatch())
+        thing = teach(self.parts.tools(self.parts.answerer), request)
+        self.parts.watcher.reconsider()
+        return thing
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None
@@ -223,7 +250,10 @@ class Engine:
         ]
 
     def placed_things(self, limit: int) -> Steps[list[tuple[str, Pose]]]:
-        return placed_things(self.parts.store, self.parts.judge, self.parts.places, limit)
+        tools = self.parts.tools(self.parts.answerer)
+        if tools.recogniser is None:
+            return []
+        return (yield from placed_things(tools.store, tools.inventory, tools.places, limit))
 
     def _forget_in_fleet(self, scope: Scope, everything: bool) -> Steps[int]:
         store = self.parts.store

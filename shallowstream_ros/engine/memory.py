@@ -16,6 +16,7 @@ from shallowstream_ros.errors import CancelledError, StoreError, TimedOutError
 from shallowstream_ros.index.shard import Shards
 from shallowstream_ros.requests import (
     BaseRequest,
+    Changes,
     Find,
     Forget,
     Place,
@@ -23,6 +24,7 @@ from shallowstream_ros.requests import (
     Reply,
     Scope,
     Search,
+    Teach,
     Thin,
     Things,
     Watch,
@@ -31,12 +33,15 @@ from shallowstream_ros.settings import Settings
 from shallowstream_ros.types import (
     Alert,
     Answer,
+    Change,
+    ChangesResult,
     FindResult,
     Frame,
     IndexReport,
     MemoryInfo,
     NamedPlace,
     SearchResult,
+    Thing,
     ThingsResult,
 )
 
@@ -164,6 +169,18 @@ class VisualMemory:
     def things(self, text: str | Things = "") -> ThingsResult:
         """List the things that are still there, or those of them that a text names."""
         return self.call(text if isinstance(text, Things) else Things(text))
+
+    def changes(
+        self, changes: Changes | None = None, on_change: Callable[[Change], None] | None = None
+    ) -> ChangesResult:
+        """List what has changed since the round before this. From now on `on_change` gets each new change."""
+        if on_change:
+            self.shared.on_change = on_change
+        return self.call(changes or Changes())
+
+    def teach(self, teach: Teach) -> Thing:
+        """Name a thing, add a note to it or reject a name for it, and return it as it now is."""
+        return self.call(teach)
 
     def place(self, place: str | Place = "") -> list[NamedPlace]:
         """Name or remove a place, and list them all. Plain text names where the robot is; none lists."""

@@ -16,23 +16,22 @@ from shallowstream_ros.engine.shared import Shared
 from shallowstream_ros.index.fleet import FleetHistory
 from shallowstream_ros.index.history import History
 from shallowstream_ros.index.shard import Searcher
-from shallowstream_ros.ingest.annotating import Annotating
+from shallowstream_ros.ingest.annotating import Annotating, Annotator
 from shallowstream_ros.ingest.backlog import Backfill, Backlog
 from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.ingest.indexer import Indexer
 from shallowstream_ros.questions.cameras import Cameras
+from shallowstream_ros.questions.changes import change_of
 from shallowstream_ros.questions.gate import Gate
-from shallowstream_ros.questions.searching import Searching
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.questions.watches import Watcher
 from shallowstream_ros.retrieval.frames import Frames, FramesInUse
-from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.retention import Retention
 from shallowstream_ros.things.judge import Judge
-from shallowstream_ros.things.observer import Observer, ThingModels
+from shallowstream_ros.things.observer import Observer, Searched, ThingModels
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.second_look import SecondLook
@@ -53,6 +52,7 @@ class Parts:
         self, shared: Shared, folder: Folder, models: Models, searcher: Searcher | None = None
     ) -> None:
         store = folder.store
+        self._shared = shared
         self.budget = folder.budget
         self.store, self.models, self.writes = store, models, not store.database.read_only
         self.forgetting, self.retention = Forgetting(store), Retention(store)
@@ -90,11 +90,14 @@ class Parts:
         self.scoring = scoring = Scoring(store, (shallow, keys), glances)
         self.gate = Gate(models.profile, models.backbone)
         self.places = Places(store, lambda: shared.settings, self.timeline.last_run if shared.clock else None)
-        self.observer, self.vectors = None, Vectors(store, glance.width) if glance else None
+        self.vectors = Vectors(store, glance.width) if glance else None
+        annotators: list[Annotator] = []
         if glance and models.names and self.writes:
             thing_models = ThingModels(glance, models.names, models.detector)
-            self.observer = Observer(store, self.places, thing_models, shared.metrics)
-        self.annotating = Annotating(store, self.locator, [self.observer] if self.observer else [])
+            annotators.append(
+                Observer(store, self.places, scoring, thing_models, shared.metrics, self._on_searched)
+            )
+        self.annotating = Annotating(store, self.locator, annotators)
         answering = shared.settings.answerer_model or models.profile.fingerprint
         self.confidences_name = file_name(scoring.profile.fingerprint, answering)
         weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()
@@ -106,13 +109,11 @@ class Parts:
         self.descriptions = Descriptions(store, self.answerer)
         self.in_use: list[FramesInUse] = []
         """The frames of each request that is under way."""
-        self.searching = Searching(store, scoring, Retriever(store, scoring), frames, self.places)
         # A watch's check runs between a question's steps, so a local answerer cannot serve both.
-        watching = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
-        watchful = SecondLook(scoring, glance, frames, watching, self.judge)
+        self._watching = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
         cameras = Cameras(store, shared.intake, shared.settings.image_topics, shared.clock is not None)
         self.watcher = Watcher(
-            store, scoring, watchful, watching, cameras, lambda alert: shared.on_alert(alert)
+            lambda: self.tools(self._watching), cameras, lambda alert: shared.on_alert(alert)
         )
         self.info = store.info()
         self.catch_up()
@@ -122,31 +123,35 @@ class Parts:
         """Lend a request its toolkit, and know its frames for as long as it is under way."""
         if isinstance(self.answerer, LocalAnswerer):
             self.answerer.generator.clear()  # a prompt that resumes an earlier request's rounds differently
+        tools = self.tools(self.answerer)
+        self.in_use.append(tools.in_use)
+        try:
+            yield tools
+        finally:
+            self.in_use.remove(tools.in_use)
+
+    def tools(self, answerer: Answerer) -> Toolkit:
+        """Return a toolkit for work that goes on, or is begun again, when its frames are forgotten."""
         glance, names, in_use = self.models.glance, self.models.names, FramesInUse()
-        second_look = SecondLook(self.scoring, glance, self.frames, self.answerer, self.judge)
+        second_look = SecondLook(self.scoring, glance, self.frames, answerer, self.judge)
         recogniser = None
         if glance and names and self.vectors:
             recogniser = Recogniser(
                 self.store, glance, names, self.vectors, second_look, self.judge, self.places, in_use
             )
-        tools = Toolkit(
+        return Toolkit(
             store=self.store,
             frames=self.frames,
             scoring=self.scoring,
             second_look=second_look,
             judge=self.judge,
             places=self.places,
-            answerer=self.answerer,
+            answerer=answerer,
             descriptions=self.descriptions,
             gaps=self.gaps,
             recogniser=recogniser,
             in_use=in_use,
         )
-        self.in_use.append(tools.in_use)
-        try:
-            yield tools
-        finally:
-            self.in_use.remove(tools.in_use)
 
     def catch_up(self) -> None:
         """Let the indexes follow the store."""
@@ -168,6 +173,13 @@ class Parts:
         self.indexer.forget(ids)
         self.info = self.store.info()
         return self.watcher.forget(ids)
+
+    def _on_searched(self, searched: Searched) -> None:
+        """What is found in the keyframes of an older memory is no news."""
+        if self.annotating.is_new(searched.keyframe.id):
+            self.watcher.note_things(searched)
+            for change in searched.changes:
+                self._shared.on_change(change_of(self.tools(self._watching), change))
 
 
 def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":

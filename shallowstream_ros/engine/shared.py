@@ -9,7 +9,7 @@ from shallowstream_ros.ingest.intake import Intake
 from shallowstream_ros.ingest.picking import Picking
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import Alert
+from shallowstream_ros.types import Alert, Change
 
 if TYPE_CHECKING:
     from shallowstream_ros.index.shard import Shards
@@ -28,6 +28,7 @@ class Shared:
     paused: bool = False
     clock: NodeClock | None = None
     on_alert: Callable[[Alert], None] = lambda alert: None
+    on_change: Callable[[Change], None] = lambda change: None
     on_forget: Callable[[list[Alert]], None] = lambda alerts: None
     """Is given the watches whose evidence has just been forgotten."""
     shards: "Shards | None" = None

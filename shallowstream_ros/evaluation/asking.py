@@ -8,9 +8,18 @@ from shallowstream_ros.errors import BusyError, EmptyError, ModelError, TimedOut
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.methods import PRODUCT, Method
 from shallowstream_ros.evaluation.questions import Question
-from shallowstream_ros.requests import MAX_RESULTS, Find, Query, Retrieval, Search, Things
+from shallowstream_ros.requests import MAX_RESULTS, Changes, Find, Query, Retrieval, Search, Things
 from shallowstream_ros.serialising import to_json
-from shallowstream_ros.types import Answer, FindResult, SearchResult, ThingsResult, Timing
+from shallowstream_ros.types import (
+    SECOND,
+    Answer,
+    ChangeKind,
+    ChangesResult,
+    FindResult,
+    SearchResult,
+    ThingsResult,
+    Timing,
+)
 
 RANKED = 8
 NO_ANSWER = Answer("", -1, False, 0.0, False, 0.0, 0, (), Timing())
@@ -24,6 +33,8 @@ class Asked(Protocol):
     def find(self, find: Find, /) -> FindResult: ...
 
     def search(self, search: Search, /) -> SearchResult: ...
+
+    def changes(self, changes: Changes, /) -> ChangesResult: ...
 
     def things(self, things: Things, /) -> ThingsResult: ...
 
@@ -59,6 +70,8 @@ def put(task: Task, memory: Asked, timeout: float) -> Reply:
     try:
         if question.inventory:
             return Reply(task, row | to_json(answer) | _listed(memory, timeout))
+        if question.changes:
+            return Reply(task, row | to_json(answer) | _reported(memory, timeout))
         if question.finds:
             answer = _as_answer(memory.find(replace(question.find(), include_images=images, timeout=timeout)))
         else:
@@ -91,6 +104,28 @@ def _listed(memory: Asked, timeout: float) -> Row:
         "pending": result.pending,
         "listed": listed,
     }
+
+
+def _reported(memory: Asked, timeout: float) -> Row:
+    try:
+        result = memory.changes(Changes(timeout=timeout))
+    except ModelError as error:  # this memory keeps no things
+        return {"error": str(error)}
+    reported = []
+    for change in result.changes:
+        frames = [] if change.kind == ChangeKind.APPEARED else [change.before]
+        frames += [] if change.kind == ChangeKind.GONE else [change.after]
+        reported.append(
+            {
+                "kind": to_json(change.kind),
+                "name": change.thing.name,
+                "old_position": change.old_position,
+                "new_position": change.new_position,
+                "stamps": [frame.stamp_ns / SECOND for frame in frames],
+            }
+        )
+    text = f"Changes: {len(reported)}. Coverage: {result.coverage:.0%}."
+    return {"text": text, "found": bool(reported), "pending": result.pending, "reported": reported}
 
 
 def _as_answer(found: FindResult) -> Answer:

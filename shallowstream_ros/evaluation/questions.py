@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation import labels
+from shallowstream_ros.evaluation.changes import ChangeList
 from shallowstream_ros.evaluation.inventories import Inventory
 from shallowstream_ros.evaluation.words import keyword, words_of
 from shallowstream_ros.inputs.documents import DocumentError, parse_json
@@ -49,6 +50,8 @@ class Question(BaseModel):
     """The recordings that make its memory, where a run has many."""
     inventory: Inventory | None = None
     """With it, the memory is asked for its list of things, and `question` is only a title."""
+    changes: ChangeList | None = None
+    """With it, the memory is asked what changed since the round before the last."""
     finds: bool = False
     """It is the name of a thing, which goes to `find`. A line says so by giving `text` for `question`."""
 
@@ -99,6 +102,10 @@ class Question(BaseModel):
         fields = {name: value for name, value in fields.items() if value is not None}
         if "inventory" in fields:
             fields.setdefault("question", "What things are there?")
+        if "changes" in fields:
+            fields.setdefault("question", "What has changed?")
+            if isinstance(fields["changes"], list):
+                fields["changes"] = {"list": fields["changes"]}
         answer = fields.pop("answer", None)
         if choices := labels.listed(fields.get("choices")):
             fields["choices"] = choices
@@ -126,8 +133,10 @@ class Question(BaseModel):
         if self.finds and (self.choices or self.accept or self.reject or self.reference):
             raise ValueError("text names a thing to find, which has no choices or answer; give question")
         labelled = self.choices or self.accept or self.reject or self.reference or self.position or self.spans
-        if self.inventory and (labelled or self.finds or self.kind):
-            raise ValueError("an inventory has no other labels; give them a line of their own")
+        if self.lists and (labelled or self.finds or self.kind or (self.inventory and self.changes)):
+            raise ValueError(
+                "an inventory or a list of changes has no other labels; give it a line of its own"
+            )
         for phrase in (*self.accept, *self.reject, *filter(None, [self.reference])):
             if not words_of(phrase):
                 raise ValueError(f"the label {phrase!r} has no word to look for in a reply")
@@ -149,6 +158,11 @@ class Question(BaseModel):
         if order not in orders:
             raise ValueError(f"order is '{order}'; give one of {', '.join(orders)}")
         return Find(self.question, order=orders[order])
+
+    @property
+    def lists(self) -> bool:
+        """Whether it asks for a list, which is scored entry by entry."""
+        return bool(self.inventory or self.changes)
 
     def with_order(self, order: str) -> "Question":
         """Return it with this order, if it is a find that gives none."""

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from shallowstream_ros.errors import InputError
 from shallowstream_ros.evaluation import free_text
 from shallowstream_ros.evaluation.asking import NO_ANSWER
+from shallowstream_ros.evaluation.changes import Reported, change_outcomes
 from shallowstream_ros.evaluation.inventories import Listed
 from shallowstream_ros.evaluation.journal import Row
 from shallowstream_ros.evaluation.provenance import Provenance
@@ -27,7 +28,18 @@ Mark = Literal["right", "miss", "unlabelled"]
 MAX_LINE_BYTES = 16 * 2**20
 
 _IN_EVERY_ROW = {"question", "evidence", "ranked", "timing"}
-_OWN_KEYS = {*to_json(NO_ANSWER), "ranked", "listed", "error", "timeout", "cost", "outcome", "method", "run"}
+_OWN_KEYS = {
+    *to_json(NO_ANSWER),
+    "ranked",
+    "listed",
+    "reported",
+    "error",
+    "timeout",
+    "cost",
+    "outcome",
+    "method",
+    "run",
+}
 
 
 @dataclass
@@ -85,6 +97,7 @@ class Result(Question):
     error: str = ""
     sightings: tuple[Seen, ...] = ()
     listed: tuple[Listed, ...] = ()
+    reported: tuple[Reported, ...] = ()
     cost: Spent | None = None
     method: str = ""
     run: Provenance | None = None
@@ -131,8 +144,10 @@ class Result(Question):
         return "right" if self.correct else "false"
 
     @property
-    def inventory_outcomes(self) -> dict[str, list[bool]]:
-        """An inventory is scored thing by thing, so it has no `outcome` of its own."""
+    def list_outcomes(self) -> dict[str, list[bool]]:
+        """A list is scored entry by entry, so it has no `outcome` of its own."""
+        if self.changes:
+            return change_outcomes(self.changes, self.reported)
         return self.inventory.outcomes(self.listed) if self.inventory else {}
 
     @property
@@ -142,7 +157,7 @@ class Result(Question):
         looked = any(self.shown_at(hit.offset) for hit in self.evidence)
         checks = {
             "wrong answer": self.answer is not None and self.choice != self.answer,
-            "wrong list": not all(map(all, self.inventory_outcomes.values())),
+            "wrong list": not all(map(all, self.list_outcomes.values())),
             "history not searched": (self.findable or self.kind == "past") and self.retrieved is False,
             "wrong frames": self.findable and self.retrieved is not False and not looked,
             "seen but denied": self.findable and not self.found,
@@ -181,7 +196,7 @@ class Result(Question):
             return "right"
         if self.faults:
             return "miss"
-        return "right" if self.findable or self.inventory or self.kind == "unseen" else "unlabelled"
+        return "right" if self.findable or self.lists or self.kind == "unseen" else "unlabelled"
 
 
 def labelled(question: Question, reply: Row, method: str, run: Provenance | None = None) -> Row:

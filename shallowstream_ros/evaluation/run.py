@@ -158,7 +158,14 @@ class Run:
             if contents := self._contents.get(question.recording):
                 spans = question.spans if method.name == "right-frame" else ()
                 order = question.find().order if question.finds else None
-                as_asked = (question.question, question.choices, question.at, order, bool(question.inventory))
+                as_asked = (
+                    question.question,
+                    question.choices,
+                    question.at,
+                    order,
+                    bool(question.inventory),
+                    bool(question.changes),
+                )
                 yield Task(method, self._key(contents, as_asked, spans), question)
 
     def _is_done(self, task: Task) -> bool:

@@ -22,7 +22,7 @@ _ORDER = (
     *("recall", "short_recall", "accuracy", "right_choices", "refused_choices", "false_choices"),
     *("gate", "found", "denied"),
     *("right_free_text", "refused_free_text", "false_free_text", "sure_free_text", "right_when_sure"),
-    *("right_finds", "refused_finds", "false_finds", "placed", "right_type", "inventory"),
+    *("right_finds", "refused_finds", "false_finds", "placed", "right_type", "inventory", "changes"),
 )
 
 
@@ -56,12 +56,12 @@ def score(results: Sequence[Result]) -> Scores:
     for result in results:
         for name, outcome in measures(result).items():
             outcomes[name].append(outcome)
-        for name, each_thing in result.inventory_outcomes.items():
+        for name, each_thing in result.list_outcomes.items():
             outcomes[name].extend(each_thing)
     seen = [result.seen for result in results if result.findable and result.seen is not None]
     unseen = [result.seen for result in results if result.kind == "unseen" and result.seen is not None]
     places = [result.place_error for result in results if result.found and result.place_error is not None]
-    timings = [asdict(result.timing) for result in results if not (result.error or result.inventory)]
+    timings = [asdict(result.timing) for result in results if not (result.error or result.lists)]
     return Scores(
         shares={name: share for name in in_order(outcomes) if (share := Share.of(outcomes[name]))},
         seen_auroc=auroc(seen, unseen) if seen and unseen else None,
@@ -73,7 +73,7 @@ def score(results: Sequence[Result]) -> Scores:
         place_error_m=median(places) if places else None,
         reliability=_reliability(results),
         unlabelled=sum(
-            result.outcome is None and not (result.findable or result.inventory) for result in results
+            result.outcome is None and not (result.findable or result.lists) for result in results
         ),
         cost=cost_of(results),
     )

@@ -28,7 +28,12 @@ class Capture:
 
 class Annotator(Protocol):
     def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
-        """Store the keyframe's observations in the last step, since the work may be dropped before that."""
+        """Store the keyframe's observations. The work may be dropped at any step, and begun again."""
+
+    def has_chores(self) -> bool:
+        """Tell whether it has work on keyframes that it has been given already."""
+
+    def do_chore(self) -> Steps[None]: ...
 
     def forget(self) -> None:
         """Keep nothing of the keyframes so far."""
@@ -50,14 +55,23 @@ class Annotating:
             self._held[key] = picture, replace(frame, image=np.empty((0, 0, 3), np.uint8))
 
     def due(self) -> bool:
+        if any(annotator.has_chores() for annotator in self._annotators):
+            return True
         key = self._next()
         return key is not None and not self._locator.awaits(key)
+
+    def is_new(self, key: int) -> bool:
+        """Tell whether a keyframe has come since the memory was opened."""
+        return key > self._last_old
 
     def first_new(self) -> int | None:
         """Return the first keyframe that has come since the memory was opened, and still waits."""
         return self._first_after(self._last_old)
 
     def annotate_next(self) -> Steps[None]:
+        for annotator in self._annotators:
+            if annotator.has_chores():
+                return (yield from annotator.do_chore())
         if (key := self._next()) is None:
             return
         if capture := self._capture(key):
@@ -79,10 +93,8 @@ class Annotating:
     def _first_after(self, key: int) -> int | None:
         if not self._annotators:
             return None
-        first: int | None = self._store.database.rows("SELECT min(id) FROM unannotated WHERE id > ?", key)[0][
-            0
-        ]
-        return first
+        rows = self._store.database.rows("SELECT id FROM unannotated WHERE id > ? ORDER BY id LIMIT 1", key)
+        return rows[0][0] if rows else None
 
     def _capture(self, key: int) -> Capture | None:
         if key in self._held:

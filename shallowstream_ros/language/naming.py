@@ -1,6 +1,7 @@
 """Puts a user's name for a thing into the form on which the second look was fitted: "a red toolbox"."""
 
 import re
+import unicodedata
 
 from shallowstream_ros.language.chinese import in_english
 
@@ -44,7 +45,7 @@ def with_article(name: str) -> str:
     noun = head_of(name).lower()
     if re.search(r"([^su]s|people|men|children)$", noun):
         return name
-    return f"{'an' if noun[0] in 'aeiou' else 'a'} {name}"
+    return f"{'an' if noun[:1] in 'aeiou' else 'a'} {name}"
 
 
 def without_article(name: str) -> str:
@@ -62,3 +63,10 @@ def singular(name: str) -> str:
             noun = re.sub(plural, one, noun, flags=re.IGNORECASE)
             return with_article(" ".join([*qualities, noun]) + name[len(head) :])
     return name
+
+
+def name_key(words: str) -> str:
+    """Return one form for all the ways to write a name: "a pump 3" for "The Pump-3"."""
+    spaced = " ".join(re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", words).casefold()))
+    bare = re.sub(r"^(the|an?|my|our|your|any) ", "", spaced)
+    return singular(with_article(bare)) if bare else ""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from shallowstream_ros.requests import Order
+from shallowstream_ros.types import ChangeKind
 
 NEAR_RADIUS = 2.0
 """Metres around a point or a named place, where no radius is given."""
@@ -140,6 +141,8 @@ class Plan:
     quoted: str = ""
     yes_or_no: bool = False
     """Whether a look is to answer yes or no: "Is the laptop open?", and not "open or closed?"."""
+    changes: tuple[ChangeKind, ...] = ()
+    """The kinds of change that it is about. A question that names none is about them all."""
     chinese: bool = False
 
     def having(self, role: Role) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from shallowstream_ros.language.sentence import SCOPES, Part, Sentence
 from shallowstream_ros.language.tokens import Token, normalised, tokens_of
 from shallowstream_ros.language.unread import mark_unread
 from shallowstream_ros.requests import Order
+from shallowstream_ros.types import ChangeKind
 
 _MOST_TOKENS = 120  # no question that the grammar knows is longer
 _OF_ONE_SPOT = (Kind.LOOK, Kind.READ, Kind.STILL, Kind.ACTION, Kind.INVENTORY, Kind.CHANGE)
@@ -35,20 +36,32 @@ _RELATIONS = {
 }
 
 
-def read(question: str, places: Sequence[str] = (), cameras: Sequence[str] = (), about: str = "") -> Plan:
+def read(
+    question: str,
+    places: Sequence[str] = (),
+    cameras: Sequence[str] = (),
+    about: str = "",
+    taught: Sequence[str] = (),
+) -> Plan:
     """Read a question. Raises InvalidError if it is too long.
 
     `places` are the named places and `cameras` the cameras' topics. `about` names what "it" means.
+    `taught` are the names that users have given to things.
     """
-    return read_as("question", question, places, cameras, about)
+    return read_as("question", question, places, cameras, about, taught)
 
 
 def read_as(
-    rule: str, text: str, places: Sequence[str] = (), cameras: Sequence[str] = (), about: str = ""
+    rule: str,
+    text: str,
+    places: Sequence[str] = (),
+    cameras: Sequence[str] = (),
+    about: str = "",
+    taught: Sequence[str] = (),
 ) -> Plan:
     """Read a text by one of the grammar's rules: "question" or "condition"."""
     text = normalised(text)
-    sentence = Sentence(text, _steps(rule, tokens_of(text, places)))
+    sentence = Sentence(text, _steps(rule, tokens_of(text, places, taught)))
     mark_unread(sentence)
     # In "I lost my hat, did you see it?", "it" is the hat and no follow-up.
     follows_up = sentence.has("it") and not sentence.has("topic")
@@ -89,6 +102,9 @@ def _plan(sentence: Sentence, cameras: Sequence[str], about: str) -> Plan:
         cameras=topics,
         quoted=_first(sentence, "quoted", Role.QUOTED),
         yes_or_no=sentence.has("yes-or-no") and not offers_a_choice,
+        changes=tuple(
+            ChangeKind[kind.upper()] for part in sentence.marked("became") for kind in part.value.split()
+        ),
         chinese=bool(HAN.search(sentence.text)),
     )
 

@@ -31,6 +31,8 @@ class Moment:
     """The hour, and perhaps the minute and the second."""
     minutes: float | None = None
     """How long after that hour it is, or before it: -15 in "a quarter to three"."""
+    round: int | None = None
+    """Which round, from 1. 0 is the last that has ended, -1 the latest, and -2 the one before that."""
     flags: set[str] = field(default_factory=set)
     """Any of "ago", "vague", "am", "pm" and "last" (before a weekday)."""
 
@@ -86,6 +88,10 @@ def _phrase(words: str) -> Phrase:
         elif name == "minutes":  # the mark's value is their sign
             moment.minutes = float(value) * count
             count = 1.0
+        elif name == "round":
+            if not (value or value_of(said) >= 1):
+                raise ValueError("rounds count from 1")
+            moment.round = int(value or value_of(said))
         elif name == "flag":
             moment.flags.add(value)
     return phrase

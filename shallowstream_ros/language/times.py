@@ -27,10 +27,20 @@ class UnknownTimeError(Exception):
     """The words name no time that this memory can tell. Its message is those words."""
 
 
-def span_of(times: Sequence[str], now: float, wall: float | None) -> Span:
-    """Return what all the phrases have in common. `wall` is the wall clock's time at offset 0, if known."""
+def names_a_round(times: Sequence[str]) -> bool:
     try:
-        clock = _Clock(now, wall)
+        return any(moment.round is not None for phrase in phrases_of(times) for moment in phrase.moments)
+    except ValueError:
+        return False
+
+
+def span_of(times: Sequence[str], now: float, wall: float | None, rounds: Sequence[Span] = ()) -> Span:
+    """Return what all the phrases have in common. `wall` is the wall clock's time at offset 0, if known.
+
+    A round that is under way has no end.
+    """
+    try:
+        clock = _Clock(now, wall, rounds)
         spans = [clock.span(phrase) for phrase in phrases_of(times)]
     except (ValueError, OverflowError) as error:
         raise UnknownTimeError(" ".join(times)) from error
@@ -47,6 +57,7 @@ class _Clock:
 
     now: float
     wall: float | None
+    rounds: Sequence[Span]
 
     @property
     def present(self) -> datetime:
@@ -78,12 +89,17 @@ class _Clock:
             return span
         if phrase.relation == "before":
             return Span(end=span.start if span.moment is None else span.moment)
+        if moment.round is not None and phrase.relation == "since":
+            # What is new since the last round is what that round found, unless another has begun.
+            return Span(min([one.start for one in self.rounds if one.start > span.start] or [span.start]))
         if span.moment is not None:
             return Span(span.moment)
         return Span(span.start if phrase.relation == "since" else span.end)
 
     def _at(self, moment: Moment) -> Span:
         """A moment is as wide as its words are rough."""
+        if moment.round is not None:
+            return self._round(moment.round)
         if "ago" in moment.flags:
             age = moment.seconds
             slack = age * 0.7 if "vague" in moment.flags else max(2.0, age / 10, min(moment.unit, age) / 2)
@@ -97,6 +113,12 @@ class _Clock:
             raise ValueError("a length is no time")
         start, end = self._period(moment)
         return Span(self.offset(start), self.offset(end))
+
+    def _round(self, number: int) -> Span:
+        ended = [one for one in self.rounds if math.isfinite(one.end)] or self.rounds
+        if not ended or abs(number) > len(self.rounds):
+            raise ValueError("there has been no such round")
+        return self.rounds[number - (number > 0)] if number else ended[-1]
 
     def _between(self, one: Moment, other: Moment) -> Span:
         if "ago" in other.flags and not (one.day or one.hours):  # "between 1 and 2 minutes ago"

@@ -4,11 +4,11 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.language.lexicon import classes_of, is_listed, items, slips_of, spelt_out
-from shallowstream_ros.requests import MAX_TEXT_LENGTH
+from shallowstream_ros.requests import MAX_LESSONS, MAX_PLACES, MAX_TEXT_LENGTH
 
 _LETTER = r"[^\W_\u3400-\u9fff]"
 # The first alternative that fits is taken, and none looks far ahead, so a text is read once.
@@ -22,6 +22,7 @@ _TOKEN = re.compile(
     r"|\S",
     re.IGNORECASE,
 )
+_NOUN = frozenset({"@any", "@open", "@noun", "@han", "@detail"})
 _PLAIN_MARKS = str.maketrans("`\u2018\u2019\u201c\u201d\u2212\u2013\u3002\u3001", "'''\"\"--.,")
 
 
@@ -48,16 +49,20 @@ def normalised(text: str) -> str:
     return " ".join(visible.split())
 
 
-def tokens_of(text: str, places: Sequence[str] = ()) -> list[Token]:
-    """Cut a normalised text. The name of one of `places` becomes a single token."""
-    names = {}
-    for place in places:
-        words = _words_of(unicodedata.normalize("NFKC", place))
-        if len(words) > 1 and words[0] == "the":
-            words = words[1:]
-        names[words] = place
-    tokens = _joined(_cut(text), names, frozenset({"@any", "@place"}))
-    return _joined(tokens, _compounds(), frozenset({"@any", "@open", "@noun", "@han", "@detail"}))
+def tokens_of(text: str, places: Sequence[str] = (), taught: Sequence[str] = ()) -> list[Token]:
+    """Cut a normalised text. The name of one of `places`, or one that was `taught`, becomes one token."""
+    tokens = _joined(_cut(text), _by_words(places), frozenset({"@any", "@place"}))
+    return _joined(tokens, _compounds() | _by_words(taught), _NOUN)
+
+
+def _by_words(names: Sequence[str]) -> dict[tuple[str, ...], str]:
+    return {_name_words(name): name for name in names}
+
+
+@lru_cache(MAX_LESSONS + MAX_PLACES)
+def _name_words(name: str) -> tuple[str, ...]:
+    words = _words_of(unicodedata.normalize("NFKC", name))
+    return words[1:] if len(words) > 1 and words[0] in ("the", "my", "our") else words
 
 
 def _cut(text: str) -> list[Token]:

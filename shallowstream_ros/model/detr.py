@@ -52,7 +52,7 @@ class Detr:
     def detect(self, picture: Picture) -> Steps[Detected]:
         features = yield from self._resnet(self._pixels(picture))  # [1, channels, rows, columns]
         memory = self._linear("model.input_projection", features.float().flatten(2).transpose(1, 2))
-        places = self._compute.keep(_sine_places(*features.shape[2:], memory.shape[-1]))
+        places = self._compute.keep(_sine_places(features.shape[2], features.shape[3], memory.shape[-1]))
         for number in range(self._depths[0]):
             layer = f"model.encoder.layers.{number}"
             memory = self._attention(f"{layer}.self_attn", memory, places, memory, places)

@@ -20,7 +20,6 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Picture
 
 WEIGHTS = "model.safetensors"
-_CROP_SCALE = 9 / 14  # 144 pixels of 224 name a thing as well, for 0.4 of the work; 96 do not
 _WORDS = "text_model.embeddings.token_embedding.weight"
 
 
@@ -63,7 +62,9 @@ class GlanceModel:
 
     def prepare(self, picture: Picture) -> Tensor:
         """Resize a picture to uint8 [size, size, 3]. Any thread may call this."""
-        return self._resized(picture, self._tower.size)
+        # The checkpoint's own processor uses Pillow's filter. OpenCV's gives a cosine as low as 0.98 to that.
+        square = Image.fromarray(picture).resize((self._tower.size,) * 2, self._resample, reducing_gap=3)
+        return torch.from_numpy(np.array(square))
 
     def look(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[Glances]:
         return self._head((yield from self._tower.encode(pixels, cameras, batch=True)))
@@ -71,12 +72,6 @@ class GlanceModel:
     def summarise(self, pixels: Sequence[Tensor]) -> Steps[Tensor]:
         """Return only the pictures' own vectors, as plain SigLIP retrieval has them."""
         return self._head((yield from self._tower.encode(pixels, ())), parts=False).whole
-
-    def summarise_crops(self, crops: Sequence[Picture]) -> Steps[Tensor]:
-        """The same for pictures of one thing each, which need fewer pixels."""
-        size = round(_CROP_SCALE * self.side) * self._tower.patch
-        patches = yield from self._tower.encode_small([self._resized(crop, size) for crop in crops])
-        return self._head(patches, parts=False).whole
 
     def read(self, texts: Sequence[str]) -> Steps[Tensor]:
         """Return a unit vector for each text, [texts, width]. Words past its 64 tokens are not read."""
@@ -92,11 +87,6 @@ class GlanceModel:
 
     def forget(self) -> None:
         self._tower.forget()
-
-    def _resized(self, picture: Picture, size: int) -> Tensor:
-        # The checkpoint's own processor uses Pillow's filter. OpenCV's gives a cosine as low as 0.98 to that.
-        square = Image.fromarray(picture).resize((size, size), self._resample, reducing_gap=3)
-        return torch.from_numpy(np.array(square))
 
 
 class _Head:
@@ -125,9 +115,7 @@ class _Head:
     def __call__(self, patches: Tensor, parts: bool = True) -> Glances:
         """Pool [frames, patches, width]."""
         values = self._values(patches).float()
-        logits = (patches @ self._attention).transpose(1, 2)[:, :, None]
-        if parts:
-            logits = logits + self._masks
+        logits = (patches @ self._attention).transpose(1, 2)[:, :, None] + self._masks[: None if parts else 1]
         pooled = logits.softmax(-1) @ values.unflatten(-1, (self._heads, -1)).transpose(1, 2)
         x = self._out(
             torch.cat([pooled.transpose(1, 2).flatten(2), values[:, : None if parts else 0]], dim=1)

@@ -53,13 +53,13 @@ class SiglipTower:
             raise ModelError(f"the vision tower's activation '{config.hidden_act}' is not supported")
         self.size: int = config.image_size
         self.side: int = config.image_size // config.patch_size
-        self.patch: int = config.patch_size
+        self._patch: int = config.patch_size
         self._heads: int = config.num_attention_heads
         self._compute = compute
         self._shortcuts = shortcuts
         self._caches: dict[str, PatchCache] = {}
-        self._mean = compute.keep(torch.tensor(mean) * 255).repeat(self.patch**2)
-        self._deviation = compute.keep(torch.tensor(deviation) * 255).repeat(self.patch**2)
+        self._mean = compute.keep(torch.tensor(mean) * 255).repeat(self._patch**2)
+        self._deviation = compute.keep(torch.tensor(deviation) * 255).repeat(self._patch**2)
         convolution = source.embeddings.patch_embedding
         self._patch_weight = compute.keep(convolution.weight.permute(0, 2, 3, 1).flatten(1))
         self._patch_bias = compute.keep(source.embeddings.position_embedding.weight + convolution.bias)
@@ -79,14 +79,6 @@ class SiglipTower:
             else:
                 outputs.append((yield from self._run(self._embed(frame[None]) + self._patch_bias))[0])
         return self._final_norm(torch.stack(outputs))
-
-    def encode_small(self, pixels: Sequence[Tensor]) -> Steps[Tensor]:
-        """As `encode`, for frames of fewer patches, between whose places the learnt ones are interpolated."""
-        side = len(pixels[0]) // self.patch
-        places = self._patch_bias.T.reshape(1, -1, self.side, self.side)
-        places = functional.interpolate(places, (side, side), mode="bicubic")[0].flatten(1).T
-        patches = self._cut(self._compute.upload(torch.stack(list(pixels))))
-        return self._final_norm((yield from self._run(self._embed(patches) + places)))
 
     def forget(self) -> None:
         self._caches.clear()
@@ -133,7 +125,7 @@ class SiglipTower:
 
     def _cut(self, pixels: Tensor) -> Tensor:
         """Cut [frames, size, size, 3] into [frames, patches, values]."""
-        side, patch = pixels.shape[1] // self.patch, self.patch
+        side, patch = self.side, self._patch
         grid = pixels[:, : side * patch, : side * patch].reshape(-1, side, patch, side, patch * 3)
         return grid.transpose(2, 3).reshape(len(pixels), side * side, -1)
 

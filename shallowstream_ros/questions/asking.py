@@ -16,6 +16,7 @@ from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Query, Retrieval
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.types import Answer, Verdict
 
 _OF_THE_VIEW = (Kind.WHERE, Kind.SUMMARY, Kind.OTHER)  # with no history, these are about what is in view
@@ -47,7 +48,7 @@ def ask(tools: Toolkit, gate: Gate, query: Query, context: Context) -> Steps[Ans
 
     places = [place.name for place in tools.places.all()]
     cameras = store.cameras() or [frame.camera for frame in newest]
-    plan = _as_meant(read(query.question, places, cameras, query.subject), query)
+    plan = _as_meant(read(query.question, places, cameras, query.subject, taught_names(store)), query)
     replies = Replies(plan.chinese, context.now, context.has_clock, len(store.sources(named=True)) > 1)
     request = Request(tools, context.settings, replies, context.stopwatch, context.progress)
     unread = leftover(plan)

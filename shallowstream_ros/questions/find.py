@@ -13,6 +13,7 @@ from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Find
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.things.finder import Found
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.types import FindResult, Verdict
@@ -62,7 +63,7 @@ def _found(tools: Toolkit, request: Find, allowed: list[int] | None, budget: int
     count = request.max_results or _DEFAULT_RESULTS
     near = request.scope.near if request.scope.radius else None
     if not request.example:
-        wanted = _wanted(request.text)
+        wanted = _wanted(request.text, taught_names(tools.store))
         if wanted is None:
             return Found([], None, 0.0)
         return (yield from tools.lookup.in_memory(wanted, allowed, request.order, count, budget, near))
@@ -82,9 +83,9 @@ def _found(tools: Toolkit, request: Find, allowed: list[int] | None, budget: int
     return replace(found, sightings=sightings, seen=seen)
 
 
-def _wanted(text: str) -> Wanted | None:
+def _wanted(text: str, taught: list[str]) -> Wanted | None:
     """Part a name from its qualifiers. None is for a thing named by what it lacks, which no look can tell."""
-    plan = read(text)
+    plan = read(text, taught=taught)
     if plan.negated:
         return None
     is_a_name = all(word.role in _OF_A_NAME for word in plan.words)

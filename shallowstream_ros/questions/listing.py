@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from shallowstream_ros.errors import InvalidError, ModelError
 from shallowstream_ros.language.naming import plain_name, without_article
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Order, Things
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.things.inventory import Listed, inventory, name_of
-from shallowstream_ros.things.recognising import Match
+from shallowstream_ros.store.things import FOREVER
+from shallowstream_ros.store.tracks import Track
+from shallowstream_ros.things.inventory import Listed
 from shallowstream_ros.things.sighted import sightings_of
 from shallowstream_ros.types import Thing, ThingsResult, ThingState
 
@@ -16,30 +16,28 @@ _DEFAULT_RESULTS = 100
 
 
 def list_things(tools: Toolkit, request: Things, allowed: list[int] | None) -> Steps[ThingsResult]:
-    if tools.recogniser is None:
-        raise ModelError("this memory keeps no things: that needs a glance model that has been calibrated")
-    place = tools.places.named(request.place) if request.place.strip() else None
-    if request.place.strip() and place is None:
-        raise InvalidError(f"place: there is no place '{request.place}'")
+    inventory, place = tools.inventory, tools.places.required(request.place)
     count = request.max_results or _DEFAULT_RESULTS
+    until_ns = end_of_scope(tools, allowed) if request.scope.end_ns else FOREVER
 
-    def is_wanted(match: Match) -> bool:
-        track = match.track
+    def is_wanted(track: Track) -> bool:
         if track.gone and not request.include_gone:
             return False
-        return place is None or tools.places.holds(place.name, track.last.keyframe.evidence(), track.position)
+        return not place or tools.places.holds(place, track.last.keyframe.evidence(), track.position)
 
     partial = False
-    if request.text.strip():
-        matches = yield from tools.recogniser.matches(plain_name(request.text), allowed, Order.LATEST)
-        latest_first = sorted(matches.passed, key=lambda match: -match.track.last.keyframe.offset_ns)
-        listed = [Listed(match, name_of(match.track)) for match in latest_first if is_wanted(match)]
+    if request.text.strip() and tools.recogniser:
+        name = plain_name(request.text)
+        matches = yield from tools.recogniser.matches(name, allowed, Order.LATEST, until_ns)
+        passed = [match for match in matches.passed if is_wanted(match.track)]
+        passed.sort(key=lambda match: -match.track.last.keyframe.offset_ns)
+        listed = [Listed(match, inventory.named(match.track).name or name) for match in passed]
         partial = matches.partial
     else:
-        listed = yield from inventory(tools.store, tools.judge, allowed, is_wanted, count + 1)
+        listed = yield from inventory.latest(allowed, is_wanted, count + 1, until_ns)
     things = []
     for one in listed[:count]:
-        things.append(_thing(tools, one, request))
+        things.append(thing_of(tools, one, request.include_images))
         yield None
     return ThingsResult(
         indexed_until_ns=tools.store.end()[1],
@@ -50,7 +48,13 @@ def list_things(tools: Toolkit, request: Things, allowed: list[int] | None) -> S
     )
 
 
-def _thing(tools: Toolkit, listed: Listed, request: Things) -> Thing:
+def end_of_scope(tools: Toolkit, allowed: list[int] | None) -> int:
+    """Return the offset just after a scope's last keyframe. A thing that went later was still there then."""
+    last = tools.store.keyframes((allowed or [])[-1:])
+    return last[0].offset_ns + 1 if last else FOREVER
+
+
+def thing_of(tools: Toolkit, listed: Listed, include_images: bool = False) -> Thing:
     track = listed.match.track
     visits = sightings_of(listed.match)
     last = tools.positions.complete(replace(visits[-1], start_ns=visits[0].start_ns))
@@ -58,9 +62,11 @@ def _thing(tools: Toolkit, listed: Listed, request: Things) -> Thing:
     width, height = track.size
     return Thing(
         id=track.id,
-        name=without_article(listed.name or plain_name(request.text)),
+        name=track.lesson.name or without_article(listed.name) or "thing",
         state=ThingState.GONE if track.gone else ThingState.PRESENT,
         checked_ns=last.checked_ns,
         size=(width, width, height) if track.position else None,
-        sighting=tools.frames.sightings_for_reply([last], request.include_images)[0],
+        sighting=tools.frames.sightings_for_reply([last], include_images)[0],
+        taught=bool(track.lesson.name),
+        note=track.lesson.note,
     )

@@ -6,18 +6,21 @@ from shallowstream_ros.index.history import Hits
 from shallowstream_ros.ingest.clock import GAP_NS
 from shallowstream_ros.language.naming import plain_name
 from shallowstream_ros.language.plan import Kind, Plan, Tense
-from shallowstream_ros.language.times import Span, UnknownTimeError, span_of
+from shallowstream_ros.language.times import Span, UnknownTimeError, names_a_round, span_of
 from shallowstream_ros.questions.coverage import Coverage, coverage_of
 from shallowstream_ros.questions.gate import MOST_SWAY, Gate, sway
 from shallowstream_ros.questions.request import Request
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Query, Retrieval, Scope
+from shallowstream_ros.retrieval.frames import CURRENT
 from shallowstream_ros.retrieval.scoring import Text
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.scopes import during, in_view, select, wanted
 from shallowstream_ros.store.timeline import wall_at_zero
 from shallowstream_ros.things.finder import POOL
 from shallowstream_ros.things.qualifiers import Wanted
+from shallowstream_ros.things.rounds import rounds_of
+from shallowstream_ros.types import SECOND
 
 _PLAIN = MOST_SWAY + 1  # the gate's score where the plan or the caller has settled the matter
 _UNSURE_GATE = 1.0  # wording that scores below this may be about the present
@@ -40,6 +43,8 @@ class Route:
     """Whether its scope or its words name a time, a place or frames."""
     moment: float | None = None
     """The offset that its words point at."""
+    span: Span = field(default_factory=Span)
+    """The time that its words name."""
     coverage: Coverage = field(default_factory=Coverage)
     obstacle: tuple[str, ...] = ()
     """Why the scope in its words cannot be used, as a sentence of `Replies` and its values."""
@@ -71,10 +76,12 @@ def scoped(request: Request, query: Query, plan: Plan, allowed: list[int] | None
     route = Route(query, plan, scope, allowed, query.max_evidence or request.settings.max_evidence, narrowed)
 
     zero_ns = wall_at_zero(tools.store)
+    rounds = (yield from _rounds(request)) if names_a_round(plan.times) else []
     try:
-        span = span_of(plan.times, request.replies.now, None if zero_ns is None else zero_ns / 1e9)
+        span = span_of(plan.times, request.replies.now, None if zero_ns is None else zero_ns / 1e9, rounds)
     except UnknownTimeError as error:
-        return replace(route, obstacle=("no clock", str(error)))
+        obstacle = ("no such round", str(error), str(len(rounds))) if rounds else ("no clock", str(error))
+        return replace(route, obstacle=obstacle)
     limits = _place_limits(tools, plan)
     if limits is None:
         return replace(route, obstacle=("no pose",))
@@ -95,7 +102,13 @@ def scoped(request: Request, query: Query, plan: Plan, allowed: list[int] | None
     if narrowed and not allowed:
         return replace(route, coverage=coverage, obstacle=("no frames",))
     return replace(
-        route, scope=scope, allowed=allowed, narrowed=narrowed, moment=span.moment, coverage=coverage
+        route,
+        scope=scope,
+        allowed=allowed,
+        narrowed=narrowed,
+        moment=span.moment,
+        span=span,
+        coverage=coverage,
     )
 
 
@@ -133,6 +146,15 @@ def best_matches(request: Request, route: Route) -> Steps[tuple[Text, Hits]]:
     text = yield from scoring.with_glance(question, reading)
     count = max(POOL, 2 * route.most_frames)
     return text, (yield from scoring.search(text, count, request.settings.search_budget, route.allowed))
+
+
+def _rounds(request: Request) -> Steps[list[Span]]:
+    """A round that has one keyframe still has a length. While frames come, the last has no end."""
+    rounds = yield from rounds_of(request.tools.store)
+    spans = [Span(one.start_ns / SECOND - 1e-6, one.end_ns / SECOND + 1e-6) for one in rounds]
+    if spans and request.replies.has_clock and request.replies.now - spans[-1].end < CURRENT:
+        spans[-1] = Span(spans[-1].start)
+    return spans
 
 
 def _follows_the_thing(query: Query, plan: Plan) -> bool:

@@ -1,59 +1,85 @@
 """Serves a search: the quick ranking of frames, which the full model does not confirm."""
 
+from dataclasses import replace
+
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.errors import EmptyError
+from shallowstream_ros.language.reader import read
 from shallowstream_ros.questions.stopwatch import Stopwatch
+from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import MAX_RESULTS, Order, Search
-from shallowstream_ros.retrieval.frames import Frames
-from shallowstream_ros.retrieval.retriever import Retriever
-from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.store import Store
-from shallowstream_ros.things.places import Places
-from shallowstream_ros.types import SearchResult
+from shallowstream_ros.store.lessons import taught_names
+from shallowstream_ros.things.sighted import sightings_of
+from shallowstream_ros.types import Evidence, SearchResult
 
 DEFAULT_RESULTS = 8
 _UNCONFIRMED = 1.0  # a search has no second opinion, so its bar is this much higher
+_SURE_THING = 1.0  # the logit from which a thing's frame is among the results
 
 
-class Searching:
-    def __init__(
-        self, store: Store, scoring: Scoring, retriever: Retriever, frames: Frames, places: Places
-    ) -> None:
-        self._places = places
-        self._store = store
-        self._scoring = scoring
-        self._retriever = retriever
-        self._frames = frames
+def search(
+    tools: Toolkit, request: Search, allowed: list[int] | None, budget: int, stopwatch: Stopwatch
+) -> Steps[SearchResult]:
+    store, retriever, count = tools.store, tools.retriever, request.max_results or DEFAULT_RESULTS
+    if not store.cameras():
+        raise EmptyError("the memory is empty: no frame has been indexed yet")
+    nearest = request.order == Order.NEAREST
+    order, wanted = (Order.LATEST, MAX_RESULTS) if nearest else (request.order, count)
+    if request.text.strip():
+        text = yield from tools.scoring.read(request.text)
+        stopwatch.lap("gate_ms")
+        things = yield from _of_things(tools, request.text, allowed, order)
+        hits = yield from (retriever.rank if nearest else retriever.moments)(
+            text, allowed, order, wanted, budget
+        )
+        evidence = yield from retriever.describe(hits, None if nearest else text)
+        if things:
+            evidence = _merged(tools, things, evidence, order)[:wanted]
+        seen = max((chance(_logit(tools, hit)) for hit in evidence), default=0.0)
+    else:
+        ids = store.ids() if allowed is None else allowed
+        by_order = {Order.BEST: spread(ids, count), Order.LATEST: ids[::-1], Order.EARLIEST: ids}
+        evidence = [keyframe.evidence() for keyframe in store.keyframes(by_order[order][:wanted])]
+        seen = float(bool(evidence))
+    if nearest:
+        distance = tools.places.distance_from(request.scope.near if request.scope.radius else None)
+        evidence = sorted(evidence, key=lambda frame: distance(frame, None))[:count]
+    stopwatch.lap("search_ms")
+    shown = tools.frames.with_images(evidence) if request.include_images else tuple(evidence)
+    stopwatch.total("total_ms")
+    return SearchResult(seen >= 0.5, seen, store.end()[1], shown, stopwatch.timing)
 
-    def search(
-        self, search: Search, allowed: list[int] | None, budget: int, stopwatch: Stopwatch
-    ) -> Steps[SearchResult]:
-        store, retriever, count = self._store, self._retriever, search.max_results or DEFAULT_RESULTS
-        if not store.cameras():
-            raise EmptyError("the memory is empty: no frame has been indexed yet")
-        nearest = search.order == Order.NEAREST
-        order, wanted = (Order.LATEST, MAX_RESULTS) if nearest else (search.order, count)
-        if search.text.strip():
-            text = yield from self._scoring.read(search.text)
-            stopwatch.lap("gate_ms")
-            hits = yield from (retriever.rank if nearest else retriever.moments)(
-                text, allowed, order, wanted, budget
-            )
-            evidence = yield from retriever.describe(hits, None if nearest else text)
-            seen = max(
-                (chance(self._scoring.seen_logit(hit.score) - _UNCONFIRMED) for hit in evidence), default=0.0
-            )
-        else:
-            ids = store.ids() if allowed is None else allowed
-            by_order = {Order.BEST: spread(ids, count), Order.LATEST: ids[::-1], Order.EARLIEST: ids}
-            evidence = [keyframe.evidence() for keyframe in store.keyframes(by_order[order][:wanted])]
-            seen = float(bool(evidence))
-        if nearest:
-            distance = self._places.distance_from(search.scope.near if search.scope.radius else None)
-            evidence = sorted(evidence, key=lambda frame: distance(frame, None))[:count]
-        stopwatch.lap("search_ms")
-        shown = self._frames.with_images(evidence) if search.include_images else tuple(evidence)
-        stopwatch.total("total_ms")
-        return SearchResult(seen >= 0.5, seen, store.end()[1], shown, stopwatch.timing)
+
+def _of_things(tools: Toolkit, text: str, allowed: list[int] | None, order: Order) -> Steps[list[Evidence]]:
+    """Return a frame of each visit to a thing that the text names, scored as a frame that is as sure."""
+    if tools.recogniser is None:
+        return []
+    named = read(text, taught=taught_names(tools.store)).things
+    if len(named) != 1 or named[0].anchor or named[0].lacks:
+        return []
+    profile, frames = tools.scoring.profile, []
+    for match in (yield from tools.recogniser.matches(named[0].name, allowed, order)).considered:
+        if match.logit >= _SURE_THING:
+            score = profile.seen_score + (match.logit + _UNCONFIRMED) * profile.seen_spread
+            frames += [replace(sighting.evidence, score=score) for sighting in sightings_of(match)[::-1]]
+    return frames
+
+
+def _merged(tools: Toolkit, things: list[Evidence], hits: list[Evidence], order: Order) -> list[Evidence]:
+    """In order of time, the best of the frames that do not match must not come before a thing that does."""
+    if order != Order.BEST:
+        hits = [hit for hit in hits if _logit(tools, hit) >= 0]
+    best: dict[int, Evidence] = {}
+    for frame in sorted([*things, *hits], key=lambda frame: -frame.score):
+        best.setdefault(frame.id, frame)
+    kept = set(tools.store.in_order(best))  # some may have been forgotten during a pause
+    frames = [frame for frame in best.values() if frame.id in kept]
+    if order == Order.BEST:
+        return frames
+    return sorted(frames, key=lambda frame: frame.offset, reverse=order == Order.LATEST)
+
+
+def _logit(tools: Toolkit, hit: Evidence) -> float:
+    return tools.scoring.seen_logit(hit.score) - _UNCONFIRMED

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.errors import EmptyError
+from shallowstream_ros.language.naming import name_key
 from shallowstream_ros.language.plan import Tense
 from shallowstream_ros.questions.present import present_frames
 from shallowstream_ros.questions.request import Request
@@ -11,6 +12,7 @@ from shallowstream_ros.questions.route import Route, best_matches
 from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.selection import spread
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.things.finder import Found
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.second_look import UNCHECKED
@@ -85,12 +87,14 @@ def _from_history(request: Request, route: Route, wanted: Wanted) -> Steps[Shown
     as_it_is = plan.tense != Tense.PAST and not plan.order
     if not plan.chinese:  # the shallow keys know only English
         route = replace(route, matches=(yield from best_matches(request, route)))
+    order, budget = Order.LATEST if as_it_is else plan.order, request.settings.search_budget
+    is_taught = name_key(wanted.name) in map(name_key, taught_names(tools.store))
     found = Found([], None, 0.0)
     # A phrase can fail where its thing is plain to see: the answerer is given the rest of it anyway.
     for name in dict.fromkeys([wanted.phrase, wanted.name]):
         target = yield from tools.second_look.target(name)
-        order = Order.LATEST if as_it_is else plan.order
-        budget = request.settings.search_budget
+        if is_taught:
+            break
         tried = yield from tools.finder.sightings(target, route.allowed, order, 1, budget, route.matches)
         found = max(tried, found, key=lambda found: found.seen)
         if found.sightings:

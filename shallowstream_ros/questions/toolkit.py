@@ -5,6 +5,7 @@ from functools import cached_property
 
 from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.answerers.descriptions import Descriptions
+from shallowstream_ros.errors import ModelError
 from shallowstream_ros.ingest.gaps import Gaps
 from shallowstream_ros.retrieval.frames import Frames, FramesInUse
 from shallowstream_ros.retrieval.gathering import Gatherer
@@ -12,6 +13,7 @@ from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.finder import Finder
+from shallowstream_ros.things.inventory import Inventory
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.lookup import Lookup
 from shallowstream_ros.things.places import Places
@@ -39,6 +41,14 @@ class Toolkit:
     recogniser: Recogniser | None
     """None where no things are kept."""
     in_use: FramesInUse
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        if self.recogniser is None:
+            raise ModelError(
+                "this memory keeps no things: that needs a glance model that has been calibrated"
+            )
+        return Inventory(self.store, self.recogniser.names, self.judge, self.places)
 
     @cached_property
     def retriever(self) -> Retriever:

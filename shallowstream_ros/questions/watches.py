@@ -4,21 +4,22 @@ from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 
-from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ingest.clock import GAP_NS
-from shallowstream_ros.language.conditions import check_condition, split_condition
+from shallowstream_ros.language.conditions import Condition, read_condition
 from shallowstream_ros.metrics import WatchCounts
 from shallowstream_ros.questions.cameras import Cameras
+from shallowstream_ros.questions.thing_watches import in_view_as_a_thing, state_of
+from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import MAX_WATCHES, Watch
-from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.store.scopes import in_view, wanted
-from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.watches import load_watches, remove_watch, save_watch
-from shallowstream_ros.things.second_look import SecondLook, Target
+from shallowstream_ros.things.observer import Searched
+from shallowstream_ros.things.second_look import Target
 from shallowstream_ros.types import SECOND, Alert, Evidence
 
 _WORTH_A_LOOK = -1.5  # the first look's logit from which a keyframe gets a second
@@ -29,6 +30,7 @@ _STARTS = 0.65
 _STOPS = 0.35
 _RELEASE = 2.0  # seconds for which a condition must be absent before its alert ends
 _BACKLOG = 32
+_STATE = "things"  # in place of a camera, for the trigger that they set
 _RECENT = 256  # keyframes
 _MANY_MISSED = 0.25  # the share of those, left unchecked, from which a watch's state is unknown
 
@@ -64,12 +66,17 @@ class Trigger:
 class _Standing:
     watch: Watch
     alert: Alert
+    condition: Condition
     targets: dict[str, Target] = field(default_factory=dict)
     counts: WatchCounts = field(default_factory=WatchCounts)
     triggers: dict[str, Trigger] = field(default_factory=dict)
     recently_missed: deque[bool] = field(default_factory=lambda: deque(maxlen=_RECENT))
     refusal: str = ""
     """Why its condition cannot be watched for, if it was stored before that was checked."""
+    is_stale: bool = True
+    """Whether the things may have changed since its state was judged."""
+    ignorance: str = ""
+    """Why that state is not known."""
 
     def count(self, missed: bool) -> None:
         self.recently_missed.append(missed)
@@ -81,36 +88,30 @@ class _Standing:
 
 class Watcher:
     def __init__(
-        self,
-        store: Store,
-        scoring: Scoring,
-        second_look: SecondLook,
-        answerer: Answerer,
-        cameras: Cameras,
-        on_alert: Callable[[Alert], None],
+        self, tools: Callable[[], Toolkit], cameras: Cameras, on_alert: Callable[[Alert], None]
     ) -> None:
-        self._store = store
-        self._scoring = scoring
-        self._second_look = second_look
-        self._answerer = answerer
+        """`tools` makes a toolkit, whose answerer is the watches' own."""
+        self._tools = tools
+        self._store = store = tools().store
         self._cameras = cameras
         self._on_alert = on_alert
         self._waiting: deque[tuple[int, list[_Standing]]] = deque()
+        self._searched: deque[Keyframe] = deque(maxlen=_BACKLOG)
         self._standing: dict[str, _Standing] = {}
         for watch, alert in load_watches(store):
-            standing = self._standing[watch.name] = _Standing(watch, alert)
             try:
-                check_condition(watch.condition)
+                standing = _Standing(watch, alert, self._read(watch))
             except InvalidError as error:
-                standing.refusal = str(error)
+                standing = _Standing(watch, alert, Condition(watch.condition), refusal=str(error))
+            self._standing[watch.name] = standing
             if alert.active and (seen := alert.evidence):
-                standing.triggers[seen.camera] = Trigger(
+                standing.triggers[_STATE if standing.condition.changes else seen.camera] = Trigger(
                     active=True, holds=True, since=seen.offset, confidence=alert.confidence, evidence=seen
                 )
 
     @property
     def busy(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting or self._searched or self._stale())
 
     def counts(self) -> dict[str, WatchCounts]:
         """Any thread may call this."""
@@ -120,17 +121,19 @@ class Watcher:
         """Add, replace or remove a watch, and return the state of them all."""
         old = self._standing.get(watch.name)
         if watch.condition.strip():
-            check_condition(watch.condition)
+            condition = self._read(watch)
             self._cameras.check(watch.cameras)
             watch = replace(watch, cameras=list(watch.cameras))  # as a stored one has them
             if old is None and len(self._standing) >= MAX_WATCHES:
                 raise InvalidError(f"there are {MAX_WATCHES} watches already, which is the limit")
             if old is None or old.watch != watch:
-                new = _Standing(watch, Alert(watch.name, watch.condition))
+                new = _Standing(watch, Alert(watch.name, watch.condition), condition)
                 save_watch(self._store, new.watch, new.alert)
                 self._retire(old)
                 self._standing[watch.name] = new
-                self._waiting.extend((last.id, [new]) for last in in_view(self._store, watch.cameras, GAP_NS))
+                for last in () if condition.changes else in_view(self._store, watch.cameras, GAP_NS):
+                    self._waiting.append((last.id, [new]))
+                    self._searched.append(last)
         elif watch.name:
             if old is None:
                 raise InvalidError(f"name: there is no watch '{watch.name}'")
@@ -141,13 +144,82 @@ class Watcher:
         return [standing.alert for standing in self._standing.values()]
 
     def note(self, keyframe: Keyframe) -> None:
-        if concerned := [s for s in self._standing.values() if wanted(s.watch.cameras, keyframe.camera)]:
+        if concerned := self._of_a_view(keyframe):
             self._waiting.append((keyframe.id, concerned))
         while len(self._waiting) > _BACKLOG:
             for standing in self._waiting.popleft()[1]:
                 standing.count(missed=True)
 
+    def note_things(self, searched: Searched) -> None:
+        if searched.thoroughly and self._of_a_view(searched.keyframe):
+            self._searched.append(searched.keyframe)
+        for standing in self._standing.values():
+            # A named thing may be back with no change to show for it, and any keyframe may start a round.
+            may_end = searched.thoroughly and (standing.alert.active or bool(standing.ignorance))
+            standing.is_stale = standing.is_stale or may_end or searched.any_gone or bool(searched.changes)
+
+    def reconsider(self) -> None:
+        """Have the watches on states judged again, since a thing has been taught or forgotten."""
+        for standing in self._standing.values():
+            standing.is_stale = True
+
     def check_next(self) -> Steps[None]:
+        if self._waiting:
+            yield from self._check_frame()
+        elif self._searched:
+            yield from self._check_things(self._searched[0])
+            self._searched.popleft()
+        elif standing := self._stale():
+            yield from self._check_state(standing)
+
+    def _read(self, watch: Watch) -> Condition:
+        tools = self._tools()
+        places = [place.name for place in tools.places.all()]
+        condition = read_condition(watch.condition, places, taught_names(tools.store))
+        if condition.changes and tools.recogniser is None:
+            raise InvalidError("condition: a watch on a state needs things, and this memory keeps none")
+        return condition
+
+    def _of_a_view(self, keyframe: Keyframe) -> list[_Standing]:
+        """Return the watches on what is in view that this keyframe's camera serves."""
+        return [
+            standing
+            for standing in self._standing.values()
+            if not standing.condition.changes and wanted(standing.watch.cameras, keyframe.camera)
+        ]
+
+    def _stale(self) -> _Standing | None:
+        return next((one for one in self._standing.values() if one.condition.changes and one.is_stale), None)
+
+    def _check_things(self, keyframe: Keyframe) -> Steps[None]:
+        """Things are found later than frames are judged, and not in each, so they have their own trigger."""
+        for standing in self._of_a_view(keyframe):
+            if not standing.condition.lacks:
+                confidence, evidence = yield from in_view_as_a_thing(
+                    self._tools(), standing.condition.name, keyframe
+                )
+                trigger = standing.triggers.setdefault(f"{keyframe.camera} {_STATE}", Trigger())
+                trigger.observe(confidence, evidence or keyframe.evidence())
+                self._let_time_pass(standing)
+
+    def _check_state(self, standing: _Standing) -> Steps[None]:
+        standing.is_stale = False
+        try:
+            judged = yield from state_of(self._tools(), standing.watch, standing.condition)
+        except GeneratorExit:
+            standing.is_stale = True
+            raise
+        standing.ignorance = judged if isinstance(judged, str) else ""
+        confidence, evidence = (0.0, None) if isinstance(judged, str) else judged
+        trigger = standing.triggers.setdefault(_STATE, Trigger())
+        if evidence and not trigger.holds:
+            trigger.since = evidence.offset
+        trigger.holds, trigger.confidence, trigger.evidence = bool(evidence), confidence, evidence
+        trigger.active = trigger.active and trigger.holds
+        standing.count(missed=False)
+        self._let_time_pass(standing)
+
+    def _check_frame(self) -> Steps[None]:
         """Judge the oldest waiting keyframe for each of its watches."""
         key, concerned = self._waiting.popleft()
         try:
@@ -175,7 +247,9 @@ class Watcher:
 
     def forget(self, ids: Collection[int]) -> list[Alert]:
         """Drop all that came from these keyframes, and return the alerts that have lost their evidence."""
-        self._answerer.forget()
+        self._tools().answerer.forget()
+        self._searched.clear()
+        self.reconsider()
         changed = []
         for standing in self._standing.values():
             for trigger in standing.triggers.values():
@@ -187,7 +261,9 @@ class Watcher:
         return changed
 
     def _let_time_pass(self, standing: _Standing) -> None:
-        for trigger in standing.triggers.values():
+        for camera, trigger in standing.triggers.items():
+            if camera == _STATE:
+                trigger.advance(self._store.end()[0] / SECOND, standing.watch.min_duration)
             for keyframe in self._store.keyframes([trigger.last]):
                 trigger.advance(keyframe.end_ns / SECOND, standing.watch.min_duration)
         self._publish(standing)
@@ -197,26 +273,26 @@ class Watcher:
     ) -> Steps[tuple[float, Evidence]]:
         """Return the chance that the condition holds in a keyframe, and that keyframe as evidence."""
         # Small models miss a "without", so each side of it is asked apart, and only the first is sifted for.
-        present, absent = split_condition(standing.watch.condition)
+        tools, present, absent = self._tools(), standing.condition.name, standing.condition.lacks
         for name in {present, absent} - {"", *standing.targets}:
-            standing.targets[name] = yield from self._second_look.target(name)
+            standing.targets[name] = yield from tools.second_look.target(name)
         confidence = 1.0
         first_logit = 0.0
         if present:
             target = standing.targets[present]
-            score = yield from self._scoring.score(target.text, keyframe.id)
-            first_logit = self._second_look.first_logit(target, score)
+            score = yield from tools.scoring.score(target.text, keyframe.id)
+            first_logit = tools.second_look.first_logit(target, score)
             if first_logit < (_STILL_WORTH_A_LOOK if trigger.holds else _WORTH_A_LOOK):
                 return 0.0, keyframe
             event, dismissed_logit = trigger.dismissed
             if keyframe.event == event and abs(first_logit - dismissed_logit) < _MOVE:
                 return 0.0, keyframe
-            logit, keyframe = yield from self._second_look.check(target, replace(keyframe, score=score))
+            logit, keyframe = yield from tools.second_look.check(target, replace(keyframe, score=score))
             confidence = chance(logit)
         standing.counts.looked_at += 1
         trigger.dismissed = (keyframe.event, first_logit) if confidence < _CLEAR_NO else (0, 0.0)
         if absent and confidence >= _STOPS:
-            look = yield from self._second_look.check(standing.targets[absent], keyframe)
+            look = yield from tools.second_look.check(standing.targets[absent], keyframe)
             confidence = min(confidence, chance(-look.logit))
         return confidence, keyframe
 
@@ -229,8 +305,11 @@ class Watcher:
         alert = replace(old, unknown=bool(standing.counts.unknown))
         triggers = list(standing.triggers.values())
         active = any(trigger.active for trigger in triggers)
-        if triggers and active != old.active:
-            cause = max(triggers, key=lambda trigger: (trigger.active, trigger.since))
+        cause = max(triggers, key=lambda trigger: (trigger.active, trigger.since), default=None)
+        # A watch on changes tells of each further one, though it is active already.
+        shown = [frame and (frame.id, frame.region) for frame in (cause and cause.evidence, old.evidence)]
+        is_further = active and not standing.condition.name and bool(standing.condition.changes)
+        if cause and (active != old.active or (is_further and shown[0] != shown[1])):
             alert = replace(alert, active=active, confidence=cause.confidence, evidence=cause.evidence)
         standing.alert = alert
         if alert != old:
@@ -243,7 +322,7 @@ class Watcher:
         missed, recent = sum(standing.recently_missed), len(standing.recently_missed)
         if missed and missed >= _MANY_MISSED * recent:
             return f"{missed} of its last {recent} keyframes went unchecked"
-        return standing.refusal or self._cameras.silence(standing.watch.cameras)
+        return standing.refusal or standing.ignorance or self._cameras.silence(standing.watch.cameras)
 
     def _retire(self, standing: _Standing | None) -> None:
         """Take back all that a watch's last alert said: its state, and its evidence."""

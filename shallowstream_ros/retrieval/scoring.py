@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from shallowstream_ros.encoders.base import Probe, descriptors
+from shallowstream_ros.encoders.base import Probe, descriptors, same_scene
 from shallowstream_ros.encoders.glance import GlanceEncoder, favouring_detail, patch_matches
 from shallowstream_ros.encoders.profile import Profile
 from shallowstream_ros.encoders.shallow import Reading, ShallowEncoder
@@ -22,6 +23,7 @@ from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import Evidence
 
 _SHORTLIST = 64
+_LIKE_BUDGET = 512  # keyframes that are scored, to find those like another
 _KEYS_WEIGHT = 0.75  # against the glance's, once each score is divided by its spread
 _AGREEMENT = 0.5  # the part of a glance's lead that the keys are expected to show too
 
@@ -116,6 +118,21 @@ class Scoring:
     def descriptors(self, ids: Sequence[int]) -> Tensor:
         glanced = self._glances is not None and all(key in self._glances for key in ids)
         return descriptors((self._glances if glanced and self._glances else self._keys).codes(ids).unpack())
+
+    def like(self, key: int, count: int) -> Steps[list[int]]:
+        """Return the keyframes whose glances are most like this one's."""
+        if self._glances is None or key not in self._glances:
+            return []
+        probe = Probe(self.descriptors([key]), torch.ones(1))
+        return [found for found, _ in (yield from self._glances.search(probe, count, _LIKE_BUDGET, None))]
+
+    def same_scene_cosines(self, key: int, others: Sequence[int]) -> dict[int, float]:
+        """Return the cosines of those of the other keyframes that show the same scene as this one."""
+        own, *rest = self.descriptors([key, *others])
+        cosines = {other: float(own @ vector) for other, vector in zip(others, rest, strict=True)}
+        return {
+            other: cosine for other, cosine in cosines.items() if same_scene(cosine, self.profile.unrelated)
+        }
 
     def heat(self, text: Text, keyframe: Keyframe) -> NDArray[np.float32] | None:
         """Return how well each part of the upright picture matches, as a grid."""

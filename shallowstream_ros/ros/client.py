@@ -3,7 +3,7 @@
 import threading
 import time
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import anyio
 import anyio.from_thread
@@ -11,16 +11,19 @@ import anyio.to_thread
 
 from shallowstream_ros import action
 from shallowstream_ros.backend import OnText, in_thread
-from shallowstream_ros.errors import BusyError, EmptyError, NotReadyError
+from shallowstream_ros.errors import BusyError, EmptyError, InvalidError, NotReadyError
 from shallowstream_ros.requests import (
     BaseRequest,
+    Changes,
     Find,
     Forget,
+    NextAlert,
     Place,
     Query,
     Reply,
     Scope,
     Search,
+    Teach,
     Thin,
     Things,
     WaitUntilIndexed,
@@ -29,7 +32,16 @@ from shallowstream_ros.requests import (
 from shallowstream_ros.ros import from_ros, to_ros
 from shallowstream_ros.ros.connection import Connection
 from shallowstream_ros.ros.endpoints import ENDPOINTS
-from shallowstream_ros.types import Alert, Answer, FindResult, NamedPlace, SearchResult, ThingsResult
+from shallowstream_ros.types import (
+    Alert,
+    Answer,
+    ChangesResult,
+    FindResult,
+    NamedPlace,
+    SearchResult,
+    Thing,
+    ThingsResult,
+)
 
 _GRACE = 10.0
 """Seconds past a request's own time-out, for the node's TIMEOUT to arrive."""
@@ -60,6 +72,8 @@ class Client:
         self, request: BaseRequest[Reply], on_text: OnText | None = None, stop: threading.Event | None = None
     ) -> Reply:
         """Send any request, as a `Backend` does."""
+        if isinstance(request, NextAlert):
+            return cast(Reply, self._next_alert(request, stop or threading.Event()))
         endpoint = ENDPOINTS[type(request)]
         patience = request.timeout + _GRACE if request.timeout else self._timeout
         if isinstance(request, Query) and (on_text or stop):  # only the action streams, and can be cancelled
@@ -105,6 +119,14 @@ class Client:
         """List the things that are still there, or those of them that a text names."""
         return self.call(Things(text) if isinstance(text, str) else text)
 
+    def changes(self, changes: Changes | None = None) -> ChangesResult:
+        """List what has changed since the round before this."""
+        return self.call(changes or Changes())
+
+    def teach(self, teach: Teach) -> Thing:
+        """Name a thing, add a note to it or reject a name for it, and return it as it now is."""
+        return self.call(teach)
+
     def place(self, place: Place | str = "") -> list[NamedPlace]:
         """Name or remove a place, and list them all. Plain text names where the robot is; none lists."""
         return self.call(Place(place) if isinstance(place, str) else place)
@@ -120,6 +142,18 @@ class Client:
     def watch(self, watch: Watch | str = "") -> list[Alert]:
         """Change a watch and list them all. Plain text is a condition and its own name; none only lists."""
         return self.call(Watch(watch, watch) if isinstance(watch, str) else watch)
+
+    def next_alert(self, name: str = "", timeout: float = 0.0) -> Alert:
+        """Wait for an active alert that this client has not had yet, or raise `TimedOutError`."""
+        return self.call(NextAlert(name, timeout))
+
+    def _next_alert(self, request: NextAlert, stop: threading.Event) -> Alert:
+        names = [alert.name for alert in self.call(Watch(), stop=stop)]
+        if not names or (request.name and request.name not in names):
+            raise InvalidError(f"there is no watch '{request.name}'" if request.name else "no watch is set")
+        message = self._connection.next_alert(request.name, request.timeout or self._timeout, stop)
+        alert: Alert = from_ros.read(message, Alert)
+        return alert
 
     def _ask(self, query: Query, on_text: OnText | None, patience: float, stop: threading.Event) -> Any:
         pieces: list[str] = []
@@ -175,6 +209,15 @@ class AsyncClient:
 
     async def things(self, text: Things | str = "") -> ThingsResult:
         return await self.call(Things(text) if isinstance(text, str) else text)
+
+    async def changes(self, changes: Changes | None = None) -> ChangesResult:
+        return await self.call(changes or Changes())
+
+    async def teach(self, teach: Teach) -> Thing:
+        return await self.call(teach)
+
+    async def next_alert(self, name: str = "", timeout: float = 0.0) -> Alert:
+        return await self.call(NextAlert(name, timeout))
 
     async def place(self, place: Place | str = "") -> list[NamedPlace]:
         return await self.call(Place(place) if isinstance(place, str) else place)

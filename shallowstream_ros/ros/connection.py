@@ -5,6 +5,7 @@ import os
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -13,10 +14,10 @@ from typing import Any
 from rclpy.action import ActionClient
 from rclpy.exceptions import NameValidationException
 from rclpy.node import Node
-from rclpy.qos import QoSProfile
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.validate_full_topic_name import validate_full_topic_name
 
-from shallowstream_ros import action
+from shallowstream_ros import action, msg
 from shallowstream_ros.errors import InvalidError, NotReadyError, ShallowStreamError, TimedOutError
 from shallowstream_ros.requests import MAX_TOKENS
 from shallowstream_ros.ros.endpoints import ENDPOINTS
@@ -24,6 +25,7 @@ from shallowstream_ros.ros.spinner import Spinner
 
 _NUMBERS = itertools.count()
 _TICK = 0.05
+_MOST_ALERTS = 256  # that wait to be asked for
 _DISCOVERY = 1.0
 """Seconds that a new client listens before its first request, in case a second node has the same name."""
 
@@ -79,6 +81,11 @@ class Connection:
             result_service_qos_profile=deep,
             feedback_sub_qos_profile=deep,
         )
+        self._alerts: deque[Any] = deque(maxlen=_MOST_ALERTS)
+        self._shown: dict[str, object] = {}  # the evidence of each watch, while it is active
+        self._alerts_lock = threading.Lock()
+        latched = QoSProfile(depth=_MOST_ALERTS, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._node.create_subscription(msg.Alert, f"{self.name}/alerts", self._on_alert, latched)
         self._spinner.start(self._node)
         self._started = time.monotonic()
 
@@ -119,6 +126,28 @@ class Connection:
             if not self._closed:
                 self._cancel(accepted)
             raise
+
+    def next_alert(self, name: str, timeout: float, stop: threading.Event) -> Any:
+        """Return the oldest active alert that has come and has not been given out. No name means any."""
+        deadline = time.monotonic() + timeout
+        while True:
+            with self._alerts_lock:
+                if alert := next((one for one in self._alerts if name in ("", one.name)), None):
+                    self._alerts.remove(alert)
+                    return alert
+            if not self._check(self._clients["watch"].service_is_ready, stop):
+                raise NotReadyError(f"{self.name} went away")
+            if time.monotonic() > deadline:
+                raise TimedOutError(f"no alert came within {timeout:g} s")
+            time.sleep(_TICK)
+
+    def _on_alert(self, alert: Any) -> None:
+        """An active watch is announced again when only its doubt changes, which is no new alert."""
+        with self._alerts_lock:
+            shown = (alert.evidence.id, alert.evidence.region) if alert.active else None
+            if alert.active and shown != self._shown.get(alert.name):
+                self._alerts.append(alert)
+            self._shown[alert.name] = shown
 
     def _cancel(self, accepted: Any) -> None:
         done = threading.Event()

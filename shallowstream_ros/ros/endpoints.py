@@ -6,17 +6,19 @@ from typing import Any
 from shallowstream_ros import srv
 from shallowstream_ros.requests import (
     BaseRequest,
+    Changes,
     Find,
     Forget,
     Place,
     Query,
     Search,
+    Teach,
     Thin,
     Things,
     WaitUntilIndexed,
     Watch,
 )
-from shallowstream_ros.types import FindResult, SearchResult, ThingsResult
+from shallowstream_ros.types import ChangesResult, FindResult, SearchResult, ThingsResult
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ ENDPOINTS: dict[type[BaseRequest[Any]], Endpoint] = {
     Search: Endpoint("search", srv.Search, result=SearchResult),
     Find: Endpoint("find", srv.Find, result=FindResult),
     Things: Endpoint("things", srv.Things, result=ThingsResult),
+    Changes: Endpoint("changes", srv.Changes, result=ChangesResult),
+    Teach: Endpoint("teach", srv.Teach, field="thing"),
     Place: Endpoint("place", srv.Place, field="places"),
     Watch: Endpoint("watch", srv.Watch, field="watches"),
     Forget: Endpoint("forget", srv.Forget, field="removed"),

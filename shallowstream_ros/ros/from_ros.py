@@ -1,7 +1,6 @@
 """Messages as the library's types. A request with a bad field raises `InvalidError`."""
 
 from array import array
-from collections.abc import Iterable
 from dataclasses import fields
 from enum import EnumMeta
 from typing import Any
@@ -17,6 +16,7 @@ from shallowstream_ros.types import (
     SECOND,
     Alert,
     Answer,
+    Change,
     Evidence,
     Gap,
     NamedPlace,
@@ -30,6 +30,7 @@ from shallowstream_ros.types import (
 _KINDS = {
     msg.Alert: Alert,
     msg.Answer: Answer,
+    msg.Change: Change,
     msg.Evidence: Evidence,
     msg.Gap: Gap,
     msg.NamedPlace: NamedPlace,
@@ -67,7 +68,7 @@ def read(message: Any, kind: type[Any]) -> Any:
     """Make a request or a result of a message's fields of the same names. It undoes `to_ros.fill`."""
     if kind is Place:
         return _place(message)
-    values = {}
+    values: dict[str, Any] = {}
     for field in fields(kind):
         name = field.name.removesuffix("_ns")
         item = message.near.header.frame_id if name == "near_frame" else _plain(getattr(message, name))
@@ -117,6 +118,6 @@ def _place(message: Any) -> Place:
     return Place(named.name, named.pose if named.pose.frame_id else None, named.radius, message.remove)
 
 
-def _member(kind: Iterable[Any], value: int) -> Any:
+def _member(kind: Any, value: int) -> Any:
     """An unknown number is passed on, for the request to refuse by its field's name."""
     return next((member for member in kind if member == value), value)

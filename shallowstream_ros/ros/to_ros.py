@@ -12,9 +12,9 @@ from std_msgs.msg import Header
 
 from shallowstream_ros import msg
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
-from shallowstream_ros.requests import Place, Scope
+from shallowstream_ros.requests import Changes, Place, Scope
 from shallowstream_ros.ros.endpoints import Endpoint
-from shallowstream_ros.types import SECOND, Alert, Evidence, NamedPlace, Pose, Sighting
+from shallowstream_ros.types import SECOND, Alert, Change, Evidence, NamedPlace, Pose, Sighting
 
 _LAST_STAMP_NS = 2**31 * SECOND - 1
 
@@ -62,6 +62,8 @@ def fill(message: Any, value: Any) -> Any:
         return message
     if isinstance(value, Scope) and value.start_ns > _LAST_STAMP_NS:
         raise InvalidError("scope.start is later than a ROS time can be")
+    if isinstance(value, Changes) and value.since_ns > _LAST_STAMP_NS:
+        raise InvalidError("since is later than a ROS time can be")
     for field in fields(value):
         name, item = field.name.removesuffix("_ns"), getattr(value, field.name)
         if hasattr(message, f"has_{name}"):
@@ -120,5 +122,8 @@ def _fill_headers(message: Any, value: Any) -> None:
                 message.image.format = "jpeg"
         case Sighting() if value.position and value.evidence.pose:
             message.position.header = header(value.evidence.stamp_ns, value.evidence.pose.frame_id)
+        case Change():
+            for spot, frame in ((message.old_position, value.before), (message.new_position, value.after)):
+                spot.header = header(frame.stamp_ns, frame.pose.frame_id if frame.pose else "")
         case Alert() if value.evidence:
             message.header = header(value.evidence.stamp_ns, value.evidence.frame_id)

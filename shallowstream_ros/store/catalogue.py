@@ -10,6 +10,7 @@ from shallowstream_ros.store.database import Database
 from shallowstream_ros.store.members import SPAN
 from shallowstream_ros.store.places import PLACES
 from shallowstream_ros.store.roster import Member
+from shallowstream_ros.store.schema import BOX
 from shallowstream_ros.store.store import Store
 
 _LISTED = ("keys_shallow", "keys_glance", "embeddings", "descriptions", "depths")
@@ -34,16 +35,21 @@ _COPIES = {
     "backlog": f"SELECT id + ?1, novelty, stand_in + ?1 * (stand_in != 0) FROM backlog WHERE {_KEPT}",
     "unannotated": f"SELECT id + ?1 FROM unannotated WHERE {_KEPT}",
     "observations": (
-        "SELECT number + ?1, id + ?1, thing + ?1, box_left, box_top, box_right, box_bottom, label, score,"
+        f"SELECT number + ?1, id + ?1, thing + ?1, stay + ?1, {BOX}, label, score,"
         f" on_surface, ahead, beside, above, breadth, tallness FROM observations WHERE {_KEPT}"
     ),
     "vectors": (
         f"SELECT number + ?1, name, cosine, data FROM vectors JOIN observations USING (number) WHERE {_KEPT}"
     ),
-    "absences": f"SELECT number + ?1, id + ?1 FROM absences WHERE {_KEPT}",
+    "absences": f"SELECT stay + ?1, id + ?1, {BOX} FROM absences WHERE {_KEPT}",
+    "lessons": "SELECT thing + ?1, name, note, rejected FROM lessons",
+    "revisits": f"SELECT id + ?1, earlier + ?1 FROM revisits WHERE {_KEPT}",
     **{table: f"SELECT id + ?1, x'', '' FROM {table} WHERE {_KEPT}" for table in _LISTED},
 }
-_NUMBERED_BY = {"runs": "run", "gaps": "run", "maps": "run", "doubts": "run", "vectors": "number"}
+_NUMBERED_BY = dict.fromkeys(("runs", "gaps", "maps", "doubts"), "run") | {
+    "vectors": "number",
+    "lessons": "thing",
+}
 
 Rows = dict[str, list[sqlite3.Row]]
 

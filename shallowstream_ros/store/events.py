@@ -71,11 +71,3 @@ def following(store: Store, frame: Keyframe, later: bool, count: int) -> list[Ke
         *(frame.camera, frame.run, frame.offset_ns, count),
     )
     return store.keyframes([row[0] for row in rows])
-
-
-def before(store: Store, frame: Keyframe) -> list[int]:
-    """Return all the earlier keyframes of the same camera and source, in any run, the latest first."""
-    runs = "run IN (SELECT run FROM runs WHERE source = (SELECT source FROM runs WHERE run = ?))"
-    return store.ids(f"camera = ? AND offset_ns < ? AND {runs}", frame.camera, frame.offset_ns, frame.run)[
-        ::-1
-    ]

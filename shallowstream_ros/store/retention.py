@@ -18,8 +18,12 @@ _SURVEYS = 200  # A survey reads every row, so it serves for this fraction of th
 _NEXT_SOON_NS = 3 * SECOND  # a view is taken to last until its camera's next keyframe, if that is so near
 _BEFORE = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns < ? ORDER BY offset_ns DESC LIMIT 1)"
 _AFTER = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns > ? ORDER BY offset_ns LIMIT 1)"
-_HOLDS_A_THING = (  # its crop, or the evidence that it has gone
-    "id IN (SELECT id FROM vectors CROSS JOIN observations USING (number) UNION SELECT id FROM absences)"
+_CROPPED = "SELECT id FROM vectors CROSS JOIN observations USING (number)"
+# Absences go after crops, or a thing that has gone would seem to be there again.
+_NEED = f"max(id IN ({_CROPPED}), 2 * (id IN (SELECT id FROM absences)))"
+_TAUGHT = (
+    "SELECT id FROM lessons CROSS JOIN observations USING (thing) CROSS JOIN vectors USING (number) UNION"
+    " SELECT absences.id FROM lessons CROSS JOIN observations USING (thing) CROSS JOIN absences USING (stay)"
 )
 
 
@@ -27,7 +31,7 @@ class Retention:
     """Merges redundant keyframes, then takes old ones' embeddings, and last thins the distinctive ones.
 
     The newer half of the keyframes is never merged or thinned, and those that things rest on go last.
-    A step's cost does not grow with the memory.
+    Those that a taught thing rests on never go. A step's cost does not grow with the memory.
     """
 
     def __init__(self, store: Store) -> None:
@@ -83,9 +87,9 @@ class Retention:
         older = f"FROM remembered WHERE {_older_than(max(_SPARED, count // 2))}"
         # Value is novelty over the fourth root of age: the old thins first, yet none of it vanishes.
         value = f"novelty * novelty * novelty * novelty / ({self._store.end()[0]} - ({END}) + 60e9)"
-        redundant = f"novelty < {_REDUNDANT} AND NOT {_HOLDS_A_THING}"
+        redundant = f"novelty < {_REDUNDANT} AND NOT {_NEED}"
         self._to_merge = _apart(self._chosen(f"{older} AND {redundant} ORDER BY offset_ns"))
-        self._to_thin = _apart(self._chosen(f"{older} ORDER BY {_HOLDS_A_THING}, {value}"))
+        self._to_thin = _apart(self._chosen(f"{older} AND id NOT IN ({_TAUGHT}) ORDER BY {_NEED}, {value}"))
 
     def _oldest_hot(self) -> list[int]:
         # CROSS JOIN makes SQLite start from the hot keyframes, which in a full memory are few.

@@ -4,6 +4,7 @@ APPLICATION_ID = 0x5353524D
 END = "offset_ns + (last_seen_ns - stamp_ns)"
 """When a keyframe's view was last seen, on the timeline."""
 IN_LIST = "IN (SELECT value FROM json_each(?))"
+BOX = "box_left, box_top, box_right, box_bottom"
 
 _FORMAT_1 = """
     CREATE TABLE meta (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
@@ -142,17 +143,30 @@ _FORMAT_3 = f"""
     INSERT INTO unannotated SELECT id FROM keyframes;
     CREATE TABLE observations (
         number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE,
-        thing INTEGER NOT NULL, box_left REAL, box_top REAL, box_right REAL, box_bottom REAL,
+        thing INTEGER NOT NULL, stay INTEGER NOT NULL, {BOX},
         label TEXT NOT NULL, score REAL NOT NULL, on_surface INTEGER NOT NULL,
         ahead REAL, beside REAL, above REAL, breadth REAL NOT NULL, tallness REAL NOT NULL);
     CREATE INDEX observations_by_keyframe ON observations (id);
     CREATE INDEX observations_by_thing ON observations (thing);
     CREATE TABLE vectors ({_OBSERVATION}, name TEXT NOT NULL, cosine REAL NOT NULL, data BLOB NOT NULL);
     CREATE TABLE crops ({_OBSERVATION}, data BLOB NOT NULL);
+    CREATE INDEX observations_by_stay ON observations (stay);
     CREATE TABLE absences (
-        number INTEGER REFERENCES observations ON DELETE CASCADE,
-        id INTEGER REFERENCES keyframes ON DELETE CASCADE, PRIMARY KEY (number, id)) WITHOUT ROWID;
+        stay INTEGER, id INTEGER REFERENCES keyframes ON DELETE CASCADE, {BOX},
+        PRIMARY KEY (stay, id)) WITHOUT ROWID;
     CREATE INDEX absences_by_keyframe ON absences (id);
+    CREATE TABLE lessons (
+        thing INTEGER PRIMARY KEY, name TEXT NOT NULL, note TEXT NOT NULL, rejected TEXT NOT NULL);
+    CREATE TRIGGER observations_gone AFTER DELETE ON observations BEGIN
+        DELETE FROM absences WHERE stay = old.stay
+            AND NOT EXISTS (SELECT 1 FROM observations WHERE stay = old.stay);
+        DELETE FROM lessons WHERE thing = old.thing
+            AND NOT EXISTS (SELECT 1 FROM observations WHERE thing = old.thing);
+        END;
+    CREATE TABLE revisits (
+        id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE,
+        earlier INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE);
+    CREATE INDEX revisits_by_earlier ON revisits (earlier);
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
@@ -160,6 +174,7 @@ MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
 FORMAT_VERSION = len(MIGRATIONS)
 
 _NO_BLOBS = "SELECT 0 AS id, x'' AS data, '' AS codec WHERE 0"
+_NO_BOX = "0 AS box_left, 0 AS box_top, 0 AS box_right, 0 AS box_bottom"
 
 _NEXT_AS_VIEWS = [
     f"""
@@ -192,12 +207,14 @@ _NEXT_AS_VIEWS = [
     CREATE TEMP VIEW place_maps AS SELECT '' AS name, '' AS map WHERE 0;
     CREATE TEMP VIEW unannotated AS SELECT id FROM keyframes;
     CREATE TEMP VIEW observations AS
-        SELECT 0 AS number, 0 AS id, 0 AS thing, 0 AS box_left, 0 AS box_top, 0 AS box_right, 0 AS box_bottom,
+        SELECT 0 AS number, 0 AS id, 0 AS thing, 0 AS stay, {_NO_BOX},
             '' AS label, 0 AS score, 0 AS on_surface, 0 AS ahead, 0 AS beside, 0 AS above, 0 AS breadth,
             0 AS tallness WHERE 0;
     CREATE TEMP VIEW vectors AS SELECT 0 AS number, '' AS name, 0 AS cosine, x'' AS data WHERE 0;
     CREATE TEMP VIEW crops AS SELECT 0 AS number, x'' AS data WHERE 0;
-    CREATE TEMP VIEW absences AS SELECT 0 AS number, 0 AS id WHERE 0;
+    CREATE TEMP VIEW absences AS SELECT 0 AS stay, 0 AS id, {_NO_BOX} WHERE 0;
+    CREATE TEMP VIEW lessons AS SELECT 0 AS thing, '' AS name, '' AS note, '' AS rejected WHERE 0;
+    CREATE TEMP VIEW revisits AS SELECT 0 AS id, 0 AS earlier WHERE 0;
     """,
 ]
 """The first shows format 1 as format 2, and so on."""

@@ -1,40 +1,60 @@
 """Decides which known thing a new observation is of. Each thing takes at most one box of a keyframe."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from torch import Tensor
 
-from shallowstream_ros.store.things import PERSON, Observation, Track, in_one_visit
+from shallowstream_ros.boxes import Box
+from shallowstream_ros.store.tracks import PERSON, Observation, Track, in_one_visit
 from shallowstream_ros.things.vectors import vector_of
+from shallowstream_ros.types import SECOND
 
 _MOST_RATIO = 2.5  # between two sizes of one thing
 _POSE_ERROR = 0.1  # metres by which two visits may place one spot apart
 _SAME_BOX = 0.4  # the overlap from which two boxes in like views hold one thing
+_NEAR_BOX = 0.15
 _SAME_AT_A_SPOT = 0.8  # the cosine of two crops of one thing, where its position agrees too
-_SAME_BY_LOOK_ALONE = 0.88
+_SAME_BY_LOOK_ALONE = 0.9
+_JUST_NS = 5 * SECOND  # within which a look alone may join two boxes
 
 
-def followed(new: Mapping[int, Observation], known: Sequence[Track]) -> dict[int, Track]:
-    """Pair observations with things that are still in view, by where they are. It needs no glance."""
+def followed(
+    new: Mapping[int, Observation],
+    known: Sequence[Track],
+    expected: Mapping[int, Box],
+    there: Collection[int],
+) -> dict[int, Track]:
+    """Pair observations with things that are still in view, by where they are. It needs no glance.
+
+    `expected` has where things should be in this picture, and `there` those that a check has found.
+    """
 
     def misfit(at: int, track: Track) -> float:
-        one, last = new[at], track.last
-        if not _may_be(one, track):
+        one = new[at]
+        is_in_view = track.id in there or in_one_visit(one.keyframe, track.last.keyframe)
+        if not (is_in_view and _may_be(one, track)):
             return math.inf
         if one.position and track.position:
-            return spread(one, track) if in_one_visit(one.keyframe, last.keyframe) else math.inf
-        if one.keyframe.event != last.keyframe.event or one.label != last.label:
+            return spread(one, track, _POSE_ERROR if track.id in there else 0.0)
+        if track.id not in expected:
             return math.inf
-        return (1 - one.box.overlap(last.box)) / (1 - _SAME_BOX)
+        return (1 - one.box.overlap(expected[track.id])) / (1 - _SAME_BOX)
 
     return _paired(new, known, misfit)
 
 
 def recognised(
-    new: Mapping[int, Observation], vectors: Mapping[int, Tensor], known: Sequence[Track]
+    new: Mapping[int, Observation],
+    vectors: Mapping[int, Tensor],
+    known: Sequence[Track],
+    expected: Mapping[int, Box],
+    unlike: Collection[int],
 ) -> dict[int, Track]:
-    """Pair the others by their looks: with a thing at the same spot, or without depth, one just seen."""
+    """Pair the others by their looks: with a thing at the same spot, or without depth, one just seen.
+
+    `unlike` are the things whose spots a check has found to look different.
+    """
 
     def misfit(at: int, track: Track) -> float:
         one = new[at]
@@ -42,8 +62,14 @@ def recognised(
             return math.inf
         if one.position and track.position:
             is_near, least = spread(one, track, _POSE_ERROR) < 1, _SAME_AT_A_SPOT
+        elif track.id in expected and one.box.overlap(expected[track.id]) > _NEAR_BOX:
+            is_near, least = True, _SAME_AT_A_SPOT
         else:
-            is_near, least = in_one_visit(one.keyframe, track.last.keyframe), _SAME_BY_LOOK_ALONE
+            was_just_seen = 0 < one.keyframe.offset_ns - track.last.keyframe.end_ns < _JUST_NS
+            is_near = was_just_seen and one.label == track.last.label and not track.gone
+            least = _SAME_BY_LOOK_ALONE
+        if track.id in unlike:
+            least = _SAME_BY_LOOK_ALONE
         if not is_near:
             return math.inf
         return (1 - max(float(vectors[at] @ vector_of(crop)) for crop in track.crops)) / (1 - least)
@@ -63,6 +89,16 @@ def spread(one: Observation, track: Track, margin: float = 0.0) -> float:
         return math.inf
     away = math.dist(one.position[:2], pose.position[:2])
     return math.dist(one.position, track.position) / (0.05 + 0.03 * away + 0.3 * larger + margin)
+
+
+def are_one(one: Track, other: Track) -> bool:
+    """Tell whether two things are at one spot and were never seen together. The caller compares names."""
+    if one.is_person or other.is_person or spread(one.last, other, _POSE_ERROR) >= 1:
+        return False
+    together = {seen.keyframe.id for seen in one.observations} & {
+        seen.keyframe.id for seen in other.observations
+    }
+    return not together
 
 
 def _may_be(one: Observation, track: Track) -> bool:

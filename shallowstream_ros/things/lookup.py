@@ -46,17 +46,23 @@ class Lookup:
         passed = matches.passed
         if wanted.qualifiers:
             related = yield from self.recogniser.related(passed, wanted.relation, wanted.landmarks, allowed)
-            if related is None or wanted.quoted:
+            if (related is None or wanted.quoted) and not matches.taught:
                 return (yield from self._in_keyframes(wanted, allowed, order, count, budget, near))
-            if not related:
+            if passed and not related:
                 return Found([], evidence_of(passed[0].track.last), 0.0, unconfirmed=True)
-            return self._arranged(_sightings(related), order, count, near, matches.partial)
-        things = _sightings(passed)
-        frames = yield from self._beside_things(wanted, allowed, order, count, budget, near, bool(things))
+            passed = related or []
+        things = self._sightings(passed)
+        frames = Found([], None, 0.0)
+        if not (matches.taught or wanted.qualifiers):
+            frames = yield from self._beside_things(wanted, allowed, order, count, budget, near, bool(things))
+        rejected = [one for track in matches.rejected for one in sightings_of(Match(track, 0.0))]
+        kept = [one for one in frames.sightings if not any(at_one_time(one, other) for other in rejected)]
+        frames = replace(frames, sightings=kept, unconfirmed=len(kept) < len(frames.sightings))
         if things:
             return self._arranged(
                 _merged(things, frames.sightings), order, count, near, matches.partial or frames.partial
             )
+        frames = self.without_doubtful(frames)  # a frame alone is weak evidence of what has no box
         for closest in matches.considered[:1]:
             if chance(closest.logit) > frames.seen:
                 return replace(frames, closest=evidence_of(closest.track.last), seen=chance(closest.logit))
@@ -168,14 +174,21 @@ class Lookup:
 
     def without_doubtful(self, found: Found) -> Found:
         """Keep only the sightings that are sure enough for a reply to rest on."""
+        return replace(found, sightings=[one for one in found.sightings if self._is_sure(one.confidence)])
+
+    def sure(self, matches: Sequence[Match]) -> list[Match]:
+        """The same for things."""
+        return [match for match in matches if self._is_sure(chance(match.logit))]
+
+    def _is_sure(self, seen: float) -> bool:
         confidences = self.judge.confidences  # not through the judge, since no reply is weighed yet
-        sure = [
-            one
-            for one in found.sightings
-            if chance(confidences.found.logit({"look": logit_of(one.confidence)}))
-            >= confidences.least_for_verdict
-        ]
-        return replace(found, sightings=sure)
+        return chance(confidences.found.logit({"look": logit_of(seen)})) >= confidences.least_for_verdict
+
+    def _sightings(self, matches: Sequence[Match]) -> list[Sighting]:
+        """A second thing must be about as convincing as the best, or a later lookalike would win."""
+        sure = self.sure(matches) or matches
+        least = min(max((match.logit for match in sure), default=0.0) - _MOST_BEHIND, SURE)
+        return [sighting for match in sure if match.logit >= least for sighting in sightings_of(match)]
 
     def chance_absent(self, found: Found) -> float:
         """Return the chance that a thing with no sighting is in none of the frames that were searched."""
@@ -194,12 +207,6 @@ class Lookup:
             if len(sightings) == count:
                 break
         return replace(found, sightings=sightings, seen=surest, unconfirmed=not sightings)
-
-
-def _sightings(matches: Sequence[Match]) -> list[Sighting]:
-    """A second thing must be about as convincing as the best, or a later lookalike would win."""
-    least = min(max((match.logit for match in matches), default=0.0) - _MOST_BEHIND, SURE)
-    return [sighting for match in matches if match.logit >= least for sighting in sightings_of(match)]
 
 
 def _merged(things: list[Sighting], frames: list[Sighting]) -> list[Sighting]:

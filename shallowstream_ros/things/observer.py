@@ -1,42 +1,43 @@
-"""The annotator of things: it proposes boxes, joins them to known things, and notes spots that are empty.
+"""The annotator of things: it checks the known ones at their spots, proposes boxes, and joins the two.
 
-Its cost follows novelty. The detector runs only on a view that adds something, and a crop is glanced at
-only for a thing that has come into view, or that is now seen much better.
+Its cost follows novelty. The detector runs only on a view that adds something, and seldom on ground that
+the depth shows to be as it was. A crop is glanced at only for a thing that has come into view, or that is
+now seen much better.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-
-import numpy as np
-from torch import Tensor
 
 from shallowstream_ros.boxes import Box
 from shallowstream_ros.encoders.glance import GlanceEncoder
-from shallowstream_ros.encoders.names import Names, rounded
-from shallowstream_ros.geometry import View
+from shallowstream_ros.encoders.names import Names
 from shallowstream_ros.ingest.annotating import Capture
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.detr import Detr
+from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store import things
-from shallowstream_ros.store.images import encode_jpeg
+from shallowstream_ros.store import observations, things
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.things import Crop, Observation, Track
-from shallowstream_ros.store.views import load_views
-from shallowstream_ros.things import joining, proposals
+from shallowstream_ros.store.tracks import Observation, Track, in_one_visit, is_settled
+from shallowstream_ros.things import differences, moves, proposals, states
+from shallowstream_ros.things.changes import Transition
+from shallowstream_ros.things.checking import Check, Checker, Finding
+from shallowstream_ros.things.cropping import Cropper
+from shallowstream_ros.things.earlier import EarlierViews
+from shallowstream_ros.things.news import News
 from shallowstream_ros.things.places import Places
-from shallowstream_ros.things.surfaces import REACH, Surfaces
-from shallowstream_ros.types import Picture
+from shallowstream_ros.things.shots import Shot, Shots
+from shallowstream_ros.things.surfaces import REACH
 
-_ADDS_SOMETHING = 0.75  # the novelty, summed over keyframes, from which the detector runs again
-_MOST_CROPS = 12  # of one keyframe
+# The novelty, summed over keyframes, from which the detector runs again.
+_ADDS_SOMETHING = 0.75
+_ADDS_TO_KNOWN_GROUND = 4.0
+_ADDS_TO_A_SETTLED_VIEW = 0.15
 _MOST_KNOWN = 256  # observations and crops, from which the things to join with are taken
-_MARGIN = 1.3  # a crop's side, against its box's
-_SHARP = 100  # pixels, from which a larger crop shows the glance no more
-_MUCH_BETTER = 1.5
-CROP_JPEG = (192, 6000)  # the longest side, and the most bytes
+_PASSES = 3  # that are searched for the things of a view
+_FOLLOWED_VIEWS = 2  # the last keyframes with observations, whose boxes are carried into a new one
 
 
 @dataclass(frozen=True)
@@ -48,133 +49,249 @@ class ThingModels:
     detector: Detr | None
 
 
+@dataclass(frozen=True)
+class Searched:
+    """What has come of one keyframe."""
+
+    keyframe: Keyframe
+    thoroughly: bool
+    """Whether every source of boxes looked at it, so that a thing with no observation was not in view."""
+    changes: list[Transition]
+    any_gone: bool
+    """Whether a known thing was missed in it, be that only a person."""
+
+
+@dataclass
+class _Camera:
+    """What the search remembers of one camera in one run."""
+
+    run: int
+    novelty: float = math.inf
+    """Since the detector last ran."""
+    unsettled: tuple[int, Capture] | None = None
+    """Its last keyframe, which is searched again if its view turns out to last."""
+    settled: int = 0
+    """The last keyframe whose view did."""
+
+
 class Observer:
-    def __init__(self, store: Store, places: Places, models: ThingModels, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        store: Store,
+        places: Places,
+        scoring: Scoring,
+        models: ThingModels,
+        metrics: Metrics,
+        on_searched: Callable[[Searched], None],
+    ) -> None:
         self._store = store
         self._places = places
         self._models = models
         self._metrics = metrics
+        self._on_searched = on_searched
+        self._shots = Shots(store)
+        self._cropper = Cropper(models.glance, models.names)
+        self._earlier = EarlierViews(store, places, scoring, self._shots)
+        self._states = states.States(Checker(models.glance, models.names, places), self._shots)
         self.forget()
 
     def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
-        novelty = self._novelty.get((keyframe.run, keyframe.camera), math.inf) + keyframe.novelty
-        found = []
-        if capture.detections is not None:
-            found, novelty = proposals.given(keyframe, capture.detections), 0.0
-        elif self._models.detector and (novelty >= _ADDS_SOMETHING or keyframe.event == keyframe.id):
-            detecting = proposals.detected(self._models.detector, keyframe, capture.picture)
-            found, novelty = (yield from self._metrics.timed("detector", detecting)), 0.0
-        view = load_views(self._store, [keyframe.id]).get(keyframe.id)
-        surfaces = _surfaces(view, keyframe, capture.picture)
-        if view and surfaces:
-            found = proposals.with_standing(found, keyframe, surfaces.boxes)
-            found = [proposals.placed(one, view) for one in found]
-        yield None
+        camera = self._cameras.get(keyframe.camera)
+        if camera is None or camera.run != keyframe.run:
+            camera = self._cameras[keyframe.camera] = _Camera(keyframe.run)
+        yield from self._search(keyframe, capture, camera, camera.novelty + keyframe.novelty)
 
-        known = self._known(keyframe) if found or surfaces else []
-        observations = yield from self._joined(found, known, capture.picture)
-        things.add_observations(self._store, observations)
-        if surfaces:
-            seen = {one.thing for one in observations}
-            missing = [
-                track for track in known if track.id not in seen and _has_left(track, keyframe, surfaces)
-            ]
-            things.add_absences(self._store, keyframe, missing)
-        self._novelty[keyframe.run, keyframe.camera] = novelty
+    def has_chores(self) -> bool:
+        return bool(self._uncropped or self._newly_settled())
+
+    def do_chore(self) -> Steps[None]:
+        if self._uncropped:
+            key, box = things.box_of(self._store, self._uncropped[-1]) or (0, None)
+            if box and (picture := self._store.picture(key)) is not None:
+                crop, _ = yield from self._cropper.crop(box, 0.0, picture)
+                observations.add_crop(self._store, self._uncropped[-1], crop)
+            self._uncropped.pop()
+        elif keyframe := self._newly_settled():
+            camera = self._cameras[keyframe.camera]
+            assert camera.unsettled
+            yield from self._search(keyframe, camera.unsettled[1], camera, camera.novelty)
 
     def forget(self) -> None:
-        self._novelty: dict[tuple[int, str], float] = {}
-        self.uncropped = things.uncropped(self._store)
-        """Observations to crop anew, since their things' crops have gone with their keyframes."""
+        self._cameras: dict[str, _Camera] = {}
+        self._uncropped = things.uncropped(self._store)  # their crops have gone with their keyframes
+        self._news = News(self._models.names)
+        self._shots.forget()
+        self._states.forget()
 
-    def crop_again(self) -> Steps[None]:
-        key, box = things.box_of(self._store, self.uncropped[-1]) or (0, None)
-        picture = self._store.picture(key)
-        if box and picture is not None:
-            ((crop, _),) = yield from self._crops([(box, 0.0)], picture)
-            things.add_crop(self._store, self.uncropped[-1], crop)
-        self.uncropped.pop()
+    def _newly_settled(self) -> Keyframe | None:
+        ids = [camera.unsettled[0] for camera in self._cameras.values() if camera.unsettled]
+        return next(filter(is_settled, self._store.keyframes(ids)), None) if ids else None
 
-    def _known(self, keyframe: Keyframe) -> list[Track]:
+    def _search(self, keyframe: Keyframe, capture: Capture, camera: _Camera, novelty: float) -> Steps[None]:
+        shot = self._shots.of(keyframe, capture.picture)
+        earlier = yield from self._earlier_view(shot, camera)
+        passes = self._passes(earlier.keyframe) if earlier else []
+        known = self._known(keyframe, passes)
+        new_parts: list[Box] = []
+        if earlier:
+            new_parts, old_parts = differences.between(shot, earlier, self._places)
+            if old_parts and (yield from self._add_belatedly(old_parts, earlier, known)):
+                known = self._known(keyframe, passes)
+        checks = yield from self._states.check(known, shot, passes)
+
+        # Where something has changed, only the detector can tell whether that is a person passing.
+        doubted = any(check.finding == Finding.EMPTY and not check.by_range for check in checks.values())
+        is_due = novelty >= _least_novelty(shot, earlier) or (novelty > 0 and bool(doubted or new_parts))
+        found = []
+        if capture.detections is not None:
+            found, is_due = proposals.given(keyframe, capture.detections), True
+        elif self._models.detector and is_due:
+            detecting = proposals.detected(self._models.detector, keyframe, capture.picture)
+            found = yield from self._metrics.timed("detector", detecting)
+        if shot.surfaces:
+            found = proposals.with_standing(found, keyframe, shot.surfaces.boxes)
+        stored = [track.last for track in known if track.last.keyframe.id == keyframe.id]
+        found = proposals.with_differing([*stored, *found], keyframe, new_parts)[len(stored) :]
+        found = proposals.placed(proposals.besides(found, stored), shot.view)
+        yield None
+
+        expected = self._carried(known, shot) if found else {}
+        expected |= {thing: check.box for thing, check in checks.items()}
+        kept = yield from self._cropper.joined(found, known, expected, checks, capture.picture, new_parts)
+        changes = yield from self._keep(kept, known, checks, shot, earlier)
+        camera.novelty = 0.0 if is_due else novelty
+        camera.unsettled = None if is_settled(keyframe) else (keyframe.id, capture)
+        camera.settled = keyframe.id if is_settled(keyframe) else camera.settled
+        any_gone = any(check.finding == Finding.EMPTY for check in checks.values())
+        self._on_searched(Searched(keyframe, is_due or not self._models.detector, changes, any_gone))
+
+    def _keep(
+        self,
+        kept: list[Observation],
+        known: Sequence[Track],
+        checks: dict[int, Check],
+        shot: Shot,
+        earlier: Shot | None,
+    ) -> Steps[list[Transition]]:
+        """Store the observations and what the checks have shown, and return the changes that are new."""
+        store, keyframe = self._store, shot.keyframe
+        missed = []
+        for track in known:
+            check = checks.get(track.id)
+            if any(one.thing == track.id for one in kept):
+                observations.remove_absences(store, states.mistaken(track, keyframe))
+            elif check and check.finding == Finding.THERE:
+                observations.remove_absences(store, states.mistaken(track, keyframe))
+                kept.append(_confirmed(track, check, keyframe))
+            elif check:
+                missed.append((track, check))
+        observations.add_observations(store, kept)
+        in_view = things.load_tracks(store, things.things_in(store, [keyframe.id]), most=4)
+        seen = [track for track in in_view if track.last.keyframe.id == keyframe.id]
+        arrivals = []
+        if earlier:
+            left = [track for track in known if track.gone] + [track for track, _ in missed]
+            hiders = [
+                box
+                for track in left
+                if not shot.view and (box := differences.box_in(track, earlier, self._shots))
+            ]
+            arrivals = yield from self._states.arrivals(
+                seen, shot, earlier, [check for _, check in missed], hiders
+            )
+            observations.add_revisit(store, keyframe, earlier.keyframe)
+        observations.add_absences(store, [*arrivals, *states.departures(missed, seen, arrivals, keyframe)])
+        touched = [track.id for track in [*seen, *(track for track, _ in missed)]]
+        return self._news.among(moves.with_moves(store, self._models.names, touched), known)
+
+    def _earlier_view(self, shot: Shot, camera: _Camera) -> Steps[Shot | None]:
+        """A camera that stands still is compared with its last settled view, however recent that is."""
+        for last in self._store.keyframes([camera.settled]) if is_settled(shot.keyframe) else ():
+            if (before := self._shots.stored(last)) and shot.is_still(before):
+                return before
+        return (yield from self._earlier.of(shot))
+
+    def _passes(self, earlier: Keyframe) -> list[Keyframe]:
+        """Return an earlier view, and those that it was compared with in its turn."""
+        ids = [earlier.id]
+        for _ in range(_PASSES - 1):
+            ids += [
+                row[0]
+                for row in self._store.database.rows("SELECT earlier FROM revisits WHERE id = ?", ids[-1])
+            ]
+        return self._store.keyframes(ids)
+
+    def _known(self, keyframe: Keyframe, passes: Sequence[Keyframe]) -> list[Track]:
         """Return the things that this keyframe may show again."""
-        at_hand = things.things_at_hand(self._store, keyframe, 2 * REACH, _MOST_KNOWN)
-        known = []
+        near = []
+        for view in passes:
+            ends = view.offset_ns - states.NEAR_NS, view.offset_ns + states.NEAR_NS
+            near += self._store.ids("camera = ? AND offset_ns BETWEEN ? AND ?", view.camera, *ends)
+        of_the_view = things.things_in(self._store, near) if near else []
+        known = things.load_tracks(self._store, of_the_view)
+        at_hand = things.things_at_hand(self._store, keyframe, 2 * REACH, _MOST_KNOWN).difference(of_the_view)
         for track in things.load_tracks(self._store, at_hand, most=4):
             last = track.last.keyframe
-            if track.position and keyframe.pose:
-                may_be_here = self._places.comparable(last.evidence(), keyframe.evidence())
-            else:
-                may_be_here = (last.run, last.camera) == (keyframe.run, keyframe.camera)
-            if may_be_here:
+            if (last.run, last.camera) == (keyframe.run, keyframe.camera) or track.position:
                 known.append(track)
-        return known
+        return [track if self._is_placed_for(track, keyframe) else _unplaced(track) for track in known]
 
-    def _joined(
-        self, found: list[Observation], known: list[Track], picture: Picture
-    ) -> Steps[list[Observation]]:
-        """Return the observations to keep, each with its thing, and with a crop where it is worth one."""
-        pairs = joining.followed(dict(enumerate(found)), known)
-        yield None
-        unpaired = [at for at, one in enumerate(found) if at not in pairs and _may_start_a_thing(one)]
-        better = [at for at, track in pairs.items() if _is_much_better(found[at], track)]
-        chosen = [*unpaired, *better][:_MOST_CROPS]
-        crops = dict(
-            zip(
-                chosen,
-                (yield from self._crops([(found[at].box, found[at].length) for at in chosen], picture)),
-                strict=True,
-            )
+    def _is_placed_for(self, track: Track, keyframe: Keyframe) -> bool:
+        return not track.position or self._places.comparable(
+            track.last.keyframe.evidence(), keyframe.evidence()
         )
-        followed = {track.id for track in pairs.values()}
-        pairs |= joining.recognised(
-            {at: found[at] for at in chosen if at not in pairs},
-            {at: vector for at, (_, vector) in crops.items()},
-            [track for track in known if track.id not in followed],
-        )
-        return [
-            replace(one, thing=pairs[at].id if at in pairs else 0, crop=crops[at][0] if at in crops else None)
-            for at, one in enumerate(found)
-            if at in pairs or at in crops
+
+    def _carried(self, known: Sequence[Track], shot: Shot) -> dict[int, Box]:
+        """Return where the things without positions that were observed just now should be in a new shot."""
+        recent = [
+            track
+            for track in known
+            if in_one_visit(track.last.keyframe, shot.keyframe)
+            and track.last.keyframe.camera == shot.keyframe.camera
+            and not (track.position and shot.view)
         ]
+        views = sorted({track.last.keyframe for track in recent}, key=lambda view: -view.offset_ns)
+        expected = {}
+        for view in views[:_FOLLOWED_VIEWS]:
+            source = self._shots.stored(view)
+            alignment = source and shot.aligned(source)
+            for track in recent:
+                if track.last.keyframe == view and (alignment or view.event == shot.keyframe.event):
+                    box = track.last.box
+                    expected[track.id] = alignment.moved(box).clipped() if alignment else box
+        return expected
 
-    def _crops(
-        self, boxes: Sequence[tuple[Box, float]], picture: Picture
-    ) -> Steps[list[tuple[Crop, Tensor]]]:
-        """Each box comes with its thing's length."""
-        cuts = [box.squared(picture, _MARGIN).cut(picture) for box, _ in boxes]
-        vectors = yield from self._models.glance.crop_vectors(cuts)
-        crops = []
-        for (_, length), cut, vector in zip(boxes, cuts, vectors, strict=True):
-            name, cosine = self._models.names.likeliest(vector, length)
-            crop = Crop(rounded(vector).numpy().tobytes(), name, cosine, encode_jpeg(cut, CROP_JPEG))
-            crops.append((crop, vector))
-        return crops
-
-
-def _surfaces(view: View | None, keyframe: Keyframe, upright: Picture) -> Surfaces | None:
-    if view is None or view.depth is None:
-        return None
-    return Surfaces(view, view.depth, np.ascontiguousarray(np.rot90(upright, keyframe.rotation // 90)))
-
-
-def _may_start_a_thing(one: Observation) -> bool:
-    """A part of a thing is hard to name, so one at the edge waits for a better view, unless it is plain."""
-    return not one.box.at_edge or one.score >= 0.8
-
-
-def _is_much_better(one: Observation, track: Track) -> bool:
-    def quality(view: Observation) -> float:
-        return min(view.pixels, _SHARP) * (0.5 if view.box.at_edge else 1.0)
-
-    return quality(one) >= _MUCH_BETTER * quality(track.crops[-1])
+    def _add_belatedly(self, parts: list[Box], earlier: Shot, known: Sequence[Track]) -> Steps[bool]:
+        """Make things of what an earlier view had and this one lacks, where no known thing explains it."""
+        explained = [
+            replace(track.last, box=box)
+            for track in known
+            if (box := differences.box_in(track, earlier, self._shots))
+        ]
+        found = proposals.with_differing(explained, earlier.keyframe, parts)[len(explained) :]
+        added = []
+        for one in proposals.placed(found, earlier.view):
+            crop, _ = yield from self._cropper.crop(one.box, one.length, earlier.picture)
+            added.append(replace(one, crop=crop))
+        return bool(observations.add_observations(self._store, added))
 
 
-def _has_left(track: Track, keyframe: Keyframe, surfaces: Surfaces) -> bool:
-    """Only a later visit can tell. Within one, the same depth errors that lost the thing would bury it."""
-    last = track.last.keyframe
-    if track.gone or track.is_person or not track.position:
-        return False
-    if keyframe.offset_ns < last.offset_ns or things.in_one_visit(keyframe, last):
-        return False
-    stood_free = any(one.on_surface for one in track.observations)
-    return surfaces.is_empty(track.position, max(track.size), stood_free)
+def _least_novelty(shot: Shot, earlier: Shot | None) -> float:
+    if is_settled(shot.keyframe):
+        return _ADDS_TO_A_SETTLED_VIEW
+    if earlier and earlier.view and shot.view:
+        return _ADDS_TO_KNOWN_GROUND
+    return 0.0 if shot.keyframe.event == shot.keyframe.id else _ADDS_SOMETHING
+
+
+def _confirmed(track: Track, check: Check, keyframe: Keyframe) -> Observation:
+    """Return an observation for a thing that a check has found, and that nothing proposed."""
+    position = track.position if check.by_range else None
+    return replace(
+        track.last, keyframe=keyframe, box=check.box, position=position, size=track.size, crop=None
+    )
+
+
+def _unplaced(track: Track) -> Track:
+    """A position from another map, or from another run's odometry, says nothing here."""
+    return replace(track, observations=[replace(one, position=None) for one in track.observations])

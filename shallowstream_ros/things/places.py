@@ -68,6 +68,13 @@ class Places:
 
         return next((place for place in self.all() if plain(place.name) == plain(words)), None)
 
+    def required(self, words: str) -> str:
+        """Return the name of the place that a request gives, or nothing if it gives none."""
+        place = self.named(words.strip()) if words.strip() else None
+        if words.strip() and place is None:
+            raise InvalidError(f"place: there is no place '{words}'")
+        return place.name if place else ""
+
     def name_at(self, pose: Pose | None, run: int) -> str:
         """Return the smallest place that holds a position, as a dock lies within a hall."""
         if pose is None:
@@ -124,6 +131,9 @@ class Places:
             return along + (_OTHER_FLOOR * round(height) if height >= STOREY else 0.0)
 
         return distance
+
+    def is_on_a_map(self, pose: Pose) -> bool:
+        return pose.frame_id == self._map_frame
 
     def comparable(self, one: Evidence, other: Evidence) -> bool:
         if one.pose is None or other.pose is None:

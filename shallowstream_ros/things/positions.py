@@ -10,7 +10,7 @@ from shallowstream_ros.geometry import Point, View, centre_of
 from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.retrieval.frames import FramesInUse
 from shallowstream_ros.retrieval.scoring import Scoring
-from shallowstream_ros.retrieval.selection import around_region
+from shallowstream_ros.retrieval.selection import around_region, region_of
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.scopes import any_depth
@@ -120,8 +120,11 @@ class Positions:
         """Return the latest frame that shows the position without the thing, if the last views agree."""
         seen, position = sighting.evidence, sighting.position
         if sighting.thing:  # its spot was checked as each view came
-            tracks = load_tracks(self.store, [sighting.thing], most=1)
-            return next((track.empty_views[-1].evidence() for track in tracks if track.gone), None)
+            for track in load_tracks(self.store, [sighting.thing], [seen.id]) if sighting.gone else ():
+                for absence in track.after(track.last.stay)[-1:]:
+                    empty_frame = absence.keyframe.evidence()
+                    return replace(empty_frame, region=region_of(absence.box, empty_frame))
+            return None
         if position is None or seen.pose is None:
             return None
         reach = max(_SIGHT, math.dist(position[:2], seen.pose.position[:2]))

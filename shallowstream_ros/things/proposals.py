@@ -14,7 +14,7 @@ from shallowstream_ros.lenses import directions
 from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.things import Observation
+from shallowstream_ros.store.tracks import PERSON, Observation
 from shallowstream_ros.types import Detection, Picture
 
 _LEAST_SCORE = 0.5
@@ -22,6 +22,7 @@ _SAME_BOX = 0.6  # the overlap from which two of a detector's boxes hold one thi
 _SAME_OUTLINE = 0.3  # the same, for a detector's box and the depth's
 _LEAST_PIXELS = 12  # a side
 _MOST_BOXES = 64
+_MOST_PARTS = 4
 _TOO_SMALL = 4  # times, for the kind that the detector gave it
 _FARTHEST = 8.0  # metres
 
@@ -69,7 +70,28 @@ def with_standing(found: list[Observation], keyframe: Keyframe, standing: Sequen
     return found + added
 
 
-def placed(one: Observation, view: View) -> Observation:
+def with_differing(found: list[Observation], keyframe: Keyframe, parts: Sequence[Box]) -> list[Observation]:
+    """Add the parts that differ from another view, unless a box that is about as large holds them already."""
+    added = [
+        Observation(keyframe, part)
+        for part in parts[:_MOST_PARTS]
+        if not any(
+            _explains(one.box, part) or (one.label == PERSON and one.box.overlap(part)) for one in found
+        )
+    ]
+    return found + added
+
+
+def besides(found: list[Observation], stored: Sequence[Observation]) -> list[Observation]:
+    """Leave out what an earlier search of the same keyframe has found."""
+    return [one for one in found if all(one.box.overlap(other.box) < _SAME_OUTLINE for other in stored)]
+
+
+def placed(found: list[Observation], view: View | None) -> list[Observation]:
+    return [_placed(one, view) for one in found] if view else found
+
+
+def _placed(one: Observation, view: View) -> Observation:
     """Give it the position of the nearer part of its middle, since the rest of a box is often background."""
     if view.depth is None:
         return one
@@ -90,6 +112,10 @@ def placed(one: Observation, view: View) -> Observation:
     if max(size) < usual_lengths().get(with_article(one.label or "thing"), 0.0) / _TOO_SMALL:
         one = replace(one, label="", score=min(one.score, _LEAST_SCORE))  # a drill is no person
     return replace(one, position=(ahead, beside, above), size=upright)
+
+
+def _explains(box: Box, part: Box) -> bool:
+    return box.overlap(part) >= _SAME_OUTLINE or (part.share_in(box) > 0.6 and part.area > box.area / 8)
 
 
 def _distinct(found: list[Observation]) -> list[Observation]:

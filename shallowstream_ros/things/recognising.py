@@ -8,20 +8,23 @@ import torch
 from torch import Tensor
 
 from shallowstream_ros.encoders.confidences import logit_of
-from shallowstream_ros.encoders.glance import GlanceEncoder, caption
+from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.encoders.names import Names, kinds, size_misfits
-from shallowstream_ros.language.naming import singular, without_article
+from shallowstream_ros.language.naming import name_key, singular, without_article
 from shallowstream_ros.language.plan import Relation
 from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.frames import FramesInUse
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.lessons import load_lessons
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.things import Track, load_tracks, things_in
+from shallowstream_ros.store.things import FOREVER, load_tracks, things_in
+from shallowstream_ros.store.tracks import Track
 from shallowstream_ros.things import joining, relations
 from shallowstream_ros.things.judge import Judge
+from shallowstream_ros.things.naming import likeliest
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import SUREST, SecondLook, colours_in
-from shallowstream_ros.things.vectors import Vectors, vector_of
+from shallowstream_ros.things.vectors import Vectors, look_of, vector_of
 
 USUAL_COSINE = 13.0
 """In hundredths, of a crop with its right name. The fitted line counts from it."""
@@ -29,6 +32,7 @@ USUAL_COSINE = 13.0
 _SHORTFALL = 0.04  # of a name's cosine against a crop's own name's, past which the thing is not considered
 _MOST_CONSIDERED = 256
 _MOST_LEAD = 2.0  # a name that no common one comes near is no surer for that
+_ALIKE = 0.9  # the cosine of two things of one make
 _MOST_LANDMARKS = 16
 _ABOUT_AS_NEAR = 0.1  # metres
 
@@ -48,6 +52,10 @@ class Matches:
     """The surest first."""
     partial: bool = False
     """Whether there were too many to consider."""
+    taught: bool = False
+    """Whether the name is one that only a user gives, so that no look can find it."""
+    rejected: Sequence[Track] = ()
+    """The things that a user has said are not this."""
 
     @property
     def passed(self) -> list[Match]:
@@ -67,26 +75,41 @@ class Recogniser:
     places: Places
     in_use: FramesInUse
 
-    def matches(self, name: str, allowed: Sequence[int] | None, order: Order = Order.BEST) -> Steps[Matches]:
+    def matches(
+        self, name: str, allowed: Sequence[int] | None, order: Order = Order.BEST, until_ns: int = FOREVER
+    ) -> Steps[Matches]:
         """`order` says which to consider, where there are too many."""
+        key, lessons = name_key(name), load_lessons(self.store)
+        named = [thing for thing, lesson in lessons.items() if lesson.name and name_key(lesson.name) == key]
+        taught = [
+            Match(track, SUREST) for track in load_tracks(self.store, named, allowed, until_ns=until_ns)
+        ]
+        if named and key not in self.names.names:
+            return Matches(taught, taught=True)
+        rejected = [thing for thing, lesson in lessons.items() if key in lesson.rejected]
+
         texts = yield from self._texts(name)
         name = singular(name)
-        label = without_article(name).lower()
-        leads = yield from self.vectors.close_to(texts.vectors, _SHORTFALL, [label])
+        leads = yield from self.vectors.close_to(texts.vectors, _SHORTFALL, [without_article(name).lower()])
+        for thing in [*named, *rejected]:
+            leads.pop(thing, None)
         if order == Order.BEST and allowed is None:
             ranked = sorted(leads, key=leads.__getitem__, reverse=True)
         else:
             ranked = [thing for thing in things_in(self.store, allowed) if thing in leads] if leads else []
             if order == Order.EARLIEST:
                 ranked.reverse()
-        tracks = load_tracks(self.store, ranked[:_MOST_CONSIDERED], allowed)
-        cosines = [_cosines(track, texts) for track in tracks]
-        best = max((float(own.max()) for own in cosines), default=0.0)
-        considered = []
-        for track, own in zip(tracks, cosines, strict=True):
-            considered.append((yield from self._match(track, name, own, best)))
+        tracks = load_tracks(self.store, ranked[:_MOST_CONSIDERED], allowed, until_ns=until_ns)
+        tracks.sort(key=lambda track: -_cosine(look_of(track), track.crops[-1].length, texts))
+        considered = taught
+        for track in tracks:
+            considered.append((yield from self._match(track, name, texts, tracks[0])))
         considered.sort(key=lambda match: -match.logit)
-        return Matches(self._distinct(considered), len(ranked) > _MOST_CONSIDERED)
+        return Matches(
+            self._distinct(considered),
+            partial=len(ranked) > _MOST_CONSIDERED,
+            rejected=load_tracks(self.store, rejected, allowed),
+        )
 
     def related(
         self,
@@ -125,21 +148,28 @@ class Recogniser:
     def _texts(self, name: str) -> Steps[Names]:
         """Return the name itself, and its members if it is a kind."""
         one = singular(name).lower()
-        probe = yield from self.glance.probe(caption(one))
+        probe = yield from self.glance.probe(one)
         members = self.names.members(one if one in kinds() else without_article(name).lower())
         return Names([one, *members.names], torch.cat([probe.vectors, members.vectors]))
 
-    def _match(self, track: Track, name: str, cosines: Tensor, best: float) -> Steps[Match]:
-        """`cosines` are its crops' with the name, and `best` is the highest of any thing's."""
-        leads = cosines - 100 * torch.tensor([one.crop.cosine for one in track.crops if one.crop])
+    def _match(self, track: Track, name: str, texts: Names, best: Track) -> Steps[Match]:
+        """`best` is the thing that matches the name best."""
+        look = look_of(track)
+        cosine = _cosine(look, track.crops[-1].length, texts)
+        leads = [
+            _cosine(vector_of(one), one.length, texts) - 100 * one.crop.cosine
+            for one in track.crops
+            if one.crop
+        ]
         label = without_article(name).lower()
         scores = [one.score for one in track.observations if one.label == label]
-        key = self.glance.as_key(vector_of(track.crops[-1]))
+        key = self.glance.as_key(look)
         signals = {
-            "lead": min(float(leads.mean()), _MOST_LEAD),
-            "best_lead": min(float(leads.max()), _MOST_LEAD),
-            "cosine": float(cosines.max()) - USUAL_COSINE,
-            "behind": float(cosines.max()) - best,
+            "lead": min(cosine - 100 * likeliest(track, self.names)[1], _MOST_LEAD),
+            "best_lead": min(max(leads), _MOST_LEAD),
+            "cosine": cosine - USUAL_COSINE,
+            "behind": cosine - _cosine(look_of(best), best.crops[-1].length, texts),
+            "like_best": 10 * (min(float(look @ look_of(best)), _ALIKE) - _ALIKE),
             "detected": min(max(logit_of(max(scores)) + 1, 0.0), SUREST) if scores else 0.0,
             "colour": (yield from self.second_look.colour_shortfall(colours_in(name[:-1]), key)),
         }
@@ -165,12 +195,8 @@ class Recogniser:
         return kept
 
     def _is_one(self, one: Track, other: Track) -> bool:
-        if one.is_person or joining.spread(one.last, other, _ABOUT_AS_NEAR) >= 1:
-            return False
-        together = {seen.keyframe.id for seen in one.observations} & {
-            seen.keyframe.id for seen in other.observations
-        }
-        return not together and self._may_relate(one, other)
+        is_taught = bool(one.lesson.name or other.lesson.name)
+        return not is_taught and joining.are_one(one, other) and self._may_relate(one, other)
 
     def _may_relate(self, one: Track, other: Track) -> bool:
         if not (one.position and other.position):
@@ -179,8 +205,6 @@ class Recogniser:
         return one.id != other.id and self.places.comparable(*frames)
 
 
-def _cosines(track: Track, texts: Names) -> Tensor:
-    """Return each crop's best, in hundredths, which is about the glance's own scale of logits."""
-    crops = torch.stack([vector_of(one) for one in track.crops])
-    misfits = torch.stack([size_misfits(texts.names, one.length) for one in track.crops])
-    return 100 * (crops @ texts.vectors.T - misfits).amax(1)
+def _cosine(vector: Tensor, length: float, texts: Names) -> float:
+    """Return the best text's, in hundredths, which is about the glance's own scale of logits."""
+    return 100 * float((texts.vectors @ vector - size_misfits(texts.names, length)).max())

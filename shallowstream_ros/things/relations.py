@@ -7,7 +7,7 @@ import numpy as np
 
 from shallowstream_ros.boxes import Box
 from shallowstream_ros.language.plan import Relation
-from shallowstream_ros.store.things import Observation, Track
+from shallowstream_ros.store.tracks import Observation, Track
 
 _NEAR = 0.45  # metres between two things' outsides
 _TOUCHING = 0.3  # metres by which the depths of a thing and of what it is on may differ, beyond their sizes

@@ -6,7 +6,8 @@ from dataclasses import replace
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.language.replies import offset_at
 from shallowstream_ros.retrieval.selection import region_of
-from shallowstream_ros.store.things import Observation, Track, position_of
+from shallowstream_ros.store.tracks import Absence, Observation, Track, best_view, position_of
+from shallowstream_ros.things.changes import takes_the_place_of
 from shallowstream_ros.things.finder import APART_NS, stamp_at
 from shallowstream_ros.things.recognising import Match
 from shallowstream_ros.types import SECOND, Evidence, Sighting
@@ -17,7 +18,7 @@ def sightings_of(match: Match) -> list[Sighting]:
     track = match.track
     sightings = []
     for visit in track.visits:
-        frame = evidence_of(max(visit, key=lambda one: (bool(one.crop), not one.box.at_edge, one.pixels)))
+        frame = evidence_of(best_view(visit))
         end_ns = stamp_at(frame, max(one.keyframe.end_ns for one in visit))
         sighting = Sighting(
             evidence=frame,
@@ -27,20 +28,22 @@ def sightings_of(match: Match) -> list[Sighting]:
             source=frame.source,
             position=position_of(visit[-1:] if track.is_person else visit),
             thing=track.id,
-            gone=track.gone,
-            checked_ns=checked_ns(track),
+            gone=left_in(track, visit[0].stay) is not None,
+            checked_ns=(left_in(track, visit[0].stay) or track.last).keyframe.last_seen_ns,
         )
         sightings.append(sighting)
     return sightings
 
 
-def evidence_of(one: Observation) -> Evidence:
+def evidence_of(one: Observation | Absence) -> Evidence:
     frame = one.keyframe.evidence()
     return replace(frame, region=region_of(one.box, frame))
 
 
-def checked_ns(track: Track) -> int:
-    return (track.empty_views[-1] if track.gone else track.last.keyframe).last_seen_ns
+def left_in(track: Track, stay: int) -> Absence | None:
+    """Return the last view that shows a stay's spot without the thing. One that was altered has not left."""
+    absences = track.after(stay)
+    return None if not absences or takes_the_place_of(track.observations, absences) else absences[-1]
 
 
 def span_of(sighting: Sighting) -> tuple[float, float]:

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from shallowstream_ros.encoders.names import levels, unrounded
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.things import Observation
+from shallowstream_ros.store.tracks import Observation, Track
 
 _BLOCK = 4096  # crops that are read, or scored, in one step
 
@@ -84,3 +85,9 @@ class Vectors:
 def vector_of(one: Observation) -> Tensor:
     assert one.crop is not None
     return unrounded(torch.frombuffer(bytearray(one.crop.vector), dtype=torch.int8))
+
+
+def look_of(track: Track) -> Tensor:
+    """Return one unit vector for a thing's crops. The last is the best, and counts most."""
+    vectors = [vector_of(one) for one in [*track.crops, track.crops[-1]]]
+    return normalize(torch.stack(vectors).sum(0), dim=0)

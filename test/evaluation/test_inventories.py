@@ -37,7 +37,7 @@ def test_what_lies_outside_the_volume_or_is_too_large_is_not_scored():
 
 
 def test_a_labelled_thing_that_could_never_be_listed_is_refused():
-    with pytest.raises(ValidationError, match="the mug at .* lies outside"):
+    with pytest.raises(ValidationError, match=r"the mug at .* lies outside"):
         Inventory(**LABEL | {"z": [0, 0.5]})
 
 

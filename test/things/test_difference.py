@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pytest
 from footage import held_out
-
 from shallowstream_ros.things.difference import difference
 
 

@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from shallowstream_ros.language.plan import Kind, Plan, Role, Tense
-from shallowstream_ros.questions.kinds import change, counting, look, motion, order, presence, summary, timing
+from shallowstream_ros.questions.kinds import (
+    change,
+    counting,
+    look,
+    motion,
+    order,
+    presence,
+    still,
+    summary,
+    timing,
+)
 from shallowstream_ros.questions.request import Outcome, Request
 from shallowstream_ros.questions.route import Route
 from shallowstream_ros.steps import Steps
@@ -25,7 +35,7 @@ _OF_A_PICTURE = _OF_A_THING | {Role.DETAIL}  # the answerer is given these words
 HANDLERS = {
     Kind.SEEN: Handler(presence.seen, _OF_A_THING | {Role.QUANTIFIER, Role.NEGATION}, needs_history=False),
     Kind.WHERE: Handler(presence.where, _OF_A_THING | {Role.QUANTIFIER}),
-    Kind.STILL: Handler(presence.still, _OF_A_THING - {Role.ORDER, Role.TIME}),
+    Kind.STILL: Handler(still.still, _OF_A_THING - {Role.ORDER, Role.TIME}),
     Kind.WHEN: Handler(timing.when, _OF_A_THING),
     Kind.DURATION: Handler(timing.duration, _OF_A_THING),
     Kind.TIMES: Handler(timing.times, _OF_A_THING - {Role.ORDER}),
@@ -37,7 +47,7 @@ HANDLERS = {
     Kind.READ: Handler(look.look, _OF_A_PICTURE, needs_history=False),
     Kind.ACTION: Handler(look.action, _OF_A_PICTURE, needs_history=False),
     Kind.SUMMARY: Handler(summary.summarise, _SCOPED | {Role.ORDER}),
-    Kind.CHANGE: Handler(change.what_changed, _SCOPED),
+    Kind.CHANGE: Handler(change.what_changed, _SCOPED | {Role.NAME}),
     Kind.WHEREABOUTS: Handler(motion.whereabouts, _SCOPED, needs_history=False),
     Kind.DISTANCE: Handler(motion.distance, _OF_A_THING),
     Kind.TRAVELLED: Handler(motion.travelled, _ALWAYS | {Role.TIME}),

@@ -7,14 +7,15 @@ from dataclasses import replace
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.language.plan import Kind, Relation, Role, Tense
 from shallowstream_ros.questions.kinds.look import look
+from shallowstream_ros.questions.listing import end_of_scope
 from shallowstream_ros.questions.looking import first_wanted, with_gaps
 from shallowstream_ros.questions.present import present_frames
 from shallowstream_ros.questions.request import Outcome, Request
 from shallowstream_ros.questions.route import Route
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.things import in_one_visit
-from shallowstream_ros.things.inventory import inventory
+from shallowstream_ros.store.things import FOREVER
+from shallowstream_ros.store.tracks import in_one_visit
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.recognising import Match, Recogniser
 from shallowstream_ros.things.sighted import evidence_of, sightings_of
@@ -46,8 +47,8 @@ def list_what_is_there(request: Request, route: Route) -> Steps[Outcome]:
     if support:
         supports = (yield from tools.recogniser.matches(support.name, allowed, Order.LATEST)).passed
         allowed = list({one.keyframe.id for match in supports for one in match.track.visits[-1]})
-    listed = yield from inventory(
-        tools.store, tools.judge, allowed, lambda one: not one.track.gone, _MOST_LISTED
+    listed = yield from tools.inventory.latest(
+        allowed, lambda track: not track.gone, _MOST_LISTED, _until_ns(request, route)
     )
     if support:
         on_it = yield from tools.recogniser.related(
@@ -81,7 +82,7 @@ def _count_things(
     # Only positions tell things apart across views, so without them "are there" is about the present view.
     if not route.retrieved and not (route.open_to_history and tools.positions.has_depth()):
         allowed = [frame.id for frame in present_frames(request, route)]
-    matches = yield from recogniser.matches(wanted.name, allowed, Order.LATEST)
+    matches = yield from recogniser.matches(wanted.name, allowed, Order.LATEST, _until_ns(request, route))
     considered = [match for match in matches.considered if not match.track.gone]
     if wanted.setting:
         related = yield from recogniser.related(considered, wanted.relation, wanted.landmarks, allowed)
@@ -104,7 +105,7 @@ def _count_things(
     # The logarithm of the chance that each thing is rightly in or out.
     doubt = sum(math.log(chance(abs(match.logit))) for match in considered)
     confidence = chance(tools.judge.logit("count", {"doubt": doubt, "placed": float(sentence == "count")}))
-    if confidence < tools.judge.confidences.least_to_describe:
+    if confidence < tools.judge.confidences.least_for_verdict:
         evidence = [sighting.evidence for sighting in sightings[: route.most_frames]]
         return request.cannot_tell(
             "unsure count", len(passed), evidence=evidence, seen=chance(passed[0].logit)
@@ -113,6 +114,11 @@ def _count_things(
     text = replies(sentence, len(passed), replies.when(latest.evidence, latest.evidence.last_seen_ns))
     outcome = replace(_outcome(text, confidence, sightings, route), subject=wanted.phrase)
     return with_gaps(outcome) if sentence == "count" else outcome
+
+
+def _until_ns(request: Request, route: Route) -> int:
+    is_past = math.isfinite(route.span.end) or route.scope.end_ns
+    return end_of_scope(request.tools, route.allowed) if is_past else FOREVER
 
 
 def _fullest_view(matches: list[Match], order: Order) -> int:

@@ -1,4 +1,4 @@
-"""Whether a thing was seen, where it is, and whether it is still there."""
+"""Whether a thing was seen, and where it is."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,13 @@ from dataclasses import replace
 
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.language.plan import Tense
-from shallowstream_ros.questions.looking import MEASURED, affirm, deny, find, first_wanted, last_offset
-from shallowstream_ros.questions.present import is_current, no_present, present_frames, silent_camera
+from shallowstream_ros.questions.looking import MEASURED, affirm, deny, find, last_offset
+from shallowstream_ros.questions.present import no_present, present_frames, silent_camera
 from shallowstream_ros.questions.request import Outcome, Request
 from shallowstream_ros.questions.route import Route
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.lessons import load_lessons
 from shallowstream_ros.things.finder import APART_NS, Found
 from shallowstream_ros.things.positions import as_gone
 from shallowstream_ros.things.qualifiers import Wanted
@@ -68,30 +69,6 @@ def where(request: Request, route: Route) -> Steps[Outcome]:
     return located[0]
 
 
-def still(request: Request, route: Route) -> Steps[Outcome]:
-    """With a negated plan, the question is whether it has left."""
-    replies, wanted = request.replies, first_wanted(route)
-    if wanted is None:
-        return request.cannot_tell("which")
-    there, left = (Verdict.NO, Verdict.YES) if route.plan.negated else (Verdict.YES, Verdict.NO)
-    found = yield from find(request, route, wanted, Order.LATEST)
-    if not found.sightings:
-        return request.cannot_tell("never there", wanted.phrase, seen=found.seen)
-    sighting = found.sightings[0]
-    look = yield from _last_look(request, wanted, sighting)
-    if look and look.logit <= -SURE:
-        outcome = _gone(request, wanted, sighting, look, left)
-        return replace(outcome, text=replies("agree" if left == Verdict.YES else "disagree") + outcome.text)
-    if look and look.logit >= 0:
-        sighting = replace(sighting, evidence=look.frame, end_ns=look.frame.last_seen_ns)
-    elif look:
-        return _unclear_since(request, sighting, "unclear since")
-    if not is_current(request, last_offset(sighting)):
-        return _unclear_since(request, sighting, "not seen since")
-    text = replies("agree" if there == Verdict.YES else "disagree") + replies.sighting(sighting)
-    return affirm(request, text, wanted, [sighting], there)
-
-
 def _seen(request: Request, route: Route, wanted: Wanted, named: bool) -> Steps[Outcome]:
     """With `named`, the reply names the thing, and has no yes or no."""
     plan, replies = route.plan, request.replies
@@ -109,14 +86,14 @@ def _seen(request: Request, route: Route, wanted: Wanted, named: bool) -> Steps[
             request, route, wanted, found, replies("not seen thing" if named else "no", wanted.phrase)
         )
     sighting = found.sightings[0]
-    if as_it_is and (plan.places or plan.near or wanted.setting):
-        look = yield from _last_look(request, wanted, sighting)
+    if as_it_is and (plan.places or plan.near or wanted.setting or sighting.gone):
+        look = yield from last_look(request, wanted, sighting)
         if look and look.logit <= -SURE:
-            outcome = _gone(request, wanted, sighting, look, Verdict.NO)
+            outcome = say_gone(request, wanted, sighting, look, Verdict.NO)
             lead = replies("thing", wanted.phrase) if named else replies("no longer")
             return replace(outcome, text=lead + outcome.text)
         if (look is None or look.logit < 0) and _has_been_back(request, route, sighting):
-            return _unclear_since(request, sighting, "unclear since")
+            return unclear_since(request, sighting, "unclear since")
     lead = replies("thing", wanted.phrase) if named else replies("yes")
     return affirm(request, lead + replies.sighting(sighting), wanted, [sighting], Verdict.YES)
 
@@ -145,14 +122,16 @@ def _where(request: Request, route: Route, wanted: Wanted | None, named: bool) -
         return deny(request, route, wanted, found, replies("not seen thing" if named else "not seen", name))
     sighting = found.sightings[0]
     outcome = affirm(request, replies.sighting(sighting), wanted, [sighting])
-    if wanted and sighting.position:
+    if wanted and (sighting.position or sighting.gone):
         target = yield from request.tools.second_look.target(wanted.name)
         if empty := (yield from request.tools.positions.gone_in(sighting, target)):
-            outcome = _gone(request, wanted, sighting, Look(-SURE, empty), Verdict.NONE)
+            outcome = say_gone(request, wanted, sighting, Look(-SURE, empty), Verdict.NONE)
+    for lesson in load_lessons(request.tools.store, [sighting.thing]).values():
+        outcome = replace(outcome, text=outcome.text + (replies("note", lesson.note) if lesson.note else ""))
     return replace(outcome, text=replies("thing", name) + outcome.text) if named else outcome
 
 
-def _last_look(request: Request, wanted: Wanted, sighting: Sighting) -> Steps[Look | None]:
+def last_look(request: Request, wanted: Wanted, sighting: Sighting) -> Steps[Look | None]:
     target = yield from request.tools.second_look.target(wanted.name)
     return (yield from request.tools.revisits.last_look(sighting, target))
 
@@ -168,7 +147,7 @@ def _has_been_back(request: Request, route: Route, sighting: Sighting) -> bool:
     return not inside.isdisjoint(since[away:])
 
 
-def _gone(request: Request, wanted: Wanted, sighting: Sighting, look: Look, verdict: Verdict) -> Outcome:
+def say_gone(request: Request, wanted: Wanted, sighting: Sighting, look: Look, verdict: Verdict) -> Outcome:
     """Give both times: when it was last seen, and when its spot was seen without it."""
     replies, empty = request.replies, look.frame
     text = replies.sighting(sighting) + replies("gone", replies.when(empty, empty.last_seen_ns))
@@ -177,7 +156,7 @@ def _gone(request: Request, wanted: Wanted, sighting: Sighting, look: Look, verd
     return replace(outcome, confidence=outcome.confidence * absent, evidence=[sighting.evidence, empty])
 
 
-def _unclear_since(request: Request, sighting: Sighting, reason: str) -> Outcome:
+def unclear_since(request: Request, sighting: Sighting, reason: str) -> Outcome:
     last = request.replies.sighting(sighting, "last seen")
     return request.cannot_tell(reason, last, evidence=[sighting.evidence], seen=sighting.confidence)
 

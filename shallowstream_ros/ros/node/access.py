@@ -7,11 +7,13 @@ from lifecycle_msgs.msg import Transition
 from rclpy.node import Node
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.requests import Place, Watch
+from shallowstream_ros.requests import Place, Teach, Watch
 from shallowstream_ros.ros.connection import count_nodes
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.budget import MIB
+from shallowstream_ros.store.lessons import load_lessons
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.tracks import Lesson
 from shallowstream_ros.store.watches import load_watches
 from shallowstream_ros.types import MemoryInfo, NamedPlace
 
@@ -51,6 +53,14 @@ class Access:
             kept = [watch for watch, _ in load_watches(store) if watch.name == request.name]
         if any(_terms(watch) != _terms(request) for watch in kept):
             self.check_loss("replacing a watch")
+
+    def check_lesson(self, request: Teach) -> None:
+        """A name that is rejected hides a thing from those who ask for it, so that is a loss too."""
+        with Store(self._folder, read_only=True) as store:
+            old = load_lessons(store, [request.id]).get(request.id, Lesson())
+        pairs = (old.name, " ".join(request.name.split())), (old.note, request.note.strip())
+        if request.reset or request.reject or any(kept and new and kept != new for kept, new in pairs):
+            self.check_loss("rejecting a name, or replacing what was taught")
 
     def check_transition(self, transition: Transition) -> None:
         # rclpy goes by the label where there is one.

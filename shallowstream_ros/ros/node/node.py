@@ -13,9 +13,11 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.parameter import Parameter
 
+from shallowstream_ros import msg
 from shallowstream_ros.engine.live import LiveMemory
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
 from shallowstream_ros.printable import printable, printable_lines
+from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.node.access import Access
 from shallowstream_ros.ros.node.alerts import Alerts
 from shallowstream_ros.ros.node.arguments import NODE_NAME, Arguments
@@ -29,9 +31,10 @@ from shallowstream_ros.ros.node.services import Services
 from shallowstream_ros.ros.node.subscriptions import Subscriptions, check_topics
 from shallowstream_ros.ros.spinner import Spinner
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.types import Alert
+from shallowstream_ros.types import Alert, Change
 
 _CLEANUP_WAIT = 3.0
+_CHANGES_KEPT = 100  # for a subscriber that is slow; a late one gets none, and calls ~/changes
 
 
 class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
@@ -59,6 +62,7 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         ]
         self._diagnostics = Diagnostics(self, [*unused, *self._config.complaints])
         self._alerts = Alerts(self)
+        self._changed = self.create_publisher(msg.Change, "~/changed", _CHANGES_KEPT)
         self._markers = Markers(self)
         self._requests = Services(self, bridge, engine, self._alerts, self._markers, self._access)
         for service in self.services:
@@ -78,6 +82,7 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         self._watches_announced = False
         memory = LiveMemory(self._named(self._config.settings), partial(times_ns, self))
         memory.shared.on_alert, memory.shared.on_forget = self._on_alert, self._on_forget
+        memory.shared.on_change = self._on_change
         self._engine.start(memory)
         return TransitionCallbackReturn.SUCCESS
 
@@ -147,8 +152,11 @@ class ShallowStreamNode(LifecycleNode):  # type: ignore[misc]
         return settings.replace(source=settings.source or self.get_namespace().strip("/"))
 
     def _on_alert(self, alert: Alert) -> None:
-        """This and the next alone are called from the model's thread."""
+        """This and the next two alone are called from the model's thread."""
         self._spinner.send(partial(self._alerts.publish, alert))
+
+    def _on_change(self, change: Change) -> None:
+        self._spinner.send(partial(self._changed.publish, to_ros.fill(msg.Change(), change)))
 
     def _on_forget(self, alerts: list[Alert]) -> None:
         self._spinner.send(partial(self._alerts.replace, alerts))

@@ -26,6 +26,7 @@ from shallowstream_ros.requests import (
     Query,
     Reply,
     Search,
+    Teach,
     Thin,
     Watch,
 )
@@ -141,6 +142,8 @@ class Services:
                 self._access.check_loss("thinning")
             case Place() if request.name:
                 self._access.check_place(request, await self._call(Place()))
+            case Teach():
+                self._access.check_lesson(request)
             case Watch() if any(alert.name == request.name for alert in await self._call(Watch())):
                 self._access.check_watch_change(request)
 

@@ -1,0 +1,106 @@
+"""Cuts a memory into rounds, each one pass over the route.
+
+A round ends with its recording, at a long pause, or when the robot is back on ground that it has covered.
+"""
+
+import math
+from dataclasses import dataclass, field
+from itertools import product
+from sqlite3 import Row
+from typing import NamedTuple
+
+from shallowstream_ros.geometry import STOREY
+from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.gaps import THINNED
+from shallowstream_ros.store.schema import END
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import SECOND
+
+_PAUSE_NS = 600 * SECOND
+_STEP = 0.5  # metres, here and below. It is also the side of a cell of covered ground
+_LEAST_LOOP = 8.0
+_LEAST_AGAIN = 3.0  # for which the robot must be back on covered ground
+_SHARE_AGAIN = 0.2  # the same, of the round so far, since a route may use one corridor twice
+_HEADINGS = 8
+_PAGE = 2048  # keyframes between two pauses
+
+
+class Round(NamedTuple):
+    """Its ends on the timeline."""
+
+    start_ns: int
+    end_ns: int
+
+
+@dataclass
+class _Drive:
+    """One run's way through the present round."""
+
+    position: tuple[float, float]
+    moved_ns: int
+    travelled: float = 0.0
+    covered: dict[tuple[int, ...], float] = field(default_factory=dict)
+    """How far it had come when it first was in each cell, facing each way."""
+    back: tuple[int, float] | None = None
+    """The offset at which it came back to covered ground, and how far it had come."""
+
+
+def rounds_of(store: Store) -> Steps[list[Round]]:
+    rows = store.database.rows(
+        f"SELECT run, offset_ns, {END} AS end_ns, x, y, z, qz, qw FROM remembered ORDER BY offset_ns"
+    )
+    if not rows:
+        return []
+    thinned = store.database.rows("SELECT offset_ns, length_ns FROM gaps WHERE cause = ?", THINNED)
+    run_ends = {row["run"]: row["offset_ns"] for row in rows}
+    starts = [rows[0]["offset_ns"]]
+    drives: dict[int, _Drive] = {}
+    running_ns, last_ns = starts[0], starts[0]  # to the end of the runs so far; the keyframe before
+    for number, row in enumerate(rows):
+        if number % _PAGE == 0:
+            yield None
+        offset_ns = row["offset_ns"]
+        is_pause = offset_ns - last_ns > _PAUSE_NS and not any(
+            start < offset_ns and start + length > last_ns for start, length in thinned
+        )
+        start_ns = offset_ns if is_pause or offset_ns > running_ns else _drive_on(drives, row)
+        if start_ns is not None and start_ns > starts[-1]:
+            starts.append(start_ns)
+            drives.clear()
+        running_ns, last_ns = max(running_ns, run_ends[row["run"]]), offset_ns
+
+    ends = dict.fromkeys(starts, 0)
+    remaining = starts.copy()
+    for row in reversed(rows):
+        if row["offset_ns"] < remaining[-1]:
+            remaining.pop()
+        ends[remaining[-1]] = max(ends[remaining[-1]], row["end_ns"])
+    return [Round(start, end) for start, end in ends.items()]
+
+
+def _drive_on(drives: dict[int, _Drive], row: Row) -> int | None:
+    """Follow a pose, and return the offset at which a new round began, if this shows that one has."""
+    if row["x"] is None or not all(math.isfinite(row[name] or 0.0) for name in ("x", "y", "z", "qz", "qw")):
+        return None
+    position, offset_ns = (row["x"], row["y"] or 0.0), row["offset_ns"]
+    drive = drives.setdefault(row["run"], _Drive(position, offset_ns))
+    step = math.dist(position, drive.position)
+    if step < _STEP:
+        return None
+    if offset_ns - drive.moved_ns > _PAUSE_NS and drive.travelled and step < _LEAST_AGAIN:  # it was parked
+        return int(offset_ns)
+    drive.position, drive.moved_ns = position, offset_ns
+    drive.travelled += step
+    heading = round(math.atan2(row["qz"] or 0.0, row["qw"] or 0.0) / math.pi * _HEADINGS)
+    x, y, floor = round(position[0] / _STEP), round(position[1] / _STEP), round((row["z"] or 0.0) / STOREY)
+    first = drive.covered.get((x, y, floor, heading % _HEADINGS), math.inf)
+    drive.back = (
+        (drive.back or (offset_ns, drive.travelled)) if drive.travelled - first >= _LEAST_LOOP else None
+    )
+    for across, along, turn in product((-1, 0, 1), repeat=3):
+        drive.covered.setdefault(
+            (x + across, y + along, floor, (heading + turn) % _HEADINGS), drive.travelled
+        )
+    if drive.back and drive.travelled - drive.back[1] >= max(_LEAST_AGAIN, _SHARE_AGAIN * drive.back[1]):
+        return drive.back[0]
+    return None
