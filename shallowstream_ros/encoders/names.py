@@ -22,6 +22,7 @@ from shallowstream_ros.steps import finish
 _NOTHING = "nothing"
 _USUAL_RATIO = 1.7  # by which a thing may be longer or shorter than is usual
 _MOST_MISFIT = 0.035
+_BENEFIT = 0.012
 _SPREADS = 5  # of a unit vector's values, which the levels of int8 reach to
 
 
@@ -30,10 +31,17 @@ class Names:
     names: list[str]
     vectors: Tensor  # [names, width]
 
-    def likeliest(self, crop: Tensor, length: float, rejected: Collection[str] = ()) -> tuple[str, float]:
-        """Return the best name for a crop and a length, empty if that is no thing's, and its cosine."""
+    def likeliest(
+        self, crop: Tensor, length: float, rejected: Collection[str] = (), stands_free: bool = False
+    ) -> tuple[str, float]:
+        """Return the best name for a crop and a length, empty if that is no thing's, and its cosine.
+
+        The crop of a flat thing is mostly its background, so one that `stands_free` is given the benefit.
+        """
         cosines = self.vectors @ crop - size_misfits(self.names, length)
         cosines[[row for row, name in enumerate(self.names) if name in rejected]] = -1.0
+        if stands_free:
+            cosines[[row for row, name in enumerate(self.names) if name in kinds()[_NOTHING]]] -= _BENEFIT
         name = self.names[int(cosines.argmax())]
         return "" if name in kinds()[_NOTHING] else name, float(cosines.max())
 

@@ -84,7 +84,8 @@ class Background:
 
     def _may_prefill(self) -> bool:
         lazy = self._shared.settings.prefill == "lazy" and self._parts.models.glance
-        return not lazy and self._may_write() and self._parts.backlog.due(self._distinct_only())
+        is_due = not lazy and self._may_write() and self._parts.backlog.due(self._distinct_only())
+        return is_due and not self._parts.annotating.due()
 
     def _prefill(self) -> Steps[None]:
         self._require_room()

@@ -26,3 +26,10 @@ def give_up(store: Store, key: int) -> None:
     with store.database.transaction() as sql:
         sql.execute("DELETE FROM backlog WHERE id = ?", (key,))
         sql.execute("DELETE FROM pending WHERE id = ?", (key,))
+
+
+def let_stand_in(store: Store, key: int, earlier: int) -> None:
+    """Let an earlier keyframe's prefill serve for a view of ground that is as it was."""
+    with store.database.transaction() as sql:
+        stand_in = stand_ins(store, [earlier]).get(earlier) or earlier
+        sql.execute("UPDATE backlog SET stand_in = ? WHERE id = ? AND stand_in = 0", (stand_in, key))

@@ -29,6 +29,7 @@ _TEXTURED = 10.0
 _LEAST_AREA = 0.002  # shares of the picture
 _MOST_CHANGED = 0.5
 _AROUND = 0.5  # the width of a box's surroundings, against its own
+_RIM = 0.15  # the same, of what is matched with it, so that its outline counts
 
 
 class Features:
@@ -100,20 +101,7 @@ class Alignment:
 
     def found_near(self, box: Box) -> Box | None:
         """Look for a part of the source around where it should be, since parallax shifts what is near."""
-        spot, part = self.moved(box), box.cut(self.source.grey)
-        area = spot.grown(_AROUND).clipped()
-        around = area.cut(self.target.grey)
-        if part.std() < _TEXTURED:
-            return None
-        width, height = np.multiply([spot.width, spot.height], self.target.size)
-        likeness, left, top, (across, down) = _best_match(
-            part, around, [(width * z, height * z) for z in _ZOOMS[1::2]]
-        )
-        corners = (
-            np.divide([left, top, left + across, top + down], self.target.size * 2)
-            + [area.left, area.top] * 2
-        )
-        return Box(*corners.tolist()).clipped() if likeness >= _LIKE_PART else None
+        return found_near(self.source, box, self.target, self.moved(box))
 
     def changed(self, box: Box) -> tuple[float, float]:
         """Return the share that differs of a part of the target, and of its surroundings."""
@@ -152,6 +140,19 @@ def align(source: Features, target: Features, same_pose: bool = False) -> Alignm
         alignment = Alignment(source, target, np.eye(3))
         return alignment if alignment.differing.mean() < _MOST_CHANGED else None
     return alignment
+
+
+def found_near(source: Features, box: Box, target: Features, spot: Box) -> Box | None:
+    """Return where a part of the source is in the target, if its very pixels are around a spot."""
+    area = spot.grown(_AROUND).clipped()
+    part = box.grown(_RIM).clipped().cut(source.picture)
+    if part.std(axis=(0, 1)).max() < _TEXTURED:
+        return None
+    width, height = np.multiply([spot.width, spot.height], target.size) * (1 + 2 * _RIM)
+    sizes = [(width * zoom, height * zoom) for zoom in _ZOOMS[2:5]]
+    likeness, left, top, (across, down) = _best_match(part, area.cut(target.picture), sizes)
+    corners = np.divide([left, top, left + across, top + down], target.size * 2) + [area.left, area.top] * 2
+    return Box(*corners.tolist()).grown(-_RIM / (1 + 2 * _RIM)).clipped() if likeness >= _LIKE_PART else None
 
 
 def parts_of(mask: NDArray[Any]) -> list[tuple[Box, int]]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -14,6 +15,7 @@ from shallowstream_ros.geometry import Point, View
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.tracks import Observation
 from shallowstream_ros.things import seeing_past
+from shallowstream_ros.things.alignment import found_near
 from shallowstream_ros.things.naming import A_PERSON
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.shots import Shot
@@ -56,6 +58,15 @@ class Check:
     by_range: bool = False
 
 
+class _Spot(NamedTuple):
+    """What range says of a thing's spot in another shot."""
+
+    box: Box
+    is_empty: bool
+    is_alike: bool
+    """Whether it is in plain view, from much the same side and distance."""
+
+
 @dataclass(frozen=True)
 class Checker:
     glance: GlanceEncoder
@@ -64,39 +75,29 @@ class Checker:
 
     def check(self, one: Observation, source: Shot, target: Shot) -> Steps[Check | None]:
         """`source` is the observation's shot. None means out of view, hidden, too far or too dark."""
-        frames = source.keyframe.evidence(), target.keyframe.evidence()
-        if one.position and source.view and target.view and self.places.comparable(*frames):
-            return (yield from self._by_range(one, one.position, source, target))
-        return (yield from self._by_picture(one, source, target))
-
-    def _by_range(self, one: Observation, position: Point, source: Shot, target: Shot) -> Steps[Check | None]:
-        assert source.view and target.view and target.surfaces
-        then, now = source.view.project(position), target.view.project(position)
-        if then is None or now is None or now[2] > seeing_past.REACH:
+        if not self._has_range(one, source, target):
+            return (yield from self._by_picture(one, source, target))
+        spot = _spot(one, source, target)
+        if spot is None or not (spot.is_empty or spot.is_alike):
             return None
-        spot = box_at(target.view, now, one.size, target.keyframe.rotation)
-        box, size = spot.clipped(), max(one.size)
-        if not _is_clear(box, target):
-            return None
-        as_taken = one.box.turned(-source.keyframe.rotation)
-        is_empty = target.surfaces.is_empty(position, size, one.on_surface) or (
-            seeing_past.share_seen_past(source.view, target.view, as_taken, then[2], size) > _SEEN_PAST
-        )
-        clearance = target.view.clearance(position, box.width * target.view.optics.width / 4)
-        is_hidden = clearance is None or clearance < -_IN_FRONT - size / 2
-        is_alike = (
-            _angle(source.view, target.view, position) < _SAME_SIDE
-            and then[2] > _NEAR_ENOUGH * now[2]
-            and spot.share_in(box) > _IN_VIEW
-        )
-        if not is_empty and (is_hidden or not is_alike):
-            return None
-        unlikeness, _ = yield from self._compared(one, source, box, target)
-        if is_empty:
-            return Check(Finding.EMPTY if unlikeness > _SAME else Finding.UNCLEAR, box, True)
+        unlikeness, _ = yield from self._compared(one, source, spot.box, target)
+        if spot.is_empty:
+            return Check(Finding.EMPTY if unlikeness > _SAME else Finding.UNCLEAR, spot.box, True)
         if unlikeness > _REPLACED:
-            return Check(Finding.OTHER, box, True)
-        return Check(Finding.THERE if unlikeness < _SAME else Finding.UNCLEAR, box, True)
+            return Check(Finding.OTHER, spot.box, True)
+        return Check(Finding.THERE if unlikeness < _SAME else Finding.UNCLEAR, spot.box, True)
+
+    def confirm(self, one: Observation, source: Shot, target: Shot) -> Check | None:
+        """Find a thing by its range and its very pixels, which takes no glance. None proves nothing."""
+        spot = _spot(one, source, target) if self._has_range(one, source, target) else None
+        if spot is None or spot.is_empty or not spot.is_alike:
+            return None
+        box = found_near(source.features, one.box, target.features, spot.box)
+        return Check(Finding.THERE, box, True) if box else None
+
+    def _has_range(self, one: Observation, source: Shot, target: Shot) -> bool:
+        frames = source.keyframe.evidence(), target.keyframe.evidence()
+        return bool(one.position and source.view and target.view) and self.places.comparable(*frames)
 
     def _by_picture(self, one: Observation, source: Shot, target: Shot) -> Steps[Check | None]:
         if (alignment := target.aligned(source)) is None:
@@ -135,6 +136,31 @@ class Checker:
                 (shot.vectors[box],) = yield from self.glance.crop_vectors([crop])
             vectors.append(shot.vectors[box])
         return vectors
+
+
+def _spot(one: Observation, source: Shot, target: Shot) -> _Spot | None:
+    position, size = one.position, max(one.size)
+    assert position and source.view and target.view and target.surfaces
+    then, now = source.view.project(position), target.view.project(position)
+    if then is None or now is None or now[2] > seeing_past.REACH:
+        return None
+    whole = box_at(target.view, now, one.size, target.keyframe.rotation)
+    box = whole.clipped()
+    if not _is_clear(box, target):
+        return None
+    as_taken = one.box.turned(-source.keyframe.rotation)
+    is_empty = target.surfaces.is_empty(position, size, one.on_surface) or (
+        seeing_past.share_seen_past(source.view, target.view, as_taken, then[2], size) > _SEEN_PAST
+    )
+    clearance = target.view.clearance(position, box.width * target.view.optics.width / 4)
+    is_alike = (
+        clearance is not None
+        and clearance > -_IN_FRONT - size / 2
+        and _angle(source.view, target.view, position) < _SAME_SIDE
+        and then[2] > _NEAR_ENOUGH * now[2]
+        and whole.share_in(box) > _IN_VIEW
+    )
+    return _Spot(box, is_empty, is_alike)
 
 
 def box_at(view: View, pixel: tuple[float, float, float], size: tuple[float, float], rotation: int) -> Box:

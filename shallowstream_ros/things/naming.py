@@ -9,7 +9,8 @@ A_PERSON = "a person"
 
 def likeliest(track: Track, names: Names) -> tuple[str, float]:
     """Return the common name that its crops match best, and the cosine. It is empty if they show no thing."""
-    return names.likeliest(look_of(track), track.crops[-1].length, track.lesson.rejected)
+    stands_free = sum(one.on_surface for one in track.observations) > 1
+    return names.likeliest(look_of(track), track.crops[-1].length, track.lesson.rejected, stands_free)
 
 
 def name_of(track: Track, names: Names) -> str:

@@ -17,7 +17,7 @@ from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store import observations, things
+from shallowstream_ros.store import backlog, observations, things
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.tracks import Observation, Track, in_one_visit, is_settled
@@ -201,6 +201,8 @@ class Observer:
             )
             observations.add_revisit(store, keyframe, earlier.keyframe)
         observations.add_absences(store, [*arrivals, *states.departures(missed, seen, arrivals, keyframe)])
+        if earlier and shot.view and not (arrivals or missed):
+            backlog.let_stand_in(store, keyframe.id, earlier.keyframe.id)
         touched = [track.id for track in [*seen, *(track for track, _ in missed)]]
         return self._news.among(moves.with_moves(store, self._models.names, touched), known)
 
@@ -230,7 +232,7 @@ class Observer:
         of_the_view = things.things_in(self._store, near) if near else []
         known = things.load_tracks(self._store, of_the_view)
         at_hand = things.things_at_hand(self._store, keyframe, 2 * REACH, _MOST_KNOWN).difference(of_the_view)
-        for track in things.load_tracks(self._store, at_hand, most=4):
+        for track in things.load_tracks(self._store, at_hand, most=8):
             last = track.last.keyframe
             if (last.run, last.camera) == (keyframe.run, keyframe.camera) or track.position:
                 known.append(track)

@@ -24,7 +24,7 @@ from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.naming import likeliest
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.second_look import SUREST, SecondLook, colours_in
-from shallowstream_ros.things.vectors import Vectors, look_of, vector_of
+from shallowstream_ros.things.vectors import Vectors, look_of
 
 USUAL_COSINE = 13.0
 """In hundredths, of a crop with its right name. The fitted line counts from it."""
@@ -156,17 +156,14 @@ class Recogniser:
         """`best` is the thing that matches the name best."""
         look = look_of(track)
         cosine = _cosine(look, track.crops[-1].length, texts)
-        leads = [
-            _cosine(vector_of(one), one.length, texts) - 100 * one.crop.cosine
-            for one in track.crops
-            if one.crop
-        ]
         label = without_article(name).lower()
         scores = [one.score for one in track.observations if one.label == label]
         key = self.glance.as_key(look)
+        own_name, own_cosine = likeliest(track, self.names)
         signals = {
-            "lead": min(cosine - 100 * likeliest(track, self.names)[1], _MOST_LEAD),
-            "best_lead": min(max(leads), _MOST_LEAD),
+            "lead": min(cosine - 100 * own_cosine, _MOST_LEAD),
+            "nameless": float(not own_name),
+            "glimpsed": float(len(track.observations) == 1 and not track.last.label),
             "cosine": cosine - USUAL_COSINE,
             "behind": cosine - _cosine(look_of(best), best.crops[-1].length, texts),
             "like_best": 10 * (min(float(look @ look_of(best)), _ALIKE) - _ALIKE),

@@ -34,7 +34,7 @@ class Shot:
         """None without depth."""
         self.vectors: dict[Box, Tensor] = {}
         """Of the crops that have been glanced at."""
-        self._features = Features(picture)
+        self.features = Features(picture)
         self._alignments: LRUCache[int, Alignment | None] = LRUCache(_ALIGNMENTS)
 
     @cached_property
@@ -48,7 +48,7 @@ class Shot:
         """Lay another shot over this one."""
         if source.keyframe.id not in self._alignments:
             self._alignments[source.keyframe.id] = align(
-                source._features, self._features, self.has_pose_of(source.keyframe)
+                source.features, self.features, self.has_pose_of(source.keyframe)
             )
         return self._alignments[source.keyframe.id]
 

@@ -18,6 +18,8 @@ from shallowstream_ros.store.tracks import (
     is_settled,
 )
 from shallowstream_ros.things.checking import Check, Checker, Finding
+from shallowstream_ros.things.naming import name_of
+from shallowstream_ros.things.revisits import apart
 from shallowstream_ros.things.shots import Shot, Shots
 from shallowstream_ros.types import SECOND
 
@@ -55,7 +57,10 @@ class States:
             is_recent = in_one_visit(track.last.keyframe, shot.keyframe) or track.is_person
             if source is None or (is_recent and not shot.is_still(source)):
                 continue
-            if check := (yield from self._checker.check(one, source, shot)):
+            check = self._confirmed(track, one, shot)
+            if check is None and name_of(track, self._checker.names):
+                check = yield from self._checker.check(one, source, shot)
+            if check:
                 checks[track.id] = check
                 self._count(track, shot.keyframe, check.finding != Finding.EMPTY)
         return checks
@@ -77,18 +82,20 @@ class States:
         absences = []
         for track in seen:
             stay = track.last.stay
-            is_new = track.during(stay)[0].keyframe.offset_ns > earlier.keyframe.offset_ns
+            first = track.during(stay)[0].keyframe
+            is_of_that_pass = in_one_visit(first, earlier.keyframe) and not in_one_visit(first, shot.keyframe)
+            is_new = first.offset_ns > earlier.keyframe.offset_ns and not is_of_that_pass
             if (
                 not is_new
                 or track.is_person
-                or _is_nothing(track)
+                or not name_of(track, self._checker.names)
                 or track.before(stay)
                 or self._has_given_up(track, shot.keyframe)
             ):
                 continue
             # The detector may not propose it again, so a second view is asked at once.
             for view in self._shots.with_neighbours(earlier):
-                if view.keyframe.offset_ns >= track.during(stay)[0].keyframe.offset_ns:
+                if view.keyframe.offset_ns >= first.offset_ns:
                     continue
                 check = yield from self._checker.check(track.last, shot, view)
                 was_empty = check is not None and (
@@ -106,6 +113,15 @@ class States:
 
     def forget(self) -> None:
         self._unclear.clear()
+
+    def _confirmed(self, track: Track, best: Observation, shot: Shot) -> Check | None:
+        """Pixels match best in the view that was taken from nearest by."""
+        views = [one for one in track.during(best.stay) if one.position and not one.box.at_edge]
+        like = min(views, key=lambda one: sum(apart(one.keyframe, shot.keyframe)), default=None)
+        source = like and self._shots.stored(like.keyframe)
+        if not (like and source):
+            return None
+        return self._checker.confirm(replace(like, on_surface=best.on_surface), source, shot)
 
     def _has_given_up(self, track: Track, keyframe: Keyframe) -> bool:
         return self._times_unclear(track, keyframe) >= _MOST_UNCLEAR and not is_settled(keyframe)
@@ -150,7 +166,7 @@ def mistaken(track: Track, keyframe: Keyframe) -> list[Absence]:
 def _to_compare(track: Track, shot: Shot, earlier: Sequence[Keyframe]) -> Observation | None:
     """Return the observation of a thing that a shot could be compared with."""
     keyframe, last = shot.keyframe, track.last
-    if _is_nothing(track) or track.gone or last.keyframe.offset_ns >= keyframe.offset_ns:
+    if track.gone or last.keyframe.offset_ns >= keyframe.offset_ns:
         return None
     if is_settled(keyframe) and last.keyframe.camera == keyframe.camera and last.keyframe.run == keyframe.run:
         return last
@@ -160,7 +176,8 @@ def _to_compare(track: Track, shot: Shot, earlier: Sequence[Keyframe]) -> Observ
         if not shot.view.project(track.position):
             return None
         stood_free = any(one.on_surface for one in track.visits[-1])
-        return replace(best_view([one for one in track.visits[-1] if one.position]), on_surface=stood_free)
+        best = best_view([one for one in track.during(last.stay) if one.position])
+        return replace(best, on_surface=stood_free, position=track.position)
     for view in earlier:
         nearest = min(track.during(last.stay), key=lambda one: abs(one.keyframe.offset_ns - view.offset_ns))
         if abs(nearest.keyframe.offset_ns - view.offset_ns) <= NEAR_NS:
@@ -174,10 +191,6 @@ def _is_hidden(check: Check, hiders: Sequence[Box]) -> bool:
     return not check.by_range and any(
         box.share_in(other) > _HIDES and other.bottom > box.bottom + box.height / 10 for other in hiders
     )
-
-
-def _is_nothing(track: Track) -> bool:
-    return not (track.lesson.name or any(one.crop and one.crop.name for one in track.crops))
 
 
 def _overlaps(box: Box, others: Sequence[Box]) -> bool:
