@@ -97,15 +97,17 @@ def tiny_glance(tmp_path_factory):
 @pytest.fixture(scope="session")
 def named_glance(tiny_glance, tmp_path_factory):
     """The tiny glance with a file of names, so that memories keep things. Use it with no detector."""
-    from shallowstream_ros.encoders.glance import GlanceEncoder
-    from shallowstream_ros.encoders.names import fit_names, names_file
+    import torch
+
+    from shallowstream_ros.encoders.names import Names, common_names, names_file
     from shallowstream_ros.encoders.profile import find_glance_profile
-    from shallowstream_ros.metrics import Metrics
-    from shallowstream_ros.model.loading import load_glance
-    from shallowstream_ros.settings import Settings
 
     folder = shutil.copytree(tiny_glance, tmp_path_factory.mktemp("named") / "glance")
     profile = find_glance_profile(folder)
-    glance = GlanceEncoder(load_glance(folder, Settings(device="cpu", exact=True)), profile, Metrics())
-    (folder / names_file(profile.fingerprint)).write_bytes(fit_names(glance).to_bytes())
+    # A random model gives every text much the same vector.
+    shape = len(common_names()), len(profile.tensors["key_mean"])
+    vectors = torch.nn.functional.normalize(
+        torch.randn(shape, generator=torch.Generator().manual_seed(0)), dim=1
+    )
+    (folder / names_file(profile.fingerprint)).write_bytes(Names(common_names(), vectors).to_bytes())
     return folder

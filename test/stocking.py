@@ -4,7 +4,9 @@ from footage import at, open_memory
 
 from shallowstream_ros import Place, Pose
 from shallowstream_ros.boxes import Box
-from shallowstream_ros.store.things import Crop, Observation, add_absences, add_observations, load_tracks
+from shallowstream_ros.encoders.names import rounded
+from shallowstream_ros.store.observations import add_absences, add_observations
+from shallowstream_ros.store.tracks import Absence, Crop, Observation
 
 MUG, KETTLE, LADDER, BOOK = 1, 2, 3, 4
 """Their ids. The kettle has gone, and the book has no position."""
@@ -19,7 +21,7 @@ def stock(model, glance, folder, source=""):
         memory.place(Place("=desk", Pose("map", (10.0, 0.0, 0.0)), 3.0))
         store = memory.engine.parts.store
         keyframes = store.keyframes([1, 2, 3, 4, 5])
-        vector = bytes([16]) * memory.engine.parts.models.glance.width
+        names = memory.engine.parts.models.names
         for number, name, position in [
             (1, "a mug", (11.0, -0.5, 0.75)),
             (1, "a kettle", (11.0, 0.5, 0.75)),
@@ -32,8 +34,7 @@ def stock(model, glance, folder, source=""):
                 score=0.9,
                 position=position,
                 size=(0.125, 0.25),
-                crop=Crop(vector, name, 0.15),
+                crop=Crop(rounded(names.vectors[names.names.index(name)]).numpy().tobytes(), name, 1.0),
             )
             add_observations(store, [seen])
-        for keyframe in keyframes[3:]:
-            add_absences(store, keyframe, load_tracks(store, [KETTLE]))
+        add_absences(store, [Absence(KETTLE, keyframe, seen.box) for keyframe in keyframes[3:]])

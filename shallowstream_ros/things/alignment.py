@@ -110,8 +110,19 @@ class Alignment:
 
     def regions(self) -> list[Box]:
         """Return each part of the target that differs, the largest first."""
-        closed = cv2.morphologyEx(self.differing, cv2.MORPH_CLOSE, np.ones((2 * _SLACK,) * 2, np.uint8))
-        return [box for box, area in parts_of(closed) if area >= _LEAST_AREA * closed.size]
+        return [box for box, area in parts_of(self._blobs) if area >= _LEAST_AREA * self._blobs.size]
+
+    def outline(self, region: Box) -> float:
+        """Return how sharp the target is along a region's border. A thing is; its empty spot is not."""
+        window = np.ones((_SLACK, _SLACK), np.uint8)
+        border = cv2.morphologyEx(self._blobs, cv2.MORPH_GRADIENT, window)
+        contrast = cv2.morphologyEx(self.target.picture, cv2.MORPH_GRADIENT, window).max(-1)
+        around = region.grown(_RIM).clipped()
+        return float((around.cut(contrast) * around.cut(border)).sum() / max(around.cut(border).sum(), 1))
+
+    @cached_property
+    def _blobs(self) -> NDArray[Any]:
+        return cv2.morphologyEx(self.differing, cv2.MORPH_CLOSE, np.ones((2 * _SLACK,) * 2, np.uint8))
 
     @cached_property
     def differing(self) -> NDArray[np.uint8]:

@@ -10,6 +10,7 @@ from shallowstream_ros.things.shots import Shot, Shots
 from shallowstream_ros.things.states import NEAR_NS
 
 _LEAST_AREA, _MOST_AREA = 0.01, 0.2  # shares of the picture
+_AS_SHARP = 0.7
 
 
 def between(now: Shot, then: Shot, places: Places) -> tuple[list[Box], list[Box]]:
@@ -23,7 +24,9 @@ def between(now: Shot, then: Shot, places: Places) -> tuple[list[Box], list[Box]
         return [], []
     if forwards.is_still:  # between settled views, what differs has come to stay
         regions = forwards.regions() if is_settled(now.keyframe) and is_settled(then.keyframe) else []
-        return regions, regions
+        outlines = [(box, forwards.outline(box), backwards.outline(box)) for box in regions]
+        new = [box for box, ours, theirs in outlines if ours >= _AS_SHARP * theirs]
+        return new, [box for box, ours, theirs in outlines if theirs >= _AS_SHARP * ours]
     return _not_by_parallax(forwards, backwards), _not_by_parallax(backwards, forwards)
 
 
@@ -32,7 +35,8 @@ def _not_by_parallax(alignment: Alignment, reverse: Alignment) -> list[Box]:
     for box in alignment.regions()[:1]:
         inside, around = alignment.changed(box)
         stands_alone = _LEAST_AREA < box.area < _MOST_AREA and not box.at_edge and around < inside / 4
-        if stands_alone and alignment.is_close(box) and not reverse.found_near(box):
+        is_a_thing = alignment.outline(box) >= reverse.outline(reverse.moved(box).clipped()) * _AS_SHARP
+        if stands_alone and is_a_thing and alignment.is_close(box) and not reverse.found_near(box):
             return [box]
     return []
 

@@ -4,8 +4,9 @@ A round ends with its recording, at a long pause, or when the robot is back on g
 """
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import accumulate, product
 from sqlite3 import Row
 from typing import NamedTuple
 
@@ -53,21 +54,24 @@ def rounds_of(store: Store) -> Steps[list[Round]]:
         return []
     thinned = store.database.rows("SELECT offset_ns, length_ns FROM gaps WHERE cause = ?", THINNED)
     run_ends = {row["run"]: row["offset_ns"] for row in rows}
-    starts = [rows[0]["offset_ns"]]
+    offsets = [row["offset_ns"] for row in rows]
+    running = list(accumulate((run_ends[row["run"]] for row in rows), max))  # to the end of the runs so far
+    starts = offsets[:1]
     drives: dict[int, _Drive] = {}
-    running_ns, last_ns = starts[0], starts[0]  # to the end of the runs so far; the keyframe before
-    for number, row in enumerate(rows):
-        if number % _PAGE == 0:
+    at = 1
+    while at < len(rows):
+        if at % _PAGE == 0:
             yield None
-        offset_ns = row["offset_ns"]
+        last_ns, offset_ns = offsets[at - 1 : at + 1]
         is_pause = offset_ns - last_ns > _PAUSE_NS and not any(
             start < offset_ns and start + length > last_ns for start, length in thinned
         )
-        start_ns = offset_ns if is_pause or offset_ns > running_ns else _drive_on(drives, row)
+        start_ns = offset_ns if is_pause or offset_ns > running[at - 1] else _drive_on(drives, rows[at])
         if start_ns is not None and start_ns > starts[-1]:
             starts.append(start_ns)
             drives.clear()
-        running_ns, last_ns = max(running_ns, run_ends[row["run"]]), offset_ns
+            at = bisect_left(offsets, start_ns)  # a lap is known only once it is well under way
+        at += 1
 
     ends = dict.fromkeys(starts, 0)
     remaining = starts.copy()

@@ -73,6 +73,8 @@ def test_every_tool_and_argument_is_described(agent):
         "ask": ["question"],
         "find": [],
         "things": [],
+        "changes": [],
+        "next_alert": [],
         "search": [],
         "get_frame": ["id"],
         "list_places": [],

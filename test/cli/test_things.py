@@ -71,8 +71,10 @@ def test_a_fleet_lists_each_robots_things_under_ids_of_their_own(run, tiny_model
         stock(tiny_model, named_glance, tmp_path / name, source=name)
     result = run("things", tmp_path, "--json")
     listed = sorted((thing["sighting"]["source"], thing["name"]) for thing in result["things"])
-    assert listed == [(source, name) for source in ("north", "south") for name in ("book", "ladder", "mug")]
-    assert len(set(ids(result))) == 6
+    # They share a map, so only the books, which have no position, are not known to be one.
+    assert sorted(name for _, name in listed) == ["book", "book", "ladder", "mug"]
+    assert {source for source, name in listed if name == "book"} == {"north", "south"}
+    assert len(set(ids(result))) == 4
 
 
 def test_an_agent_gets_what_the_command_prints(run, folder):
@@ -90,3 +92,14 @@ def test_an_agent_gets_what_the_command_prints(run, folder):
         assert agent.call("things", text="a mug") == (named, [])
         result, images = agent.call("things", place="=desk", include_gone=True, include_images=True)
         assert sorted(ids(result)) == [MUG, KETTLE] and len(images) == 2
+
+
+def test_a_thing_is_taught_and_its_changes_are_listed(run, folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    thing = run("teach", copy, KETTLE, "--name", "urn 2", "--note", "=1+1", "--json")["thing"]
+    assert (thing["name"], thing["taught"], thing["note"]) == ("urn 2", True, "=1+1")
+    assert "'=1+1" in run("things", copy, "urn 2", "--include-gone", "--csv")
+    assert "give the thing's ID" in run("teach", copy, "kettle", status=2)
+    (change,) = run("changes", copy, "--json")["changes"]
+    assert (change["kind"], change["old_position"], change["new_position"]) == ("gone", [11, 0.5, 0.75], None)
+    assert "urn 2" in run("changes", copy, "--place", "=desk")

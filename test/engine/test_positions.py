@@ -119,18 +119,13 @@ def test_sightings_at_one_position_are_one_thing(memory):
     assert memory.ask("How many times did you see an orange flower?").text.startswith("3 times.")
 
 
-def test_a_thing_that_has_gone_is_said_to_have_and_the_change_is_marked(memory):
+def test_a_thing_that_has_gone_is_said_to_have(memory):
     memory.index([view(0, 0.1, [0.0]), view(10, 3.0, [0.0]), view(15, 0.1, [0.0], yaw=90)])
     assert "looked there again" not in memory.ask("Where is the orange flower?").text
     memory.index([view(20, 0.12, [])])
     answer = memory.ask("Where is the orange flower?")
     assert "I looked there again just now, and did not see it." in answer.text
     assert [frame.offset for frame in answer.evidence] == [0, 20]
-
-    change = memory.ask("What has changed here?")
-    assert change.text.startswith("The marked part has changed since my last visit, 20 s ago.")
-    then = change.evidence[1]
-    assert (then.offset, then.region.x_offset + then.region.width / 2) == (0, pytest.approx(193, abs=8))
 
     memory.index([view(30, 5.0, [5.0])])
     assert "at x=5.0, y=5.0 in map. Times" in memory.ask("Where is the orange flower?").text

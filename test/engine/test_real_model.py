@@ -128,7 +128,7 @@ def test_a_picture_finds_its_thing(patrol):
         ("Did you see a flower this morning?", False, "I cannot tell: I cannot place 'this morning'"),
         ("Why is the sky blue?", False, "I cannot tell: "),
         ("Where was it?", False, "I cannot tell: I do not know what"),
-        ("What changed?", False, "I cannot tell: I have no earlier visit"),
+        ("What changed?", False, "I cannot tell: I have no earlier round"),
         ("你看到过花吗", True, "是的"),
         ("你看到过钢琴吗", False, "没有"),
         ("花是什么颜色的", False, "我无法判断"),

@@ -1,7 +1,8 @@
 import pytest
 
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.language.conditions import check_condition, split_condition
+from shallowstream_ros.language.conditions import Condition, read_condition
+from shallowstream_ros.types import ChangeKind
 
 
 @pytest.mark.parametrize(
@@ -14,6 +15,7 @@ from shallowstream_ros.language.conditions import check_condition, split_conditi
         ("no guard rail", ("", "guard rail")),
         ("nobody at the desk", ("", "a person at the desk")),
         ("a no entry sign", ("a no entry sign", "")),
+        ("someone comes in", ("a person", "")),
         ("a dog appears", ("a dog", "")),
         ("fallen leaves by the bus stops", ("fallen leaves by the bus stops", "")),
         ("a takeaway box", ("a takeaway box", "")),
@@ -25,23 +27,18 @@ from shallowstream_ros.language.conditions import check_condition, split_conditi
     ],
 )
 def test_a_condition_that_one_frame_can_show_splits_at_its_negation(condition, parts):
-    check_condition(condition)
-    assert split_condition(condition) == parts
+    assert read_condition(condition) == Condition(*parts)
 
 
 @pytest.mark.parametrize(
     ("condition", "word"),
     [
-        ("the dog has left", "has left"),
-        ("the dog leaves", "leaves"),
         ("a person falls", "falls"),
         ("a person waves", "waves"),
         ("a car is moving", "moving"),
-        ("the backpack is missing from the sofa", "missing"),
         ("someone takes a bottle away", "takes"),
         ("the door opens", "opens"),
         ("the door is not closed", "not"),
-        ("a box is removed", "removed"),
         ("the light changes", "changes"),
         ("a person at night", "at night"),
         ("two people", "two"),
@@ -49,5 +46,30 @@ def test_a_condition_that_one_frame_can_show_splits_at_its_negation(condition, p
     ],
 )
 def test_a_condition_that_one_frame_cannot_show_is_refused_by_name(condition, word):
-    with pytest.raises(InvalidError, match=f"cannot use '.*{word}.*'. It judges .* such as 'a person lying"):
-        check_condition(condition)
+    with pytest.raises(InvalidError, match=f"cannot use '.*{word}.*'. It takes .* such as 'a person lying"):
+        read_condition(condition)
+
+
+@pytest.mark.parametrize(
+    ("condition", "name", "more"),
+    [
+        ("the dog leaves", "a dog", {}),
+        ("the dog has left", "a dog", {}),
+        ("a box is removed", "a box", {}),
+        ("the extinguisher is missing", "an extinguisher", {}),
+        ("the backpack is missing from the sofa", "a backpack", {"landmark": "a sofa"}),
+        ("pump 3 is missing from the corridor", "pump 3", {"places": ("corridor",)}),
+        ("灭火器不见了", "灭火器", {}),
+    ],
+)
+def test_a_thing_can_be_watched_for_its_going(condition, name, more):
+    expected = Condition(name, changes=(ChangeKind.GONE,), **more)
+    assert read_condition(condition, ["corridor"], ["pump 3"]) == expected
+
+
+def test_a_watch_for_anything_new_needs_its_place_to_be_named():
+    new = (ChangeKind.APPEARED, ChangeKind.MOVED)
+    condition = "something new in the corridor"
+    assert read_condition(condition, ["corridor"]) == Condition("", changes=new, places=("corridor",))
+    with pytest.raises(InvalidError, match="no place 'the corridor'"):
+        read_condition(condition)

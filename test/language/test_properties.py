@@ -10,7 +10,7 @@ from language.plans import plan_of
 
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.language import grammar
-from shallowstream_ros.language.conditions import check_condition, split_condition
+from shallowstream_ros.language.conditions import Condition, read_condition
 from shallowstream_ros.language.lexicon import entries
 from shallowstream_ros.language.times import UnknownTimeError, span_of
 from shallowstream_ros.language.tokens import normalised
@@ -88,8 +88,7 @@ def test_any_text_gives_a_plan_in_which_every_word_has_a_role(text, about):
 @given(TEXTS)
 def test_any_condition_is_split_or_refused(text):
     with suppress(InvalidError):
-        check_condition(text)
-        assert any(split_condition(text))
+        assert read_condition(text) != Condition("")
 
 
 def test_the_work_grows_no_faster_than_the_text(monkeypatch):

@@ -70,7 +70,7 @@ REPLIES = [
     ("Tell me when the dog leaves", UNKNOWN, "set a watch"),
     ("What did the arm just do?", UNKNOWN, "one picture does not show what something did"),
     ("List everything on the desk", UNKNOWN, "I keep no list of things."),
-    ("What changed since the last round?", UNKNOWN, "do not line up"),
+    ("Did you see a motorcycle on the fifth round?", UNKNOWN, "Rounds so far: 1."),
     ("你看到过摩托车和长颈鹿吗", NO, "我没看到过长颈鹿"),
 ]
 

@@ -40,6 +40,11 @@ def film(base, blocks):
             ends = np.sort([(low - origin) / rays, (high - origin) / rays], 0)
         enters, leaves = ends[0].max(-1), ends[1].min(-1)
         hit = (enters > 0) & (enters <= leaves) & (enters < depth)
+        if np.ndim(colour) > 1:  # a photograph, seen from the front
+            shares = ((high - origin - rays[hit] * enters[hit, None]) / (high - low)).clip(0, 0.999)
+            colour = colour[
+                (shares[:, 2] * len(colour)).astype(int), (shares[:, 1] * colour.shape[1]).astype(int)
+            ]
         depth[hit], picture[hit] = enters[hit], colour
     return picture, depth.astype(np.float32)
 

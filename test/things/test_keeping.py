@@ -9,15 +9,14 @@ from things.benches import BLUE, GREEN, TOP, block, drive
 from shallowstream_ros import Detection, Place, Pose, Region, Scope, Things, ThingState
 from shallowstream_ros.errors import InvalidError, ModelError
 from shallowstream_ros.store.things import load_tracks, things_in
-from shallowstream_ros.things import inventory
 
 TWO = [block(-0.1), block(0.1)]
 
 
 @pytest.fixture
 def opened(tiny_model, named_glance, tmp_path, monkeypatch):
-    monkeypatch.setattr(inventory, "kinds", lambda: {"a person": ()})
     monkeypatch.setattr("shallowstream_ros.encoders.names.Names.likeliest", lambda *_: ("a box", 0.2))
+    monkeypatch.setattr("shallowstream_ros.encoders.names.Names.cosine", lambda *_: 0.1)  # an empty spot's
 
     def opened(glance=named_glance, **settings):
         folder = str(tmp_path / "memory")
@@ -63,12 +62,11 @@ def test_a_thing_is_gone_only_once_its_spot_was_seen_empty(opened):
         screen = block(0.0, GREEN, x=0.9, side=0.1, height=0.6)
         wide = (screen[0] - (0, 1.2, 0), screen[1] + (0, 1.2, 0), GREEN)
         memory.index(drive(100, [wide]))
-        assert across(memory.things().things) == [-0.2, 0.2]
+        assert {-0.2, 0.2} <= set(across(memory.things().things))
         memory.index(drive(200, [block(-0.2)]))
         assert across(memory.things().things) == [-0.2]
-        (gone,) = [
-            one for one in memory.things(Things(include_gone=True)).things if one.state == ThingState.GONE
-        ]
+        listed = memory.things(Things(include_gone=True)).things
+        (gone,) = [one for one in listed if one.state == ThingState.GONE and max(one.size) < 0.2]  # no screen
         assert across([gone]) == [0.2] and gone.checked_ns > gone.sighting.end_ns + 1e11
         assert gone.sighting.goal is None and "gone" in gone.sighting.no_goal
         memory.index(drive(300, [block(-0.2), block(0.2, BLUE)]))
