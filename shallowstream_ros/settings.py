@@ -51,6 +51,7 @@ class Settings(BaseModel):
         description="The DETR model that proposes things, as a name or a folder, or none. "
         f"Empty means {DEFAULT_DETECTOR_MODEL}.",
     )
+    read_text: bool = Field(True, description="Read signs, labels and barcodes.")
     profile: str = Field(
         "", description="A profile made by `shallowstream calibrate`. Empty finds the model's own."
     )

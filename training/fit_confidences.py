@@ -17,6 +17,7 @@ from shallowstream_ros.evaluation import refitting
 from shallowstream_ros.evaluation.questions import read_questions
 from shallowstream_ros.language.naming import plain_name, with_article
 from shallowstream_ros.steps import finish
+from shallowstream_ros.things.recognising import line_for
 
 HERE = Path(__file__).parent
 # With this every crop goes on to the answerer, so its line is also fitted where the crop's alone is wrong.
@@ -39,15 +40,18 @@ def examples_from_rooms(folder: Path, confidences: Confidences) -> list[refittin
     examples = []
     models = None
     for frames, questions in tqdm(rooms(folder), "rooms", disable=None):
-        with VisualMemory(Settings(prefill="lazy", timeout=600), models=models) as memory:
+        with VisualMemory(Settings(prefill="lazy", read_text=False, timeout=600), models=models) as memory:
             models = memory.models
             memory.index(frames)
             examples += refitting.collect(memory, confidences, questions)
     return examples
 
 
-def examples_from_patrol(memory_dir: Path, patrol: Path) -> list[refitting.Example]:
-    """Ask for each kind of thing in a rendered patrol, and label every match by where that kind stood."""
+def examples_from_patrol(memory_dir: Path, patrol: Path, confidences: Confidences) -> list[refitting.Example]:
+    """Ask for each kind of thing in a rendered patrol, and label every match by where that kind stood.
+
+    Its counts are asked too.
+    """
     rounds = json.loads((patrol / "truth.json").read_text())["rounds"]
     spots: dict[str, list[list[float]]] = {}
     for line in (patrol / "questions.jsonl").read_text().splitlines():
@@ -55,8 +59,9 @@ def examples_from_patrol(memory_dir: Path, patrol: Path) -> list[refitting.Examp
             spots[plain_name(row["text"])] = []
     for thing in chain(*rounds):
         spots.setdefault(with_article(thing["names"][0]), []).append(thing["position"])
-    examples = []
-    with VisualMemory(Settings(memory_dir=str(memory_dir)), read_only=True) as memory:
+    counts = [one for one in read_questions(patrol / "questions.jsonl") if one.type == "count"]
+    with VisualMemory(Settings(memory_dir=str(memory_dir), timeout=600), read_only=True) as memory:
+        examples = [one for one in refitting.collect(memory, confidences, counts) if one.line == "count"]
         for name, positions in spots.items():
             with memory.engine.parts.toolkit() as tools:
                 assert tools.recogniser
@@ -64,7 +69,7 @@ def examples_from_patrol(memory_dir: Path, patrol: Path) -> list[refitting.Examp
             for match in matches.considered:
                 at = match.track.position
                 is_right = at is not None and any(math.dist(at, spot) < _SAME_SPOT for spot in positions)
-                examples.append(refitting.Example(name, "thing_look", dict(match.signals), is_right))
+                examples.append(refitting.Example(name, line_for(match.track), dict(match.signals), is_right))
     return examples
 
 
@@ -91,7 +96,7 @@ def main(tour: Path, walk: Path, ade20k: Path, cache: Path, patrols: list[tuple[
             from_tour, file_name = examples_from(tour, "tour", asking)
             from_walk, _ = examples_from(walk, "walk", asking)
             from_rooms = examples_from_rooms(ade20k, asking)
-            from_patrols = chain(*(examples_from_patrol(*patrol) for patrol in patrols))
+            from_patrols = chain(*(examples_from_patrol(*patrol, asking) for patrol in patrols))
             rows = [asdict(example) for example in chain(from_tour, from_walk, from_rooms, from_patrols)]
             path.write_text(json.dumps({"file_name": file_name, "examples": rows}))
         kept = json.loads(path.read_text())

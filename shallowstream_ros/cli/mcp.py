@@ -31,7 +31,14 @@ if TYPE_CHECKING:
 @remote_access_option
 @shards_options
 @settings_options(
-    *READING, "detector_model", "max_evidence", "max_tokens", "timeout", "answerer_url", "answerer_model"
+    *READING,
+    "detector_model",
+    "read_text",
+    "max_evidence",
+    "max_tokens",
+    "timeout",
+    "answerer_url",
+    "answerer_model",
 )
 def command(
     folder: str | None,

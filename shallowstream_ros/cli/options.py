@@ -18,7 +18,7 @@ from shallowstream_ros.types import SECOND
 
 Command = Callable[..., None]
 
-MODEL = ("model", "glance_model", "detector_model", "profile", "device", "threads", "exact")
+MODEL = ("model", "glance_model", "detector_model", "read_text", "profile", "device", "threads", "exact")
 READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame", "map_id")
 INDEXING = (
     "prefill",
@@ -91,14 +91,15 @@ def settings_options(*names: str) -> Callable[[Command], Command]:
         for name in reversed(names):
             field = Settings.model_fields[name]
             kind: dict[str, Any] = {"type": type(field.default), "default": None}
-            if isinstance(field.default, bool):
+            option = name.replace("_", "-")
+            if field.default is True:
+                option, kind = f"{option}/--no-{option}", {"default": None}
+            elif field.default is False:
                 kind = {"is_flag": True}
             elif isinstance(field.default, tuple):
                 kind = {"multiple": True}
             default = f" Default: {field.default}." if field.default else ""
-            click.option(f"--{name.replace('_', '-')}", help=f"{field.description}{default}", **kind)(
-                collected
-            )
+            click.option(f"--{option}", help=f"{field.description}{default}", **kind)(collected)
         return collected
 
     return decorate

@@ -14,7 +14,7 @@ from shallowstream_ros.requests import Teach
 @click.option("--note", default="", help="Any text to keep with it.")
 @click.option("--reject", default="", metavar="NAME", help="A name that it is not.")
 @click.option("--reset", is_flag=True, help="First take back all that was taught about it.")
-@settings_options(*READING, "detector_model")
+@settings_options(*READING, "detector_model", "read_text")
 @backend_options("ID", writes=True)
 @json_option
 def command(

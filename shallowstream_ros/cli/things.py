@@ -24,7 +24,21 @@ from shallowstream_ros.serialising import to_json
 from shallowstream_ros.types import SECOND, Thing, ThingsResult
 
 _CSV_COLUMNS = (
-    *("id", "name", "note", "state", "confidence", "place", "frame_id", "x", "y", "z", "width", "height"),
+    *(
+        "id",
+        "name",
+        "note",
+        "text",
+        "state",
+        "confidence",
+        "place",
+        "frame_id",
+        "x",
+        "y",
+        "z",
+        "width",
+        "height",
+    ),
     *("first_seen", "last_seen", "checked", "source", "camera", "keyframe", "image"),
 )
 
@@ -82,6 +96,7 @@ def print_csv(things: Sequence[Thing], images: Sequence[str]) -> None:
             "id": thing.id,
             "name": _as_text(thing.name),
             "note": _as_text(thing.note),
+            "text": _as_text(thing.text),
             "state": thing.state.name.lower(),
             "confidence": round(seen.confidence, 3),
             "place": _as_text(seen.place),

@@ -53,6 +53,8 @@ class Confidences(BaseModel):
     """That a thing stands as it is said to: from a look for each thing named, and the answerer's word."""
     thing_look: Line
     """That a thing is what a name means: from its crops, and from the detector's kind for it."""
+    standing_look: Line
+    """The same, for one that stands free on a surface. Its crops hold it alone."""
     found: Line
     """For a reply that rests on a sighting."""
     absent: Line
@@ -64,6 +66,8 @@ class Confidences(BaseModel):
     choice: Line
     count: Line
     """For a count of things: from how sure each is, and whether they have positions."""
+    reading: Line
+    """That a sign says some words: from how they match, the reader's score, and its other readings."""
     change: Line
     """For a change: from how many views show it, and whether range does."""
     least_for_verdict: Chance

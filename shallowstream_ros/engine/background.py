@@ -65,11 +65,16 @@ class Background:
         return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
 
     def _may_annotate(self) -> bool:
-        return self._may_write() and self._parts.annotating.due()
+        observer = self._parts.observer
+        return self._may_write() and bool(observer and (observer.uncropped or self._parts.annotating.due()))
 
     def _annotate(self) -> Steps[None]:
-        self._require_room()
-        yield from self._parts.annotating.annotate_next()
+        observer = self._parts.observer
+        if observer and observer.uncropped:
+            yield from observer.crop_again()
+        else:
+            self._require_room()
+            yield from self._parts.annotating.annotate_next()
         yield from self._keep_to_budget()
 
     def _distinct_only(self) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -31,6 +31,7 @@ from shallowstream_ros.model.loading import (
     load_detector,
     load_glance,
 )
+from shallowstream_ros.model.ocr import Ocr
 from shallowstream_ros.model.prefill import Shallow
 from shallowstream_ros.settings import (
     DEFAULT_DETECTOR_MODEL,
@@ -58,6 +59,8 @@ class Models:
     detector: Detr | None
     warning: str
     """Why a model that was wanted is missing."""
+    ocr: Ocr = field(default_factory=Ocr)
+    """It loads its weights when it first reads."""
 
     @property
     def encoders(self) -> list[Encoder]:

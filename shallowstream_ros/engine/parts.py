@@ -29,12 +29,17 @@ from shallowstream_ros.retrieval.frames import Frames, FramesInUse
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
+from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.retention import Retention
+from shallowstream_ros.things.changes import Transition
+from shallowstream_ros.things.cropping import Cropper
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.observer import Observer, Searched, ThingModels
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.second_look import SecondLook
+from shallowstream_ros.things.text_index import TextIndex
+from shallowstream_ros.things.transcriber import Transcriber
 from shallowstream_ros.things.vectors import Vectors
 from shallowstream_ros.types import Alert
 
@@ -91,12 +96,20 @@ class Parts:
         self.gate = Gate(models.profile, models.backbone)
         self.places = Places(store, lambda: shared.settings, self.timeline.last_run if shared.clock else None)
         self.vectors = Vectors(store, glance.width) if glance else None
+        self.text_index = TextIndex(store)
+        self.observer = None
         annotators: list[Annotator] = []
         if glance and models.names and self.writes:
             thing_models = ThingModels(glance, models.names, models.detector)
-            annotators.append(
-                Observer(store, self.places, scoring, thing_models, shared.metrics, self._on_searched)
+            self.observer = Observer(
+                store, self.places, scoring, thing_models, shared.metrics, self._on_searched
             )
+            annotators.append(self.observer)
+            if shared.settings.read_text:
+                cropper = Cropper(glance, models.names)
+                annotators.append(
+                    Transcriber(store, self.places, models.ocr, cropper, shared.metrics, self._on_read)
+                )
         self.annotating = Annotating(store, self.locator, annotators)
         answering = shared.settings.answerer_model or models.profile.fingerprint
         self.confidences_name = file_name(scoring.profile.fingerprint, answering)
@@ -150,6 +163,7 @@ class Parts:
             descriptions=self.descriptions,
             gaps=self.gaps,
             recogniser=recogniser,
+            text_index=self.text_index,
             in_use=in_use,
         )
 
@@ -170,6 +184,7 @@ class Parts:
         self.annotating.forget()
         if self.vectors:
             self.vectors.forget()
+        self.text_index.forget()
         self.indexer.forget(ids)
         self.info = self.store.info()
         return self.watcher.forget(ids)
@@ -178,8 +193,16 @@ class Parts:
         """What is found in the keyframes of an older memory is no news."""
         if self.annotating.is_new(searched.keyframe.id):
             self.watcher.note_things(searched)
-            for change in searched.changes:
-                self._shared.on_change(change_of(self.tools(self._watching), change))
+            self._announce(searched.changes)
+
+    def _on_read(self, keyframe: Keyframe, changes: list[Transition]) -> None:
+        if self.annotating.is_new(keyframe.id):
+            self.watcher.note_text(keyframe, bool(changes))
+            self._announce(changes)
+
+    def _announce(self, changes: list[Transition]) -> None:
+        for change in changes:
+            self._shared.on_change(change_of(self.tools(self._watching), change))
 
 
 def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":

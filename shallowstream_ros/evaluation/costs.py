@@ -33,7 +33,7 @@ def cost_of(results: Sequence[Result]) -> Cost | None:
         return None
     furthest: dict[tuple[str, ...], Spent] = dict(sorted(spent, key=lambda pair: pair[1].frames))
     milliseconds = 1000 * sum(each.indexing_seconds for each in furthest.values())
-    waits = [one.timing.first_token_ms for one in results if not (one.error or one.finds or one.inventory)]
+    waits = [one.timing.first_token_ms for one in results if not (one.error or one.finds or one.lists)]
     return Cost(
         frame_ms=milliseconds / max(sum(each.frames for each in furthest.values()), 1),
         keyframe_ms=milliseconds / max(sum(each.keyframes for each in furthest.values()), 1),

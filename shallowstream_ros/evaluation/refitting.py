@@ -24,7 +24,15 @@ from shallowstream_ros.types import Answer
 if TYPE_CHECKING:
     from shallowstream_ros.engine.memory import VisualMemory
 
-LOOKS = ("first_look", "crop_look", "verified_look", "keys_look", "setting_look", "thing_look")
+LOOKS = (
+    "first_look",
+    "crop_look",
+    "verified_look",
+    "keys_look",
+    "setting_look",
+    "thing_look",
+    "standing_look",
+)
 REPLIES = ("found", "absent", "description", "yes_or_no", "choice", "count")
 """These lines weigh the looks' logits, so they are fitted after those lines, on a second round."""
 LEAST_EXAMPLES = 10

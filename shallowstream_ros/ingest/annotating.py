@@ -1,5 +1,6 @@
 """Hands each stored keyframe to the annotators once, at its full size if that is still at hand."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -11,9 +12,10 @@ from shallowstream_ros.ingest.locating import Locator
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.tracks import is_settled
 from shallowstream_ros.types import Detection, Frame, Picture
 
-_KEPT_PICTURES = 16
+_HELD_BYTES = 96 * 2**20  # of pictures at their full size: 35 of 1280 by 720
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,35 @@ class Capture:
 
 class Annotator(Protocol):
     def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
-        """Store the keyframe's observations. The work may be dropped at any step, and begun again."""
+        """Store what the keyframe shows. The work may be dropped at any step, and begun again.
 
-    def has_chores(self) -> bool:
-        """Tell whether it has work on keyframes that it has been given already."""
-
-    def do_chore(self) -> Steps[None]: ...
+        It is given a keyframe a second time if its view turns out to last.
+        """
 
     def forget(self) -> None:
         """Keep nothing of the keyframes so far."""
+
+
+class Novelty:
+    """What each camera's keyframes have added since some dear work was last done on one."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[Keyframe, float]] = {}
+
+    def up_to(self, keyframe: Keyframe) -> float:
+        """A new run or a new event is wholly new."""
+        last, total = self._sums.get(keyframe.camera, (None, 0.0))
+        if last is None or last.id != keyframe.id:
+            is_new = last is None or last.run != keyframe.run
+            total += math.inf if is_new else max(keyframe.novelty, float(keyframe.event == keyframe.id))
+            self._sums[keyframe.camera] = keyframe, total
+        return total
+
+    def spend(self, keyframe: Keyframe) -> None:
+        self._sums[keyframe.camera] = keyframe, 0.0
+
+    def forget(self) -> None:
+        self._sums.clear()
 
 
 class Annotating:
@@ -47,18 +69,19 @@ class Annotating:
         self._locator = locator
         self._annotators = annotators
         self._last_old: int = store.database.rows("SELECT coalesce(max(id), 0) FROM keyframes")[0][0]
-        self._held: FIFOCache[int, tuple[Picture, Frame]] = FIFOCache(_KEPT_PICTURES)
+        self._held: FIFOCache[int, tuple[Picture, Frame]] = FIFOCache(
+            _HELD_BYTES, lambda held: held[0].nbytes
+        )
+        self._unsettled: dict[str, tuple[int, Capture]] = {}  # each camera's last, until its view has lasted
 
     def note(self, key: int, picture: Picture, frame: Frame) -> None:
         """Take note of a new keyframe. The frame is kept for its detections, which may come after it."""
-        if self._annotators:
-            self._held[key] = picture, replace(frame, image=np.empty((0, 0, 3), np.uint8))
+        if self._annotators and picture.nbytes <= _HELD_BYTES:
+            self._held[key] = picture, replace(frame, image=np.empty((0, 0, 3), np.uint8), depth=None)
 
     def due(self) -> bool:
-        if any(annotator.has_chores() for annotator in self._annotators):
-            return True
         key = self._next()
-        return key is not None and not self._locator.awaits(key)
+        return bool(self._newly_settled()) or (key is not None and not self._locator.awaits(key))
 
     def is_new(self, key: int) -> bool:
         """Tell whether a keyframe has come since the memory was opened."""
@@ -69,23 +92,34 @@ class Annotating:
         return self._first_after(self._last_old)
 
     def annotate_next(self) -> Steps[None]:
-        for annotator in self._annotators:
-            if annotator.has_chores():
-                return (yield from annotator.do_chore())
-        if (key := self._next()) is None:
-            return
-        if capture := self._capture(key):
-            for annotator in self._annotators:
-                for keyframe in self._store.keyframes([key]):
-                    yield from annotator.annotate(keyframe, capture)
-        with self._store.database.transaction() as sql:
-            sql.execute("DELETE FROM unannotated WHERE id = ?", (key,))
-        self._held.pop(key, None)
+        if settled := self._newly_settled():
+            yield from self._annotate(*self._unsettled[settled.camera])
+            self._unsettled.pop(settled.camera, None)
+        elif key := self._next():
+            if capture := self._capture(key):
+                yield from self._annotate(key, capture)
+            with self._store.database.transaction() as sql:
+                sql.execute("DELETE FROM unannotated WHERE id = ?", (key,))
+            self._held.pop(key, None)
 
     def forget(self) -> None:
         self._held.clear()
+        self._unsettled.clear()
         for annotator in self._annotators:
             annotator.forget()
+
+    def _annotate(self, key: int, capture: Capture) -> Steps[None]:
+        for keyframe in self._store.keyframes([key]):
+            for annotator in self._annotators:
+                yield from annotator.annotate(keyframe, capture)
+            if is_settled(keyframe):
+                self._unsettled.pop(keyframe.camera, None)
+            else:
+                self._unsettled[keyframe.camera] = key, capture
+
+    def _newly_settled(self) -> Keyframe | None:
+        ids = [key for key, _ in self._unsettled.values()]
+        return next(filter(is_settled, self._store.keyframes(ids)), None) if ids else None
 
     def _next(self) -> int | None:
         return self.first_new() or self._first_after(0)

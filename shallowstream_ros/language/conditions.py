@@ -20,6 +20,8 @@ class Condition:
     changes: tuple[ChangeKind, ...] = ()
     """What must have become of a thing. With no name, any thing will do."""
     places: tuple[str, ...] = ()
+    quoted: str = ""
+    """Words that must be read. Only the reader judges such a condition."""
     landmark: str = ""
     """What the thing was seen with: the sofa, in "the backpack is missing from the sofa"."""
 
@@ -40,7 +42,9 @@ def read_condition(text: str, places: Sequence[str] = (), taught: Sequence[str] 
         name, landmarks = (plan.things[0].name, plan.things[0].landmarks) if plan.things else ("", ())
         return Condition(name, changes=plan.changes, places=plan.places, landmark="".join(landmarks[:1]))
     (thing,) = plan.things
-    shown = [word.text for word in plan.words if word.role in (Role.ANCHOR, Role.PLACE, Role.QUOTED)]
+    if plan.quoted:
+        return Condition(thing.name, quoted=plan.quoted)
+    shown = [word.text for word in plan.words if word.role in (Role.ANCHOR, Role.PLACE)]
     if not thing.name:
         return Condition("", " ".join([thing.lacks, *shown]))
     return Condition(" ".join([thing.name, *shown]), thing.lacks)
@@ -52,6 +56,8 @@ def _refused(plan: Plan) -> list[str]:
     negations = plan.having(Role.NEGATION)
     if len(negations) > sum(bool(thing.lacks) for thing in plan.things):
         words += negations
+    if plan.quoted:
+        words += [*plan.having(Role.ANCHOR), *plan.having(Role.PLACE), *negations]
     if plan.near:
         words += plan.having(Role.PLACE)
     if not words and len(plan.things) != 1 and not plan.changes:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from shallowstream_ros.language.chinese import in_english
 
@@ -65,6 +66,7 @@ def singular(name: str) -> str:
     return name
 
 
+@lru_cache(2**14)
 def name_key(words: str) -> str:
     """Return one form for all the ways to write a name: "a pump 3" for "The Pump-3"."""
     spaced = " ".join(re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", words).casefold()))

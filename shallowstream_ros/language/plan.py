@@ -141,6 +141,8 @@ class Plan:
     quoted: str = ""
     yes_or_no: bool = False
     """Whether a look is to answer yes or no: "Is the laptop open?", and not "open or closed?"."""
+    asks_for_a_name: bool = False
+    """Whether a place's name is wanted, as in "Which bay is it in?". A sign may give one."""
     changes: tuple[ChangeKind, ...] = ()
     """The kinds of change that it is about. A question that names none is about them all."""
     chinese: bool = False

@@ -7,12 +7,13 @@ from itertools import pairwise
 
 from shallowstream_ros.language.grammar import Step, match
 from shallowstream_ros.language.lexicon import HAN
-from shallowstream_ros.language.naming import plain_name, with_article
+from shallowstream_ros.language.naming import name_key, plain_name, with_article
 from shallowstream_ros.language.numbers import value_of
 from shallowstream_ros.language.plan import NEAR_RADIUS, Kind, Mention, Plan, Relation, Role, Tense
 from shallowstream_ros.language.sentence import SCOPES, Part, Sentence
 from shallowstream_ros.language.tokens import Token, normalised, tokens_of
 from shallowstream_ros.language.unread import mark_unread
+from shallowstream_ros.language.writing import with_quotation
 from shallowstream_ros.requests import Order
 from shallowstream_ros.types import ChangeKind
 
@@ -65,7 +66,9 @@ def read_as(
     mark_unread(sentence)
     # In "I lost my hat, did you see it?", "it" is the hat and no follow-up.
     follows_up = sentence.has("it") and not sentence.has("topic")
-    return _plan(sentence, cameras, plain_name(about) if follows_up else "")
+    plan = _plan(sentence, cameras, plain_name(about) if follows_up else "")
+    is_taught = any(name_key(thing.name) == name_key(name) for thing in plan.things for name in taught)
+    return plan if is_taught else with_quotation(plan, text)
 
 
 def _steps(rule: str, tokens: list[Token]) -> list[Step]:
@@ -105,6 +108,7 @@ def _plan(sentence: Sentence, cameras: Sequence[str], about: str) -> Plan:
         changes=tuple(
             ChangeKind[kind.upper()] for part in sentence.marked("became") for kind in part.value.split()
         ),
+        asks_for_a_name=sentence.has("which-place"),
         chinese=bool(HAN.search(sentence.text)),
     )
 

@@ -103,6 +103,9 @@ _SENTENCES = {
     "still searching": (" {0} keyframes have not been searched yet.", "还有 {0} 个关键帧没有查过。"),
     "last checked": ("It was there when I last looked. ", "我最后一次看的时候还在。"),
     "moved away": ("It has been moved. ", "它被移动了。"),
+    "quotation": ('"{0}"', "“{0}”"),
+    "says": ("It says {0}. ", "上面写着{0}。"),
+    "nearest sign": ("The nearest sign says {0}. ", "最近的标牌写着{0}。"),
     "note": (' Its note says: "{0}"', "备注：“{0}”"),
     "no present": (" Times count from the last recorded frame.", "时间从最后一帧算起。"),
     "partial": (
@@ -143,6 +146,11 @@ _REASONS = {
     ),
     "not made out": ("I could not make it out. The picture is in the evidence.", "我没看清，图片见证据。"),
     "language": ("my model does not read this language.", "我的模型不懂中文，请用英文提问。"),
+    "not read": (
+        "I have not read '{0}' anywhere, but I miss some text.",
+        "我没读到过“{0}”，但我会漏掉一些文字。",
+    ),
+    "nothing read": ("I have read no text there.", "我在那里没读到文字。"),
     "no things": ("that needs things, and this memory keeps none.", "这需要物体记忆，但这份记忆里没有。"),
     "no round": ("I have no earlier round to compare with.", "我没有更早的一轮可供比较。"),
     "no such round": ("I cannot place '{0}'. Rounds so far: {1}.", "无法确定“{0}”，目前共 {1} 轮。"),

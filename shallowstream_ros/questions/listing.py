@@ -69,4 +69,5 @@ def thing_of(tools: Toolkit, listed: Listed, include_images: bool = False) -> Th
         sighting=tools.frames.sightings_for_reply([last], include_images)[0],
         taught=bool(track.lesson.name),
         note=track.lesson.note,
+        text=sign.text if (sign := tools.signs.on(track.last.stay)) else "",
     )

@@ -76,6 +76,8 @@ def deny(request: Request, route: Route, wanted: Wanted | None, found: Found, te
 
     if route.plan.unknown_place:
         return cannot_tell("unknown place", route.plan.unknown_place)
+    if wanted and wanted.quoted and found.closest is None:
+        return with_gaps(cannot_tell("not read", wanted.quoted))
     if wanted is None or found.closest is None:
         return with_gaps(cannot_tell("no frames"))
     if found.unconfirmed:

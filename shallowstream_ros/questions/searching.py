@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from shallowstream_ros.encoders.confidences import chance
+from shallowstream_ros.encoders.confidences import chance, logit_of
 from shallowstream_ros.errors import EmptyError
 from shallowstream_ros.language.reader import read
+from shallowstream_ros.language.writing import Fit, fit, words_on
 from shallowstream_ros.questions.stopwatch import Stopwatch
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import MAX_RESULTS, Order, Search
@@ -53,18 +54,28 @@ def search(
 
 
 def _of_things(tools: Toolkit, text: str, allowed: list[int] | None, order: Order) -> Steps[list[Evidence]]:
-    """Return a frame of each visit to a thing that the text names, scored as a frame that is as sure."""
-    if tools.recogniser is None:
-        return []
-    named = read(text, taught=taught_names(tools.store)).things
-    if len(named) != 1 or named[0].anchor or named[0].lacks:
-        return []
-    profile, frames = tools.scoring.profile, []
-    for match in (yield from tools.recogniser.matches(named[0].name, allowed, order)).considered:
-        if match.logit >= _SURE_THING:
-            score = profile.seen_score + (match.logit + _UNCONFIRMED) * profile.seen_spread
-            frames += [replace(sighting.evidence, score=score) for sighting in sightings_of(match)[::-1]]
-    return frames
+    """Return a frame of each visit to a thing or a sign that the text names. Its score is as sure."""
+    plan = read(text, taught=taught_names(tools.store))
+    sightings = []
+    # A text that is no more than a word or two may be what a sign says.
+    words = plan.quoted or "".join(words_on(thing.name) for thing in plan.things[:1])
+    for sign in (yield from tools.signs.saying(words or text, allowed)):
+        if words or fit(text, sign.text) == Fit.EXACT:
+            sightings += tools.signs.sightings(sign, allowed)
+    thing = plan.things[0] if len(plan.things) == 1 else None
+    if tools.recogniser and thing and not (thing.anchor or thing.lacks or plan.quoted):
+        matches = yield from tools.recogniser.matches(thing.name, allowed, order)
+        sightings += [
+            one for match in matches.considered if match.logit >= _SURE_THING for one in sightings_of(match)
+        ]
+    profile = tools.scoring.profile
+    return [
+        replace(
+            one.evidence,
+            score=profile.seen_score + (logit_of(one.confidence) + _UNCONFIRMED) * profile.seen_spread,
+        )
+        for one in sorted(sightings, key=lambda one: -one.evidence.offset)
+    ]
 
 
 def _merged(tools: Toolkit, things: list[Evidence], hits: list[Evidence], order: Order) -> list[Evidence]:

@@ -88,13 +88,15 @@ def _from_history(request: Request, route: Route, wanted: Wanted) -> Steps[Shown
     if not plan.chinese:  # the shallow keys know only English
         route = replace(route, matches=(yield from best_matches(request, route)))
     order, budget = Order.LATEST if as_it_is else plan.order, request.settings.search_budget
+    # No frame matches a name that a user gave, or the words on a sign.
     is_taught = name_key(wanted.name) in map(name_key, taught_names(tools.store))
+    if is_taught or (wanted.quoted and not route.query.choices):
+        found = yield from tools.lookup.in_memory(wanted, route.allowed, order, 1, budget)
+        return Shown([sighting.evidence for sighting in found.sightings], found)
     found = Found([], None, 0.0)
     # A phrase can fail where its thing is plain to see: the answerer is given the rest of it anyway.
     for name in dict.fromkeys([wanted.phrase, wanted.name]):
         target = yield from tools.second_look.target(name)
-        if is_taught:
-            break
         tried = yield from tools.finder.sightings(target, route.allowed, order, 1, budget, route.matches)
         found = max(tried, found, key=lambda found: found.seen)
         if found.sightings:

@@ -13,6 +13,7 @@ from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.store.scopes import wanted
 from shallowstream_ros.store.things import FOREVER
 from shallowstream_ros.store.tracks import Track
+from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.recognising import Match
 from shallowstream_ros.things.sighted import evidence_of, left_in
 from shallowstream_ros.types import Evidence
@@ -23,8 +24,14 @@ Judged = tuple[float, Evidence | None]
 _SURE = 1.0  # the logit from which a thing counts as the one that is meant
 
 
-def in_view_as_a_thing(tools: Toolkit, name: str, keyframe: Keyframe) -> Steps[Judged]:
+def in_view_as_a_thing(tools: Toolkit, condition: Condition, keyframe: Keyframe) -> Steps[Judged]:
     """A crop tells what a thing is, and not how it is: "an open door" is left to the frames."""
+    name = condition.name
+    if condition.quoted:
+        found = yield from tools.lookup.in_memory(
+            Wanted(name, quoted=condition.quoted), [keyframe.id], Order.BEST, 1, 0
+        )
+        return (found.seen, found.sightings[0].evidence) if found.sightings else (0.0, keyframe.evidence())
     is_plain = " " not in without_article(name) or name in [*common_names(), *taught_names(tools.store)]
     if tools.recogniser and is_plain:
         for match in (yield from tools.recogniser.matches(name, [keyframe.id])).passed[:1]:

@@ -23,6 +23,8 @@ from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.revisits import Revisits
 from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
+from shallowstream_ros.things.signs import Signs
+from shallowstream_ros.things.text_index import TextIndex
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,12 @@ class Toolkit:
     gaps: Gaps
     recogniser: Recogniser | None
     """None where no things are kept."""
+    text_index: TextIndex
     in_use: FramesInUse
+
+    @cached_property
+    def signs(self) -> Signs:
+        return Signs(self.store, self.text_index, self.judge)
 
     @cached_property
     def inventory(self) -> Inventory:
@@ -68,11 +75,11 @@ class Toolkit:
 
     @cached_property
     def qualifiers(self) -> Qualifiers:
-        return Qualifiers(self.frames, self.second_look, self.answerer, self.judge)
+        return Qualifiers(self.second_look, self.answerer, self.judge)
 
     @cached_property
     def lookup(self) -> Lookup:
-        return Lookup(self.finder, self.second_look, self.qualifiers, self.judge, self.recogniser)
+        return Lookup(self.finder, self.second_look, self.qualifiers, self.judge, self.recogniser, self.signs)
 
     @cached_property
     def revisits(self) -> Revisits:

@@ -96,7 +96,7 @@ class Watcher:
         self._cameras = cameras
         self._on_alert = on_alert
         self._waiting: deque[tuple[int, list[_Standing]]] = deque()
-        self._searched: deque[Keyframe] = deque(maxlen=_BACKLOG)
+        self._searched: deque[tuple[Keyframe, list[_Standing]]] = deque(maxlen=_BACKLOG)
         self._standing: dict[str, _Standing] = {}
         for watch, alert in load_watches(store):
             try:
@@ -132,8 +132,9 @@ class Watcher:
                 self._retire(old)
                 self._standing[watch.name] = new
                 for last in () if condition.changes else in_view(self._store, watch.cameras, GAP_NS):
-                    self._waiting.append((last.id, [new]))
-                    self._searched.append(last)
+                    if not condition.quoted:
+                        self._waiting.append((last.id, [new]))
+                    self._searched.append((last, [new]))
         elif watch.name:
             if old is None:
                 raise InvalidError(f"name: there is no watch '{watch.name}'")
@@ -151,12 +152,18 @@ class Watcher:
                 standing.count(missed=True)
 
     def note_things(self, searched: Searched) -> None:
-        if searched.thoroughly and self._of_a_view(searched.keyframe):
-            self._searched.append(searched.keyframe)
+        if searched.thoroughly and (concerned := self._of_a_view(searched.keyframe)):
+            self._searched.append((searched.keyframe, concerned))
         for standing in self._standing.values():
             # A named thing may be back with no change to show for it, and any keyframe may start a round.
             may_end = searched.thoroughly and (standing.alert.active or bool(standing.ignorance))
             standing.is_stale = standing.is_stale or may_end or searched.any_gone or bool(searched.changes)
+
+    def note_text(self, keyframe: Keyframe, any_changed: bool) -> None:
+        if concerned := self._of_a_view(keyframe, quoted=True):
+            self._searched.append((keyframe, concerned))
+        if any_changed:
+            self.reconsider()
 
     def reconsider(self) -> None:
         """Have the watches on states judged again, since a thing has been taught or forgotten."""
@@ -167,7 +174,7 @@ class Watcher:
         if self._waiting:
             yield from self._check_frame()
         elif self._searched:
-            yield from self._check_things(self._searched[0])
+            yield from self._check_things(*self._searched[0])
             self._searched.popleft()
         elif standing := self._stale():
             yield from self._check_state(standing)
@@ -176,27 +183,31 @@ class Watcher:
         tools = self._tools()
         places = [place.name for place in tools.places.all()]
         condition = read_condition(watch.condition, places, taught_names(tools.store))
-        if condition.changes and tools.recogniser is None:
-            raise InvalidError("condition: a watch on a state needs things, and this memory keeps none")
+        if (condition.changes or condition.quoted) and tools.recogniser is None:
+            raise InvalidError(
+                "condition: a watch on a state or on text needs things, and this memory keeps none"
+            )
         return condition
 
-    def _of_a_view(self, keyframe: Keyframe) -> list[_Standing]:
+    def _of_a_view(self, keyframe: Keyframe, quoted: bool = False) -> list[_Standing]:
         """Return the watches on what is in view that this keyframe's camera serves."""
         return [
             standing
             for standing in self._standing.values()
-            if not standing.condition.changes and wanted(standing.watch.cameras, keyframe.camera)
+            if not standing.condition.changes
+            and bool(standing.condition.quoted) == quoted
+            and wanted(standing.watch.cameras, keyframe.camera)
         ]
 
     def _stale(self) -> _Standing | None:
         return next((one for one in self._standing.values() if one.condition.changes and one.is_stale), None)
 
-    def _check_things(self, keyframe: Keyframe) -> Steps[None]:
+    def _check_things(self, keyframe: Keyframe, concerned: list[_Standing]) -> Steps[None]:
         """Things are found later than frames are judged, and not in each, so they have their own trigger."""
-        for standing in self._of_a_view(keyframe):
+        for standing in concerned:
             if not standing.condition.lacks:
                 confidence, evidence = yield from in_view_as_a_thing(
-                    self._tools(), standing.condition.name, keyframe
+                    self._tools(), standing.condition, keyframe
                 )
                 trigger = standing.triggers.setdefault(f"{keyframe.camera} {_STATE}", Trigger())
                 trigger.observe(confidence, evidence or keyframe.evidence())

@@ -30,6 +30,13 @@ def region_of(box: Box, frame: Evidence) -> Region:
     return Region(x, y, max(round(right * frame.width) - x, 1), max(round(bottom * frame.height) - y, 1))
 
 
+def box_of(frame: Evidence) -> Box:
+    """Return a frame's region as a part of its upright picture."""
+    at = frame.region
+    corners = at.x_offset, at.y_offset, at.x_offset + at.width, at.y_offset + at.height
+    return Box(*np.divide(corners, [frame.width, frame.height] * 2).tolist()).turned(frame.rotation)
+
+
 def around_region(frame: Evidence, side: float) -> Box:
     """Return a part of the upright picture, with this share of each side, around the frame's region."""
     region = frame.region

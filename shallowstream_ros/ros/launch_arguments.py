@@ -28,6 +28,7 @@ PARAMETERS = {
     "model": "A Hugging Face model name or a folder.",
     "glance_model": "The SigLIP 2 model, as a name or a folder, or none.",
     "detector_model": "The DETR model that proposes things, as a name or a folder, or none.",
+    "read_text": "false turns off the reading of signs, labels and barcodes.",
     "answerer_url": "An OpenAI-compatible server that writes the answers.",
     "answerer_model": "The name of the vision model on that server.",
     "prefill": "auto, all or lazy.",
@@ -42,7 +43,7 @@ PARAMETERS = {
 ARGUMENTS = {**PARAMETERS, "params_file": "A YAML file of parameters.", "namespace": "The node's namespace."}
 
 _LISTS = {"image_topics", "depth_topics", "detection_topics"}
-_NOT_TEXT = {"threads", "cpu_share", "max_rate", "autostart", "use_sim_time"}
+_NOT_TEXT = {"threads", "cpu_share", "max_rate", "read_text", "autostart", "use_sim_time"}
 
 
 def split(text: str) -> list[str]:

@@ -42,6 +42,10 @@ _COPIES = {
         f"SELECT number + ?1, name, cosine, data FROM vectors JOIN observations USING (number) WHERE {_KEPT}"
     ),
     "absences": f"SELECT stay + ?1, id + ?1, {BOX} FROM absences WHERE {_KEPT}",
+    "readings": (
+        f"SELECT number + ?1, id + ?1, line + ?1, stay + ?1 * (stay != 0), {BOX}, text, code, score,"
+        f" ahead, beside, above, breadth, tallness FROM readings WHERE {_KEPT}"
+    ),
     "lessons": "SELECT thing + ?1, name, note, rejected FROM lessons",
     "revisits": f"SELECT id + ?1, earlier + ?1 FROM revisits WHERE {_KEPT}",
     **{table: f"SELECT id + ?1, x'', '' FROM {table} WHERE {_KEPT}" for table in _LISTED},

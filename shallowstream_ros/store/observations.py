@@ -15,13 +15,13 @@ _MOST_CROPS = 2  # of one stay
 def add_observations(store: Store, observations: Iterable[Observation]) -> list[int]:
     """Return their things. One whose `thing` is 0 starts a thing, and one whose `stay` is 0 the first."""
     with store.database.transaction() as sql:
-        return [_add(sql, one) for one in observations if _is_remembered(sql, one.keyframe)]
+        return [_add(sql, one) for one in observations if is_remembered(sql, one.keyframe)]
 
 
 def add_absences(store: Store, absences: Iterable[Absence]) -> None:
     with store.database.transaction() as sql:
         for one in absences:
-            if _is_remembered(sql, one.keyframe):
+            if is_remembered(sql, one.keyframe):
                 row = one.stay, one.keyframe.id, *one.box
                 sql.execute("INSERT OR IGNORE INTO absences VALUES (?, ?, ?, ?, ?, ?)", row)
 
@@ -52,21 +52,37 @@ def merge_things(store: Store, earlier: int, later: int) -> None:
             sql.execute(f"UPDATE {table} SET thing = ? WHERE thing = ?", (earlier, later))
 
 
+def continue_thing(store: Store, thing: int, stay: int, new_stay: int, since_ns: int) -> None:
+    """Make a new thing the next stay of an old one, with all that was seen of that since an offset."""
+    with store.database.transaction() as sql:
+        sql.execute("UPDATE observations SET thing = ? WHERE stay = ?", (thing, new_stay))
+        for table in ("observations", "readings"):
+            sql.execute(
+                f"UPDATE {table} SET stay = ? WHERE stay = ?"
+                f" AND (SELECT offset_ns FROM keyframes WHERE id = {table}.id) >= ?",
+                (new_stay, stay, since_ns),
+            )
+
+
 def add_revisit(store: Store, keyframe: Keyframe, earlier: Keyframe) -> None:
     """Record that a keyframe was compared with an earlier one of the same view."""
     with store.database.transaction() as sql:
-        if _is_remembered(sql, keyframe) and _is_remembered(sql, earlier):
+        if is_remembered(sql, keyframe) and is_remembered(sql, earlier):
             sql.execute("INSERT OR REPLACE INTO revisits VALUES (?, ?)", (keyframe.id, earlier.id))
 
 
-def _is_remembered(sql: Connection, keyframe: Keyframe) -> bool:
+def is_remembered(sql: Connection, keyframe: Keyframe) -> bool:
     return bool(sql.execute("SELECT 1 FROM remembered WHERE id = ?", (keyframe.id,)).fetchone())
 
 
-def _add(sql: Connection, one: Observation) -> int:
-    point: Sequence[float | None] = [None] * 3
+def in_robot_frame(one: Observation) -> Sequence[float | None]:
     if one.position and one.keyframe.pose:
-        point = Motion.of(one.keyframe.pose).inverse().apply(one.position).tolist()
+        return list(Motion.of(one.keyframe.pose).inverse().apply(one.position).tolist())
+    return [None] * 3
+
+
+def _add(sql: Connection, one: Observation) -> int:
+    point = in_robot_frame(one)
     stay = one.stay or one.thing
     values = (
         one.keyframe.id,

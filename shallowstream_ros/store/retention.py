@@ -20,7 +20,8 @@ _BEFORE = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns < ? ORDER B
 _AFTER = "(SELECT id FROM remembered WHERE camera = ? AND offset_ns > ? ORDER BY offset_ns LIMIT 1)"
 _CROPPED = "SELECT id FROM vectors CROSS JOIN observations USING (number)"
 # Absences go after crops, or a thing that has gone would seem to be there again.
-_NEED = f"max(id IN ({_CROPPED}), 2 * (id IN (SELECT id FROM absences)))"
+_READ = "SELECT max(id) FROM readings GROUP BY line"
+_NEED = f"max(id IN ({_CROPPED} UNION {_READ}), 2 * (id IN (SELECT id FROM absences)))"
 _TAUGHT = (
     "SELECT id FROM lessons CROSS JOIN observations USING (thing) CROSS JOIN vectors USING (number) UNION"
     " SELECT absences.id FROM lessons CROSS JOIN observations USING (thing) CROSS JOIN absences USING (stay)"

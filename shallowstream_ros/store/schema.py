@@ -163,6 +163,14 @@ _FORMAT_3 = f"""
         DELETE FROM lessons WHERE thing = old.thing
             AND NOT EXISTS (SELECT 1 FROM observations WHERE thing = old.thing);
         END;
+    CREATE TABLE readings (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, id INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE,
+        line INTEGER NOT NULL, stay INTEGER NOT NULL, {BOX}, text TEXT NOT NULL, code TEXT NOT NULL,
+        score REAL NOT NULL, ahead REAL, beside REAL, above REAL,
+        breadth REAL NOT NULL, tallness REAL NOT NULL);
+    CREATE INDEX readings_by_keyframe ON readings (id);
+    CREATE INDEX readings_by_line ON readings (line);
+    CREATE INDEX readings_by_stay ON readings (stay);
     CREATE TABLE revisits (
         id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE,
         earlier INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE);
@@ -214,6 +222,9 @@ _NEXT_AS_VIEWS = [
     CREATE TEMP VIEW crops AS SELECT 0 AS number, x'' AS data WHERE 0;
     CREATE TEMP VIEW absences AS SELECT 0 AS stay, 0 AS id, {_NO_BOX} WHERE 0;
     CREATE TEMP VIEW lessons AS SELECT 0 AS thing, '' AS name, '' AS note, '' AS rejected WHERE 0;
+    CREATE TEMP VIEW readings AS
+        SELECT 0 AS number, 0 AS id, 0 AS line, 0 AS stay, {_NO_BOX}, '' AS text, '' AS code, 0 AS score,
+            0 AS ahead, 0 AS beside, 0 AS above, 0 AS breadth, 0 AS tallness WHERE 0;
     CREATE TEMP VIEW revisits AS SELECT 0 AS id, 0 AS earlier WHERE 0;
     """,
 ]

@@ -46,7 +46,7 @@ def load_tracks(
     )
     keyframes = {one.id: one for one in store.keyframes(list({row["id"] for row in rows}))}
     rows = [row for row in rows if row["id"] in keyframes]  # another process may have forgotten some
-    positions = _positions(rows, keyframes)
+    positions = positions_in_rows(rows, keyframes)
     absences = _absences(store, {row["stay"]: row["thing"] for row in rows}, until_ns)
     lessons = load_lessons(store, things)
     tracks = []
@@ -81,6 +81,12 @@ def things_in(store: Store, ids: Sequence[int] | None) -> list[int]:
         *values,
     )
     return [row[0] for row in rows]
+
+
+def thing_of_stay(store: Store, stay: int) -> int:
+    """Return 0 if there is no such stay."""
+    rows = store.database.rows("SELECT thing FROM observations WHERE stay = ? LIMIT 1", stay)
+    return int(rows[0][0]) if rows else 0
 
 
 def things_at_hand(store: Store, keyframe: Keyframe, reach: float, most: int) -> set[int]:
@@ -123,7 +129,7 @@ def box_of(store: Store, number: int) -> tuple[int, Box] | None:
     return (rows[0][0], Box(*rows[0][1:])) if rows else None
 
 
-def _positions(rows: Sequence[Row], keyframes: dict[int, Keyframe]) -> dict[int, Point]:
+def positions_in_rows(rows: Sequence[Row], keyframes: dict[int, Keyframe]) -> dict[int, Point]:
     """Put observations into the world by their keyframes' present poses, and return them by number."""
     numbers, poses, points = [], [], []
     for row in rows:
@@ -149,7 +155,7 @@ def _absences(store: Store, things: dict[int, int], until_ns: int) -> defaultdic
     for row in rows:
         if keyframe := keyframes.get(row["id"]):
             absences[things[row["stay"]]].append(
-                Absence(row["stay"], keyframe, _box(row), bool(row["later"]))
+                Absence(row["stay"], keyframe, box_in_row(row), bool(row["later"]))
             )
     return absences
 
@@ -157,7 +163,7 @@ def _absences(store: Store, things: dict[int, int], until_ns: int) -> defaultdic
 def _observation(row: Row, keyframes: dict[int, Keyframe], positions: dict[int, Point]) -> Observation:
     return Observation(
         keyframe=keyframes[row["id"]],
-        box=_box(row),
+        box=box_in_row(row),
         label=row["label"],
         score=row["score"],
         on_surface=bool(row["on_surface"]),
@@ -170,5 +176,5 @@ def _observation(row: Row, keyframes: dict[int, Keyframe], positions: dict[int, 
     )
 
 
-def _box(row: Row) -> Box:
+def box_in_row(row: Row) -> Box:
     return Box(row["box_left"], row["box_top"], row["box_right"], row["box_bottom"])

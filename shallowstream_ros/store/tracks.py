@@ -17,6 +17,8 @@ from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.types import SECOND
 
 PERSON = "person"
+SIGN = "sign"
+"""The label of a box that was made of a line of text."""
 VISIT_NS = 15 * SECOND
 """A thing that goes unobserved for longer is seen anew. The detector passes over views that add little."""
 
@@ -110,6 +112,11 @@ class Track:
     @property
     def is_person(self) -> bool:
         return any(one.label == PERSON for one in self.observations)
+
+    @property
+    def stands_free(self) -> bool:
+        """Whether the depth has shown it, more than once, alone on a level surface."""
+        return sum(one.on_surface for one in self.observations) > 1
 
     @cached_property
     def visits(self) -> list[list[Observation]]:

@@ -13,7 +13,7 @@ from shallowstream_ros.things.joining import are_one
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.naming import likeliest, name_of
 from shallowstream_ros.things.places import Places
-from shallowstream_ros.things.recognising import USUAL_COSINE, Match
+from shallowstream_ros.things.recognising import USUAL_COSINE, Match, line_for
 from shallowstream_ros.things.second_look import SUREST
 from shallowstream_ros.things.vectors import look_of
 
@@ -69,7 +69,7 @@ class Inventory:
 
     def named(self, track: Track) -> Listed:
         _, cosine = likeliest(track, self.names)
-        logit = self.judge.confidences.thing_look.logit({"cosine": 100 * cosine - USUAL_COSINE})
+        logit = self.judge.confidences.line(line_for(track)).logit({"cosine": 100 * cosine - USUAL_COSINE})
         return Listed(Match(track, SUREST if track.lesson.name else logit), name_of(track, self.names))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from shallowstream_ros.encoders.confidences import chance, logit_of
 from shallowstream_ros.geometry import Point
+from shallowstream_ros.language.writing import is_a_sign, words_on
 from shallowstream_ros.requests import Order
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.things.finder import POOL, Finder, Found
@@ -13,10 +14,12 @@ from shallowstream_ros.things.qualifiers import Qualifiers, Wanted
 from shallowstream_ros.things.recognising import Match, Recogniser
 from shallowstream_ros.things.second_look import SURE, Look, SecondLook, Target
 from shallowstream_ros.things.sighted import at_one_time, evidence_of, joined_in_time, sightings_of, span_of
+from shallowstream_ros.things.signs import Signs
 from shallowstream_ros.types import Evidence, Sighting
 
 _PLAIN = 0.5  # the first logit from which a frame is looked at although a thing has been found
 _MOST_BEHIND = 2.0
+_MAY_BE = -1.5  # the logit from which a frame may show the thing that some words are on
 _LEAST_CANDIDATES = 3  # sightings whose qualifiers are checked, however few are wanted
 
 
@@ -29,6 +32,7 @@ class Lookup:
     qualifiers: Qualifiers
     judge: Judge
     recogniser: Recogniser | None
+    signs: Signs
 
     def in_memory(
         self,
@@ -40,13 +44,17 @@ class Lookup:
         near: Point | None = None,
     ) -> Steps[Found]:
         """Look among the things first. Frames serve for scenes, and for what no box was proposed around."""
+        if words := wanted.quoted or words_on(wanted.name):
+            by_text = yield from self._by_text(wanted, words, allowed, order, count, near)
+            if wanted.quoted or by_text.sightings:
+                return by_text
         if self.recogniser is None:
             return (yield from self._in_keyframes(wanted, allowed, order, count, budget, near))
         matches = yield from self.recogniser.matches(wanted.name, allowed, order)
         passed = matches.passed
         if wanted.qualifiers:
             related = yield from self.recogniser.related(passed, wanted.relation, wanted.landmarks, allowed)
-            if (related is None or wanted.quoted) and not matches.taught:
+            if related is None and not matches.taught:
                 return (yield from self._in_keyframes(wanted, allowed, order, count, budget, near))
             if passed and not related:
                 return Found([], evidence_of(passed[0].track.last), 0.0, unconfirmed=True)
@@ -67,6 +75,42 @@ class Lookup:
             if chance(closest.logit) > frames.seen:
                 return replace(frames, closest=evidence_of(closest.track.last), seen=chance(closest.logit))
         return frames
+
+    def _by_text(
+        self,
+        wanted: Wanted,
+        words: str,
+        allowed: Sequence[int] | None,
+        order: Order,
+        count: int,
+        near: Point | None,
+    ) -> Steps[Found]:
+        """The reader misses much, so that it has read no such words never shows that there were none."""
+        signs = yield from self.signs.saying(words, allowed)
+        sightings = [one for sign in signs for one in self.signs.sightings(sign, allowed)]
+        if not sightings:
+            return Found([], None, 0.0, unconfirmed=True)
+        needs_a_look = wanted.setting or (wanted.quoted and not is_a_sign(wanted.name))
+        found = self._arranged(
+            sightings, order, count + _LEAST_CANDIDATES if needs_a_look else count, near, False
+        )
+        if not needs_a_look:
+            return found
+        bearers = []
+        if self.recogniser:
+            bearers = [
+                match.track.id for match in (yield from self.recogniser.matches(wanted.name, allowed)).passed
+            ]
+        kept: list[Sighting] = []
+        for sighting in found.sightings:
+            frame = sighting.evidence
+            is_it = is_a_sign(wanted.name) or not wanted.quoted or sighting.thing in bearers
+            is_it = is_it or (yield from self.qualifiers.weakest((wanted.name,), frame)) > _MAY_BE
+            if is_it and (not wanted.setting or (yield from self.qualifiers.check(wanted, frame)) >= 0):
+                kept.append(sighting)
+            if len(kept) == count:
+                break
+        return replace(found, sightings=kept, seen=found.seen if kept else 0.0, unconfirmed=not kept)
 
     def _beside_things(
         self,
@@ -108,7 +152,7 @@ class Lookup:
             ordered = sorted(sightings, key=lambda one: -span_of(one)[1])
         else:
             ordered = sorted(sightings, key=span_of)
-        chosen = [positions.complete(one) if one.thing else one for one in ordered[:count]]
+        chosen = [one if one.goal or one.no_goal else positions.complete(one) for one in ordered[:count]]
         self.finder.in_use.add(one.evidence for one in chosen)
         return Found(chosen, surest.evidence, surest.confidence, partial or len(ordered) > count)
 
@@ -136,6 +180,9 @@ class Lookup:
 
     def in_frames(self, wanted: Wanted, frames: Sequence[Evidence]) -> Steps[Found]:
         """Look at each of a few frames, stored or not. A sighting lasts as long as its one frame."""
+        if wanted.quoted:
+            views = [key for frame in frames for key in self.signs.read_near(frame)]
+            return (yield from self._by_text(wanted, wanted.quoted, views, Order.LATEST, 1, None))
         if not frames:
             return Found([], None, 0.0)
         target = yield from self.second_look.target(wanted.phrase)

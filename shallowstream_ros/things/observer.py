@@ -5,14 +5,13 @@ the depth shows to be as it was. A crop is glanced at only for a thing that has 
 now seen much better.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from shallowstream_ros.boxes import Box
 from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.encoders.names import Names
-from shallowstream_ros.ingest.annotating import Capture
+from shallowstream_ros.ingest.annotating import Capture, Novelty
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.retrieval.scoring import Scoring
@@ -33,7 +32,7 @@ from shallowstream_ros.things.surfaces import REACH
 
 # The novelty, summed over keyframes, from which the detector runs again.
 _ADDS_SOMETHING = 0.75
-_ADDS_TO_KNOWN_GROUND = 4.0
+_ADDS_TO_KNOWN_GROUND = 5.0
 _ADDS_TO_A_SETTLED_VIEW = 0.15
 _MOST_KNOWN = 256  # observations and crops, from which the things to join with are taken
 _PASSES = 3  # that are searched for the things of a view
@@ -61,19 +60,6 @@ class Searched:
     """Whether a known thing was missed in it, be that only a person."""
 
 
-@dataclass
-class _Camera:
-    """What the search remembers of one camera in one run."""
-
-    run: int
-    novelty: float = math.inf
-    """Since the detector last ran."""
-    unsettled: tuple[int, Capture] | None = None
-    """Its last keyframe, which is searched again if its view turns out to last."""
-    settled: int = 0
-    """The last keyframe whose view did."""
-
-
 class Observer:
     def __init__(
         self,
@@ -95,41 +81,26 @@ class Observer:
         self._states = states.States(Checker(models.glance, models.names, places), self._shots)
         self.forget()
 
-    def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
-        camera = self._cameras.get(keyframe.camera)
-        if camera is None or camera.run != keyframe.run:
-            camera = self._cameras[keyframe.camera] = _Camera(keyframe.run)
-        yield from self._search(keyframe, capture, camera, camera.novelty + keyframe.novelty)
-
-    def has_chores(self) -> bool:
-        return bool(self._uncropped or self._newly_settled())
-
-    def do_chore(self) -> Steps[None]:
-        if self._uncropped:
-            key, box = things.box_of(self._store, self._uncropped[-1]) or (0, None)
-            if box and (picture := self._store.picture(key)) is not None:
-                crop, _ = yield from self._cropper.crop(box, 0.0, picture)
-                observations.add_crop(self._store, self._uncropped[-1], crop)
-            self._uncropped.pop()
-        elif keyframe := self._newly_settled():
-            camera = self._cameras[keyframe.camera]
-            assert camera.unsettled
-            yield from self._search(keyframe, camera.unsettled[1], camera, camera.novelty)
-
     def forget(self) -> None:
-        self._cameras: dict[str, _Camera] = {}
-        self._uncropped = things.uncropped(self._store)  # their crops have gone with their keyframes
+        self.uncropped = things.uncropped(self._store)
+        """Observations to crop anew, since their things' crops have gone with their keyframes."""
+        self._novelty = Novelty()
+        self._settled: dict[str, int] = {}  # each camera's last keyframe whose view lasted
         self._news = News(self._models.names)
         self._shots.forget()
         self._states.forget()
 
-    def _newly_settled(self) -> Keyframe | None:
-        ids = [camera.unsettled[0] for camera in self._cameras.values() if camera.unsettled]
-        return next(filter(is_settled, self._store.keyframes(ids)), None) if ids else None
+    def crop_again(self) -> Steps[None]:
+        key, box = things.box_of(self._store, self.uncropped[-1]) or (0, None)
+        if box and (picture := self._store.picture(key)) is not None:
+            crop, _ = yield from self._cropper.crop(box, 0.0, picture)
+            observations.add_crop(self._store, self.uncropped[-1], crop)
+        self.uncropped.pop()
 
-    def _search(self, keyframe: Keyframe, capture: Capture, camera: _Camera, novelty: float) -> Steps[None]:
+    def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
+        novelty = self._novelty.up_to(keyframe)
         shot = self._shots.of(keyframe, capture.picture)
-        earlier = yield from self._earlier_view(shot, camera)
+        earlier = yield from self._earlier_view(shot)
         passes = self._passes(earlier.keyframe) if earlier else []
         known = self._known(keyframe, passes)
         new_parts: list[Box] = []
@@ -159,9 +130,10 @@ class Observer:
         expected |= {thing: check.box for thing, check in checks.items()}
         kept = yield from self._cropper.joined(found, known, expected, checks, capture.picture, new_parts)
         changes = yield from self._keep(kept, known, checks, shot, earlier)
-        camera.novelty = 0.0 if is_due else novelty
-        camera.unsettled = None if is_settled(keyframe) else (keyframe.id, capture)
-        camera.settled = keyframe.id if is_settled(keyframe) else camera.settled
+        if is_due:
+            self._novelty.spend(keyframe)
+        if is_settled(keyframe):
+            self._settled[keyframe.camera] = keyframe.id
         any_gone = any(check.finding == Finding.EMPTY for check in checks.values())
         self._on_searched(Searched(keyframe, is_due or not self._models.detector, changes, any_gone))
 
@@ -206,10 +178,11 @@ class Observer:
         touched = [track.id for track in [*seen, *(track for track, _ in missed)]]
         return self._news.among(moves.with_moves(store, self._models.names, touched), known)
 
-    def _earlier_view(self, shot: Shot, camera: _Camera) -> Steps[Shot | None]:
+    def _earlier_view(self, shot: Shot) -> Steps[Shot | None]:
         """A camera that stands still is compared with its last settled view, however recent that is."""
-        for last in self._store.keyframes([camera.settled]) if is_settled(shot.keyframe) else ():
-            if (before := self._shots.stored(last)) and shot.is_still(before):
+        settled = self._settled.get(shot.keyframe.camera, 0) if is_settled(shot.keyframe) else 0
+        for last in self._store.keyframes([settled]):
+            if last.id != shot.keyframe.id and (before := self._shots.stored(last)) and shot.is_still(before):
                 return before
         return (yield from self._earlier.of(shot))
 
@@ -283,7 +256,7 @@ def _least_novelty(shot: Shot, earlier: Shot | None) -> float:
         return _ADDS_TO_A_SETTLED_VIEW
     if earlier and earlier.view and shot.view:
         return _ADDS_TO_KNOWN_GROUND
-    return 0.0 if shot.keyframe.event == shot.keyframe.id else _ADDS_SOMETHING
+    return _ADDS_SOMETHING
 
 
 def _confirmed(track: Track, check: Check, keyframe: Keyframe) -> Observation:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +17,8 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.tracks import PERSON, Observation
 from shallowstream_ros.types import Detection, Picture
+
+Seen = TypeVar("Seen", bound=Observation)
 
 _LEAST_SCORE = 0.5
 _SAME_BOX = 0.6  # the overlap from which two of a detector's boxes hold one thing
@@ -87,11 +90,11 @@ def besides(found: list[Observation], stored: Sequence[Observation]) -> list[Obs
     return [one for one in found if all(one.box.overlap(other.box) < _SAME_OUTLINE for other in stored)]
 
 
-def placed(found: list[Observation], view: View | None) -> list[Observation]:
+def placed(found: list[Seen], view: View | None) -> list[Seen]:
     return [_placed(one, view) for one in found] if view else found
 
 
-def _placed(one: Observation, view: View) -> Observation:
+def _placed(one: Seen, view: View) -> Seen:
     """Give it the position of the nearer part of its middle, since the rest of a box is often background."""
     if view.depth is None:
         return one

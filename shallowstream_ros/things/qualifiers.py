@@ -1,25 +1,20 @@
-"""Checks what is said of a thing besides its name: where it stands, and what is written on it.
+"""Checks what is said of a thing besides its name: where it stands.
 
 The glance matches a phrase by its words, whatever their relation, so "a backpack on the table" matches one
 on the sofa. Each qualifier therefore needs evidence of its own.
 """
 
-import re
 from dataclasses import dataclass
 
 from shallowstream_ros.answerers.answerer import Answerer
 from shallowstream_ros.language.naming import plain_name
 from shallowstream_ros.language.plan import Mention, Plan, Relation
-from shallowstream_ros.retrieval.frames import Frames
-from shallowstream_ros.retrieval.selection import around_region
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.things.judge import Judge
-from shallowstream_ros.things.second_look import CROP, HOPELESS, SecondLook
+from shallowstream_ros.things.second_look import HOPELESS, SecondLook
 from shallowstream_ros.types import Evidence
 
 _LOOSE = (Relation.NEAR, Relation.IN, Relation.ON, Relation.OTHER)  # which two things in one view mostly have
-_READING_TOKENS = 24
-_READ_OUT = 2.0  # the logit for words that the answerer read out with no hint of them
 
 
 @dataclass(frozen=True)
@@ -56,19 +51,9 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Qualifiers:
-    frames: Frames
     second_look: SecondLook
     answerer: Answerer
     judge: Judge
-
-    def check(self, wanted: Wanted, frame: Evidence) -> Steps[float]:
-        """Return the logit that a frame which matches the whole phrase bears out each part of it."""
-        logits = []
-        if wanted.setting:
-            logits.append((yield from self._check_setting(wanted, frame)))
-        if wanted.quoted:
-            logits.append((yield from self._check_words(wanted, frame)))
-        return min(logits)
 
     def weakest(self, names: tuple[str, ...], frame: Evidence) -> Steps[float]:
         """Return the logit of whichever of some things a frame shows least surely."""
@@ -78,7 +63,8 @@ class Qualifiers:
             logits.append((yield from self.second_look.check(target, frame)).logit)
         return min(logits)
 
-    def _check_setting(self, wanted: Wanted, frame: Evidence) -> Steps[float]:
+    def check(self, wanted: Wanted, frame: Evidence) -> Steps[float]:
+        """Return the logit that a frame which matches the whole phrase bears out the thing's setting."""
         question = f"Is there {plain_name(wanted.name)} {wanted.setting}?"
         if not self.answerer.reads(question):
             return HOPELESS
@@ -89,20 +75,3 @@ class Qualifiers:
             "strict": float(wanted.relation not in _LOOSE),
         }
         return self.judge.logit("setting_look", signals, frame)
-
-    def _check_words(self, wanted: Wanted, frame: Evidence) -> Steps[float]:
-        """Asked whether a sign says given words, a model agrees. So it is asked what the sign says."""
-        picture = self.frames.picture(frame)
-        if picture is None:
-            return HOPELESS
-        crop = around_region(frame, CROP).cut(picture) if frame.region.width else None
-        pieces: list[str] = []
-        question = "What is written in this picture?"
-        yield from self.answerer.generate([frame], question, _READING_TOKENS, pieces.append, crop)
-        return _READ_OUT if _spaced(wanted.quoted) in _spaced("".join(pieces)) else HOPELESS
-
-
-def _spaced(text: str) -> str:
-    """Keep only the words and numbers, with a space on each side, so that "D-1" is not found in "D-10"."""
-    words = re.findall(r"[\u3400-\u9fff]|\d+|[^\W\d_\u3400-\u9fff]+", text.casefold())
-    return f" {' '.join(words)} "

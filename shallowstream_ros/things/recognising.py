@@ -172,7 +172,7 @@ class Recogniser:
         }
         frame = track.crops[-1].keyframe.evidence()
         self.in_use.add([frame])
-        logit = self.judge.logit("thing_look", signals, frame)
+        logit = self.judge.logit(line_for(track), signals, frame)
         return Match(track, min(max(logit, -SUREST), SUREST), signals)
 
     def _distinct(self, matches: list[Match]) -> list[Match]:
@@ -200,6 +200,11 @@ class Recogniser:
             return one.id != other.id
         frames = one.last.keyframe.evidence(), other.last.keyframe.evidence()
         return one.id != other.id and self.places.comparable(*frames)
+
+
+def line_for(track: Track) -> str:
+    """Return the name of the fitted line that weighs its crops."""
+    return "standing_look" if track.stands_free else "thing_look"
 
 
 def _cosine(vector: Tensor, length: float, texts: Names) -> float:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from shallowstream_ros.encoders.confidences import chance
-from shallowstream_ros.language.plan import Tense
+from shallowstream_ros.language.plan import Relation, Tense
+from shallowstream_ros.questions.kinds.reading import sign_by
 from shallowstream_ros.questions.looking import MEASURED, affirm, deny, find, last_offset
 from shallowstream_ros.questions.present import no_present, present_frames, silent_camera
 from shallowstream_ros.questions.request import Outcome, Request
@@ -18,6 +19,8 @@ from shallowstream_ros.things.positions import as_gone
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.second_look import SURE, UNCHECKED, Look
 from shallowstream_ros.types import SECOND, Sighting, Verdict
+
+_SIGN_REACH = 2.5  # metres
 
 
 def seen(request: Request, route: Route) -> Steps[Outcome]:
@@ -126,6 +129,14 @@ def _where(request: Request, route: Route, wanted: Wanted | None, named: bool) -
         target = yield from request.tools.second_look.target(wanted.name)
         if empty := (yield from request.tools.positions.gone_in(sighting, target)):
             outcome = say_gone(request, wanted, sighting, Look(-SURE, empty), Verdict.NONE)
+    if (
+        route.plan.asks_for_a_name
+        and not sighting.place
+        and (sign := sign_by(request, sighting, Relation.NEAR, _SIGN_REACH))
+    ):
+        outcome = replace(
+            outcome, text=replies("nearest sign", replies("quotation", sign.text)) + outcome.text
+        )
     for lesson in load_lessons(request.tools.store, [sighting.thing]).values():
         outcome = replace(outcome, text=outcome.text + (replies("note", lesson.note) if lesson.note else ""))
     return replace(outcome, text=replies("thing", name) + outcome.text) if named else outcome
