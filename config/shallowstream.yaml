@@ -9,6 +9,13 @@
     # memory's own, or google/siglip2-base-patch16-224.
     glance_model: ""
 
+    # The DETR model that proposes things, as a name or a folder, or none. Empty means
+    # facebook/detr-resnet-50.
+    detector_model: ""
+
+    # Read signs, labels and barcodes.
+    read_text: true
+
     # A profile made by `shallowstream calibrate`. Empty finds the model's own.
     profile: ""
 

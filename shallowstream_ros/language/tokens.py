@@ -76,7 +76,7 @@ def _cut(text: str) -> list[Token]:
             if number < len(words):
                 stop = start + (len(word) if written.startswith(word) else 1)
             keys = {word, *classes_of(word, found.lastgroup)}
-            if start and found[0].istitle() and not is_listed(word):
+            if start and found[0].istitle() and not any(map(str.isdigit, word)) and not is_listed(word):
                 keys.add("@capitalised")
             tokens.append(Token(start, stop, word, frozenset(keys), slips_of(word)))
             start = stop
