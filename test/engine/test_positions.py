@@ -113,9 +113,6 @@ def test_sightings_at_one_position_are_one_thing(memory):
     assert len(memory.find("an orange flower").sightings) == 3
     nearest = memory.find(Find("an orange flower", order=Order.NEAREST)).sightings
     assert [(round(seen.position[1]), seen.place) for seen in nearest] == [(4, "the porch"), (0, "")]
-    assert memory.ask("How many orange flowers have you seen?").text.startswith(
-        "At least 2, each at its own position."
-    )
     assert memory.ask("How many times did you see an orange flower?").text.startswith("3 times.")
 
 

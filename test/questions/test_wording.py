@@ -69,7 +69,7 @@ REPLIES = [
     ("How far is the lobby?", NONE, "20.0 m from me, in a straight line."),
     ("Tell me when the dog leaves", UNKNOWN, "set a watch"),
     ("What did the arm just do?", UNKNOWN, "one picture does not show what something did"),
-    ("List everything on the desk", UNKNOWN, "I keep no list of things."),
+    ("List everything on the desk", UNKNOWN, "I cannot tell"),
     ("Did you see a motorcycle on the fifth round?", UNKNOWN, "Rounds so far: 1."),
     ("你看到过摩托车和长颈鹿吗", NO, "我没看到过长颈鹿"),
 ]
@@ -90,7 +90,7 @@ def test_a_question_gets_its_verdict(patrol, question, verdict, words):
     [
         ("Was anybody not wearing a hard hat?", "not wearing a hard hat", "whether I saw a person."),
         ("Was there anyone without a helmet?", "without a helmet", "whether I saw a person."),
-        ("Was there anyone in the lobby on the second round?", "second round", "a person, in lobby."),
+        ("Was there anyone in the lobby on the way back?", "on the way back", "a person, in lobby."),
         ("Which rooms had no people in them?", "no", "I could say"),
         ("Are all the doors shut?", "all", "I could say"),
         ("How far have you driven in the lobby?", "lobby", "how far I drove"),
@@ -179,7 +179,7 @@ def test_a_doubtful_sighting_is_no_yes(patrol, monkeypatch):
         answer = patrol.ask(question)
         assert (answer.verdict, answer.found, answer.sightings) == (UNKNOWN, False, ())
     found = patrol.find("a chessboard")
-    assert (found.verdict, len(found.sightings)) == (UNKNOWN, 1)
+    assert (found.verdict, found.sightings) == (UNKNOWN, ())  # a frame alone showed it
 
 
 def test_replies_do_not_depend_on_the_questions_before(patrol, memory):

@@ -103,7 +103,7 @@ def test_sightings_and_places_cross_the_wire_and_are_drawn(stocked_node, robot):
 
 
 def test_the_diagnostics_count_a_watchs_frames(stocked_node):
-    with pytest.raises(InvalidError, match="needs frames to be compared"):
+    with pytest.raises(InvalidError, match="no time and no action"):
         stocked_node.client.watch("someone takes a bottle away")
     stocked_node.client.watch(Watch("counted", "a mug", ["/front"]))
     try:

@@ -27,7 +27,10 @@ SEEN = types.Sighting(
     no_position="dark",
     goal_distance=1.5,
 )
-THING = types.Thing(2**40, "mug", types.ThingState.GONE, NOW, (0.1, 0.1, 0.2), SEEN)
+THING = types.Thing(2**40, "mug", types.ThingState.GONE, NOW, (0.1, 0.1, 0.2), SEEN, True, "hot", "B-12")
+CHANGE = types.Change(
+    types.ChangeKind.MOVED, THING, "dock", FRAME, FRAME, (1.0, 2.0, 3.0), (4.0, 5.0, 6.0), 0.5
+)
 GAP = types.Gap("/front", NOW, NOW + SECOND, "dropped", 12.3, 0.1, "north")
 TIMING = types.Timing(1, 2, 3, 4, 5, 6)
 LEFT_OUT = ("south: damaged",)
@@ -52,6 +55,11 @@ EXCHANGES = [
         requests.Things("a mug", "dock", SCOPE, True, 3, True, 5.0),
         types.ThingsResult(NOW, (THING,), 3, True, LEFT_OUT),
     ),
+    (
+        requests.Changes(NOW, "dock", SCOPE, True, 5.0),
+        types.ChangesResult(NOW, NOW - 1, (CHANGE,), 0.5, ("hall",), 3, LEFT_OUT),
+    ),
+    (requests.Teach(2**40, "pump 3", "hot", "mug", True), THING),
     (requests.Place("dock", POSE, 1.5, True), [types.NamedPlace("dock", POSE, 1.5)]),
     (requests.Watch("cat", "a cat", ("/front",), 2.5), [types.Alert("cat", "a cat", True, 0.5, FRAME, True)]),
     (requests.Forget(SCOPE, True), 5),
@@ -79,7 +87,8 @@ def within(value):
 
 
 def test_the_samples_set_every_field_of_every_request():
-    assert {type(request) for request, _ in EXCHANGES} == set(requests.BaseRequest.__subclasses__())
+    served = set(requests.BaseRequest.__subclasses__()) - {requests.NextAlert}  # which a topic serves
+    assert {type(request) for request, _ in EXCHANGES} == served
     for value in within(EXCHANGES):
         for field in fields(value):
             assert field.default is MISSING or getattr(value, field.name) != field.default, field.name
@@ -99,6 +108,7 @@ def test_no_message_has_a_field_that_json_lacks_or_the_other_way_round():
         types.SearchResult: srv.Search.Response,
         types.FindResult: srv.Find.Response,
         types.ThingsResult: srv.Things.Response,
+        types.ChangesResult: srv.Changes.Response,
     }
     for value in within([reply for _, reply in EXCHANGES]):
         if kind := responses.get(type(value)) or getattr(msg, type(value).__name__, None):
@@ -111,7 +121,7 @@ def test_no_request_has_a_field_that_the_node_would_pass_over():
     for kind, endpoint in ENDPOINTS.items():
         if kind is not requests.Place:  # whose message nests its fields
             assert set(endpoint.service.Request.get_fields_and_field_types()) == {
-                f.name for f in fields(kind)
+                f.name.removesuffix("_ns") for f in fields(kind)
             }
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from shallowstream_ros.encoders.confidences import chance
 from shallowstream_ros.language.plan import Kind, Relation, Role, Tense
 from shallowstream_ros.questions.kinds.look import look
+from shallowstream_ros.questions.kinds.summary import summarise
 from shallowstream_ros.questions.listing import end_of_scope
 from shallowstream_ros.questions.looking import first_wanted, with_gaps
 from shallowstream_ros.questions.present import present_frames
@@ -70,7 +71,9 @@ def list_what_is_there(request: Request, route: Route) -> Steps[Outcome]:
 
 def _without_things(request: Request, route: Route) -> Steps[Outcome]:
     if first_wanted(route) is None and route.plan.tense != Tense.NOW:
-        return request.cannot_tell("nothing listed" if route.narrowed else "which place")
+        return (
+            (yield from summarise(request, route)) if route.narrowed else request.cannot_tell("which place")
+        )
     return (yield from look(request, replace(route, plan=replace(route.plan, kind=Kind.LOOK))))
 
 
