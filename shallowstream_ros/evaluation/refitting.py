@@ -155,8 +155,8 @@ def _of_looks(question: Question, judgements: list[Judgement]) -> list[Example]:
     for judgement in judgements:
         if judgement.offset is not None and qualified == (judgement.line == "setting_look"):
             shown = question.kind != "unseen" and question.shown_at(judgement.offset)
-            # Of several things in a frame that shows the right one, only the best match is taken for it.
-            if shown and judgement.signals.get("behind", 0.0) < 0:
+            # The labels do not say which thing in a frame is meant, so only the best match is judged.
+            if judgement.signals.get("runner_up"):
                 continue
             examples.append(Example(question.question, judgement.line, dict(judgement.signals), shown))
     return examples

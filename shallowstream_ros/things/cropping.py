@@ -18,7 +18,7 @@ from shallowstream_ros.types import Picture
 CROP_JPEG = (192, 6000)
 """The longest side, and the most bytes."""
 
-_MOST_CROPS = 12  # of one keyframe
+_MOST_CROPS = 32  # of one keyframe
 _SHARP = 100  # pixels, from which a larger crop shows the glance no more
 _MUCH_BETTER = 1.5
 _PLAIN = 0.8  # a detector's score

@@ -33,6 +33,7 @@ _SHORTFALL = 0.04  # of a name's cosine against a crop's own name's, past which 
 _MOST_CONSIDERED = 256
 _MOST_LEAD = 2.0  # a name that no common one comes near is no surer for that
 _ALIKE = 0.9  # the cosine of two things of one make
+_PLAINLY_DETECTED = 3.0  # the signal for a score of 0.88
 _MOST_LANDMARKS = 16
 _ABOUT_AS_NEAR = 0.1  # metres
 
@@ -160,14 +161,18 @@ class Recogniser:
         scores = [one.score for one in track.observations if one.label == label]
         key = self.glance.as_key(look)
         own_name, own_cosine = likeliest(track, self.names)
+        detected = min(max(logit_of(max(scores)) + 1, 0.0), SUREST) if scores else 0.0
+        # A second chair need not look like the first, if the detector knows it for one.
+        by_look = max(1 - detected / _PLAINLY_DETECTED, 0.0)
         signals = {
             "lead": min(cosine - 100 * own_cosine, _MOST_LEAD),
             "nameless": float(not own_name),
             "glimpsed": float(len(track.observations) == 1 and not track.last.label),
             "cosine": cosine - USUAL_COSINE,
-            "behind": cosine - _cosine(look_of(best), best.crops[-1].length, texts),
-            "like_best": 10 * (min(float(look @ look_of(best)), _ALIKE) - _ALIKE),
-            "detected": min(max(logit_of(max(scores)) + 1, 0.0), SUREST) if scores else 0.0,
+            "behind": by_look * (cosine - _cosine(look_of(best), best.crops[-1].length, texts)),
+            "like_best": by_look * 10 * (min(float(look @ look_of(best)), _ALIKE) - _ALIKE),
+            "detected": detected,
+            "runner_up": float(track is not best),
             "colour": (yield from self.second_look.colour_shortfall(colours_in(name[:-1]), key)),
         }
         frame = track.crops[-1].keyframe.evidence()
