@@ -24,7 +24,17 @@ _ORDERS = {"latest": Order.LATEST, "earliest": Order.EARLIEST, "nearest": Order.
 _BE = ("is", "are", "was", "were", "'s")
 _BEFORE_A_RELATION = {*_BE, "that", "which", "who", "the", "directly", "just"}
 _RELATIONS = {
-    Relation.NEAR: ("next to", "right next to", "beside", "by", "near", "close to", "adjacent to", "at"),
+    Relation.NEAR: (
+        "next to",
+        "right next to",
+        "beside",
+        "besides",
+        "by",
+        "near",
+        "close to",
+        "adjacent to",
+        "at",
+    ),
     Relation.IN: ("in", "inside"),
     Relation.ON: ("on", "on top of", "atop", "upon"),
     Relation.UNDER: ("under", "underneath", "beneath", "below"),

@@ -22,7 +22,8 @@ _MOST_LINES = 100
 _LEAST_SCORE = 0.7
 _LEAST_SIDE = 32
 # The other kinds have no check digit, or a weak one, so stripes can pass for them.
-_CODES = "QRCode,DataMatrix,Aztec,PDF417,EAN13,UPCA,Code128"
+_SQUARES = "QRCode,DataMatrix,Aztec,PDF417"
+_BARS = "EAN13,UPCA,Code128"
 _SETTINGS = {
     "Global.log_level": "error",
     "Global.use_cls": False,
@@ -90,19 +91,45 @@ def _straightened(picture: Picture, outline: NDArray[np.float32]) -> NDArray[Any
 
 
 def _codes(picture: Picture) -> list[Printed]:
-    import zxingcpp
-
+    """Bars are scanned along rows and columns only, so they are also looked for in a turned copy."""
     grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
-    codes = []
-    for code in zxingcpp.read_barcodes(grey, zxingcpp.barcode_formats_from_str(_CODES)):
-        at = code.position
-        corners = [
-            (corner.x, corner.y) for corner in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)
-        ]
-        codes.append(Printed(_box_around(corners, picture), code.text, 1.0, str(code.format)))
+    height, width = grey.shape
+    side = round((width + height) / 2**0.5)
+    turn = cv2.getRotationMatrix2D((width / 2, height / 2), 45, 1)
+    turn[:, 2] += (side - width) / 2, (side - height) / 2
+    turned = cv2.warpAffine(grey, turn, (side, side), flags=cv2.INTER_CUBIC)
+    codes: list[Printed] = []
+    for copy, back, kinds in (
+        (grey, np.eye(2, 3), f"{_SQUARES},{_BARS}"),
+        (turned, cv2.invertAffineTransform(turn), _BARS),
+    ):
+        for text, kind, corners in _scanned(copy, kinds):
+            # Bars that are barely resolved can be misread with a right check digit, but hardly twice alike.
+            part = _box_around(corners.tolist(), copy).grown(0.3).clipped().cut(copy)
+            larger = cv2.resize(part, None, fx=1.7, fy=1.7, interpolation=cv2.INTER_CUBIC)
+            is_sure = kind in _SQUARES.split(",") or text in [
+                again for again, _, _ in _scanned(larger, _BARS)
+            ]
+            box = _box_around((corners @ back[:, :2].T + back[:, 2]).tolist(), picture)
+            if is_sure and not any(
+                other.text == text and other.box.grown(0.5).overlap(box) for other in codes
+            ):
+                codes.append(Printed(box, text, 1.0, kind))
     return codes
 
 
-def _box_around(corners: Sequence[Sequence[float]], picture: Picture) -> Box:
+def _scanned(grey: NDArray[Any], kinds: str) -> list[tuple[str, str, NDArray[Any]]]:
+    """Return each code's text, its kind and its corners."""
+    import zxingcpp
+
+    found = []
+    for code in zxingcpp.read_barcodes(grey, zxingcpp.barcode_formats_from_str(kinds)):
+        at = code.position
+        corners = [(one.x, one.y) for one in (at.top_left, at.top_right, at.bottom_right, at.bottom_left)]
+        found.append((code.text, code.format.name, np.array(corners)))
+    return found
+
+
+def _box_around(corners: Sequence[Sequence[float]], picture: NDArray[Any]) -> Box:
     ends = np.array([np.min(corners, 0), np.max(corners, 0) + 1]) / picture.shape[1::-1]
     return Box(*ends.ravel().tolist()).clipped()

@@ -14,12 +14,14 @@ from shallowstream_ros.store.tracks import (
     are_enough,
     best_view,
     in_one_visit,
+    is_settled,
 )
 from shallowstream_ros.things.joining import are_one
 from shallowstream_ros.things.naming import A_PERSON, likeliest, name_of
-from shallowstream_ros.types import ChangeKind
+from shallowstream_ros.types import SECOND, ChangeKind
 
 _CHUNK = 64
+_SOON_NS = 60 * SECOND
 _SAME_SPOT = 0.3  # the overlap of two boxes
 
 
@@ -142,7 +144,7 @@ def _change(
     after: Sequence[Observation] | Sequence[Absence],
 ) -> Transition | None:
     """People passing are no change, and a door that is not where it was has been opened or shut."""
-    if name_of(track, names) in ("", A_PERSON) or not after:
+    if name_of(track, names) in ("", A_PERSON) or not after or _was_passing(track, before, after):
         return None
     now = [one for one in after if isinstance(one, Observation)]
     if likeliest(track, names)[0] in kinds()["an opening"]:
@@ -156,3 +158,15 @@ def _change(
     else:
         kind = ChangeKind.MOVED
     return Transition(kind, track, before, after)
+
+
+def _was_passing(
+    track: Track,
+    before: Sequence[Observation] | Sequence[Absence],
+    after: Sequence[Observation] | Sequence[Absence],
+) -> bool:
+    """A car that drives past a fixed camera has not gone from anywhere."""
+    last, first = before[-1].keyframe, after[0].keyframe
+    is_soon = last.run == first.run and first.offset_ns - last.end_ns < _SOON_NS
+    has_stood = track.position or any(is_settled(one.keyframe) for one in before)
+    return isinstance(before[0], Observation) and is_soon and not has_stood

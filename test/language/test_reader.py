@@ -52,6 +52,7 @@ banana still there? => still; banana; present
 Is the green chair still out in the hallway? => still; a green chair; present; unknown_place the hallway
 Did you catch a glimpse of a fox? => seen; a fox
 What is on the workbench? => inventory; a workbench; present
+What is on the shelf above the sink? => inventory; a shelf @above the sink; present
 Did you see a kitchen knife? => seen; a kitchen knife
 Any cars or trucks on the road? => seen; cars @on the road | trucks @on the road
 Did you see a person outside the kitchen? => seen; a person @outside the kitchen

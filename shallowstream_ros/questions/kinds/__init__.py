@@ -43,7 +43,9 @@ HANDLERS = {
     Kind.ORDER: Handler(order.which_first, _OF_A_THING - {Role.QUOTED}),
     Kind.BESIDE: Handler(order.beside, _OF_A_THING),
     Kind.COUNT: Handler(counting.count, _OF_A_PICTURE, needs_history=False),
-    Kind.INVENTORY: Handler(counting.list_what_is_there, _SCOPED | {Role.NAME}, needs_history=False),
+    Kind.INVENTORY: Handler(
+        counting.list_what_is_there, _SCOPED | {Role.NAME, Role.ANCHOR}, needs_history=False
+    ),
     Kind.LOOK: Handler(look.look, _OF_A_PICTURE, needs_history=False),
     Kind.READ: Handler(reading.read, _OF_A_PICTURE, needs_history=False),
     Kind.ACTION: Handler(look.action, _OF_A_PICTURE, needs_history=False),

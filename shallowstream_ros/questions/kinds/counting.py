@@ -45,8 +45,12 @@ def list_what_is_there(request: Request, route: Route) -> Steps[Outcome]:
     if tools.recogniser is None or not (support or route.narrowed) or route.plan.tense == Tense.NOW:
         return (yield from _without_things(request, route))
     allowed = route.allowed
+    supports: list[Match] = []
     if support:
         supports = (yield from tools.recogniser.matches(support.name, allowed, Order.LATEST)).passed
+        if support.setting:
+            related = tools.recogniser.related(supports, support.relation, support.landmarks, allowed)
+            supports = (yield from related) or []
         allowed = list({one.keyframe.id for match in supports for one in match.track.visits[-1]})
     listed = yield from tools.inventory.latest(
         allowed, lambda track: not track.gone, _MOST_LISTED, _until_ns(request, route)
