@@ -20,8 +20,12 @@ from shallowstream_ros.steps import finish
 from shallowstream_ros.things.recognising import line_for
 
 HERE = Path(__file__).parent
-# With this every crop goes on to the answerer, so its line is also fitted where the crop's alone is wrong.
-_UNSURE_OF_CROPS = {"crop_look": Line(weights={}, constant=0.0, examples=0)}
+# With these no look spares the next, so each line is also fitted where an earlier one would have settled it.
+_UNSURE = {
+    "thing_look": Line(weights={}, constant=-1.0),
+    "standing_look": Line(weights={}, constant=-1.0),
+    "crop_look": Line(weights={}, constant=0.0),
+}
 _LEAST_TO_DESCRIBE = 0.9  # below it, a third of the default answerer's descriptions are wrong
 _SAME_SPOT = 0.16  # metres
 
@@ -92,7 +96,7 @@ def main(tour: Path, walk: Path, ade20k: Path, cache: Path, patrols: list[tuple[
     for title, lines in (("looks", refitting.LOOKS), ("replies", refitting.REPLIES)):
         path = cache / f"{title}.json"
         if not path.exists():
-            asking = confidences.model_copy(update=_UNSURE_OF_CROPS) if title == "looks" else confidences
+            asking = confidences.model_copy(update=_UNSURE) if title == "looks" else confidences
             from_tour, file_name = examples_from(tour, "tour", asking)
             from_walk, _ = examples_from(walk, "walk", asking)
             from_rooms = examples_from_rooms(ade20k, asking)

@@ -52,7 +52,7 @@ class Confidences(BaseModel):
     setting_look: Line
     """That a thing stands as it is said to: from a look for each thing named, and the answerer's word."""
     thing_look: Line
-    """That a thing is what a name means: from its crops, and from the detector's kind for it."""
+    """That a thing is what a name means: from its crops, their frame, and the detector's kind for it."""
     standing_look: Line
     """The same, for one that stands free on a surface. Its crops hold it alone."""
     found: Line

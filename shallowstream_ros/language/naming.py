@@ -9,6 +9,7 @@ from shallowstream_ros.language.chinese import in_english
 _AFTER_NOUN = r" (?:on|in|with|by|near|next|under|behind|beside|at|of|from|that|which|\w+ing (?:an?|the))\b"
 _NO_SINGULAR = {"scissors", "pliers", "tongs", "glasses", "sunglasses", "goggles", "headphones", "trousers"}
 _NO_SINGULAR |= {"jeans", "shorts", "clothes", "stairs", "grapes", "skis", "electronics", "supplies"}
+_TO_DRINK_FROM = r"\b(wine|beer|water|shot|champagne|drinking|empty|full) glasses$"
 _PLURALS = (  # the first that fits holds
     (r"^people$", "person"),
     (r"^children$", "child"),
@@ -57,7 +58,8 @@ def singular(name: str) -> str:
     """Return "a can of soup" for "cans of soup". A crop shows one thing, and matches the singular best."""
     head = head_of(name)
     *qualities, noun = head.split() or [""]
-    if head != without_article(head) or not noun.isascii() or noun.lower() in _NO_SINGULAR:
+    has_none = noun.lower() in _NO_SINGULAR and not re.search(_TO_DRINK_FROM, head, re.IGNORECASE)
+    if head != without_article(head) or not noun.isascii() or has_none:
         return name
     for plural, one in _PLURALS:
         if re.search(plural, noun, re.IGNORECASE):

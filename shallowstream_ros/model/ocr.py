@@ -21,6 +21,7 @@ QUICK, THOROUGH = 640, 1280
 _MOST_LINES = 100
 _LEAST_SCORE = 0.7
 _LEAST_SIDE = 32
+_SHAPES = "一二三十丨口日目田回"  # what the reader makes of bare edges, frames and shelves
 # The other kinds have no check digit, or a weak one, so stripes can pass for them.
 _SQUARES = "QRCode,DataMatrix,Aztec,PDF417"
 _BARS = "EAN13,UPCA,Code128"
@@ -76,7 +77,7 @@ class Ocr:
         for outline in sorted(outlines.astype(np.float32), key=cv2.contourArea, reverse=True)[:_MOST_LINES]:
             read = self._engine(_straightened(picture, outline), use_det=False, use_rec=True)
             for text, score in zip(read.txts or (), read.scores or (), strict=True):
-                if score >= _LEAST_SCORE and any(letter.isalnum() for letter in text):
+                if score >= _LEAST_SCORE and any(letter.isalnum() for letter in text.strip(_SHAPES)):
                     lines.append(Printed(_box_around(outline.tolist(), picture), text.strip(), float(score)))
         return lines
 

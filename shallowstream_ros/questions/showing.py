@@ -79,6 +79,8 @@ def _checked(request: Request, route: Route, frames: list[Evidence], wanted: Wan
         return Shown(frames[: route.most_frames], Found([], None, UNCHECKED if frames else 0.0))
     looks = yield from request.tools.lookup.looks_at(wanted.phrase, frames)
     found = Found([], looks[0].frame, chance(looks[0].logit), first_logit=looks[0].logit)
+    if found.seen < 0.5:
+        found = yield from request.tools.lookup.among_things(wanted, frames, found)
     return Shown([look.frame for look in looks[: route.most_frames]], found)
 
 

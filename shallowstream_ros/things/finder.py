@@ -56,6 +56,8 @@ class Found:
     """What the search's best score said by itself."""
     unconfirmed: bool = False
     """Whether the thing was seen, but nothing bore out the rest of what was said of it."""
+    near_miss: bool = False
+    """Whether one of the things may be it. Whole frames cannot rule that out."""
 
 
 @dataclass(frozen=True)

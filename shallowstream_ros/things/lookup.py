@@ -19,7 +19,7 @@ from shallowstream_ros.types import Evidence, Sighting
 
 _PLAIN = 0.5  # the first logit from which a frame is looked at although a thing has been found
 _MOST_BEHIND = 2.0
-_MAY_BE = -1.5  # the logit from which a frame may show the thing that some words are on
+_MAY_BE = -1.5  # the logit from which a frame or a crop may show a thing
 _LEAST_CANDIDATES = 3  # sightings whose qualifiers are checked, however few are wanted
 
 
@@ -71,10 +71,7 @@ class Lookup:
                 _merged(things, frames.sightings), order, count, near, matches.partial or frames.partial
             )
         frames = self.without_doubtful(frames)  # a frame alone is weak evidence of what has no box
-        for closest in matches.considered[:1]:
-            if chance(closest.logit) > frames.seen:
-                return replace(frames, closest=evidence_of(closest.track.last), seen=chance(closest.logit))
-        return frames
+        return _with_closest(frames, matches.considered)
 
     def _by_text(
         self,
@@ -191,7 +188,8 @@ class Lookup:
         seen = chance(looks[0].logit)
         if seen < 0.5:
             bare = (yield from self.looks_at(wanted.name, frames)) if wanted.qualifiers else looks
-            return Found([], frame, seen, first_logit=looks[0].logit, unconfirmed=bare[0].logit >= 0)
+            missed = Found([], frame, seen, first_logit=looks[0].logit, unconfirmed=bare[0].logit >= 0)
+            return (yield from self.among_things(wanted, frames, missed))
         sighting = Sighting(
             evidence=frame,
             start_ns=frame.stamp_ns,
@@ -202,6 +200,17 @@ class Lookup:
         sighting = yield from self.finder.positions.locate(sighting, target, [])
         found = Found([sighting], frame, seen, first_logit=looks[0].logit)
         return (yield from self._confirmed(wanted, found, 1)) if wanted.qualifiers else found
+
+    def among_things(self, wanted: Wanted, frames: Sequence[Evidence], missed: Found) -> Steps[Found]:
+        """Try the things in some frames, since what a look at the whole of them has missed may be small."""
+        stored = [frame.id for frame in frames if frame.id]
+        if self.recogniser is None or not stored:
+            return missed
+        matches = yield from self.recogniser.matches(wanted.name, stored)
+        sightings = [] if wanted.qualifiers else self._sightings(matches.passed)
+        if sightings:
+            return self._arranged(sightings, Order.BEST, 1, None, False)
+        return _with_closest(missed, matches.considered)
 
     def looks_at(self, name: str, frames: Sequence[Evidence]) -> Steps[list[Look]]:
         """Give each frame a second look, and return the surest first."""
@@ -239,7 +248,7 @@ class Lookup:
 
     def chance_absent(self, found: Found) -> float:
         """Return the chance that a thing with no sighting is in none of the frames that were searched."""
-        if found.unconfirmed or found.closest is None:
+        if found.unconfirmed or found.near_miss or found.closest is None:
             return 0.0
         return chance(self.judge.logit("absent", {"look": logit_of(found.seen), "first": found.first_logit}))
 
@@ -254,6 +263,16 @@ class Lookup:
             if len(sightings) == count:
                 break
         return replace(found, sightings=sightings, seen=surest, unconfirmed=not sightings)
+
+
+def _with_closest(found: Found, considered: Sequence[Match]) -> Found:
+    """Add the thing that came closest to what the frames alone have shown."""
+    if not considered:
+        return found
+    closest = considered[0]
+    if chance(closest.logit) > found.seen:
+        found = replace(found, closest=evidence_of(closest.track.last), seen=chance(closest.logit))
+    return replace(found, near_miss=closest.logit > _MAY_BE)
 
 
 def _merged(things: list[Sighting], frames: list[Sighting]) -> list[Sighting]:

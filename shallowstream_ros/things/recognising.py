@@ -1,7 +1,7 @@
 """Finds the things that a name means, by their crops. Any name can be asked for, and kinds too."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 
 import torch
@@ -32,6 +32,7 @@ USUAL_COSINE = 13.0
 _SHORTFALL = 0.04  # of a name's cosine against a crop's own name's, past which the thing is not considered
 _MOST_CONSIDERED = 256
 _MOST_LEAD = 2.0  # a name that no common one comes near is no surer for that
+_MOST_FROM_A_FRAME = 2.5
 _ALIKE = 0.9  # the cosine of two things of one make
 _PLAINLY_DETECTED = 3.0  # the signal for a score of 0.88
 _MOST_LANDMARKS = 16
@@ -45,6 +46,8 @@ class Match:
     """That it is what was named."""
     signals: Mapping[str, float] = field(default_factory=dict)
     """What that was weighed from."""
+    detector_logit: float | None = None
+    """The same by the detector alone, if it gave the thing that name."""
 
 
 @dataclass(frozen=True)
@@ -102,9 +105,11 @@ class Recogniser:
                 ranked.reverse()
         tracks = load_tracks(self.store, ranked[:_MOST_CONSIDERED], allowed, until_ns=until_ns)
         tracks.sort(key=lambda track: -_cosine(look_of(track), track.crops[-1].length, texts))
+        frames = [track.crops[-1].keyframe.id for track in tracks]
+        frame_scores = (yield from self.second_look.frame_scores(name, frames)) if frames else []
         considered = taught
-        for track in tracks:
-            considered.append((yield from self._match(track, name, texts, tracks[0])))
+        for track, frame_score in zip(tracks, frame_scores, strict=True):
+            considered.append((yield from self._match(track, name, texts, tracks[0], frame_score)))
         considered.sort(key=lambda match: -match.logit)
         return Matches(
             self._distinct(considered),
@@ -153,15 +158,16 @@ class Recogniser:
         members = self.names.members(one if one in kinds() else without_article(name).lower())
         return Names([one, *members.names], torch.cat([probe.vectors, members.vectors]))
 
-    def _match(self, track: Track, name: str, texts: Names, best: Track) -> Steps[Match]:
-        """`best` is the thing that matches the name best."""
+    def _match(self, track: Track, name: str, texts: Names, best: Track, frame_score: float) -> Steps[Match]:
+        """`best` is the thing that matches the name best. The score is of the whole frame of its crop."""
         look = look_of(track)
         cosine = _cosine(look, track.crops[-1].length, texts)
         label = without_article(name).lower()
         scores = [one.score for one in track.observations if one.label == label]
         key = self.glance.as_key(look)
         own_name, own_cosine = likeliest(track, self.names)
-        detected = min(max(logit_of(max(scores)) + 1, 0.0), SUREST) if scores else 0.0
+        detector_logit = min(logit_of(max(scores)), SUREST) if scores else None
+        detected = 0.0 if detector_logit is None else min(max(detector_logit + 1, 0.0), SUREST)
         # A second chair need not look like the first, if the detector knows it for one.
         by_look = max(1 - detected / _PLAINLY_DETECTED, 0.0)
         signals = {
@@ -172,13 +178,14 @@ class Recogniser:
             "behind": by_look * (cosine - _cosine(look_of(best), best.crops[-1].length, texts)),
             "like_best": by_look * 10 * (min(float(look @ look_of(best)), _ALIKE) - _ALIKE),
             "detected": detected,
+            "frame": min(max(frame_score, -_MOST_FROM_A_FRAME), _MOST_FROM_A_FRAME),
             "runner_up": float(track is not best),
             "colour": (yield from self.second_look.colour_shortfall(colours_in(name[:-1]), key)),
         }
         frame = track.crops[-1].keyframe.evidence()
         self.in_use.add([frame])
         logit = self.judge.logit(line_for(track), signals, frame)
-        return Match(track, min(max(logit, -SUREST), SUREST), signals)
+        return Match(track, min(max(logit, -SUREST), SUREST), signals, detector_logit)
 
     def _distinct(self, matches: list[Match]) -> list[Match]:
         """Leave out a second thing of one name at one spot: it is the first, from another side."""
@@ -193,7 +200,7 @@ class Recogniser:
             if at is None:
                 kept.append(match)
             elif match.track.last.keyframe.offset_ns > kept[at].track.last.keyframe.offset_ns:
-                kept[at] = Match(match.track, kept[at].logit)
+                kept[at] = replace(kept[at], track=match.track)
         return kept
 
     def _is_one(self, one: Track, other: Track) -> bool:

@@ -6,6 +6,7 @@ and the answerer's yes or no. It stops at the first that is sure. docs/answers.m
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -105,6 +106,13 @@ class SecondLook:
         confidences = self._judge.confidences
         line = confidences.first_look if self._glance else confidences.keys_look
         return line.logit({"score": self._scoring.seen_logit(score)})
+
+    def frame_scores(self, words: str, ids: Sequence[int]) -> Steps[list[float]]:
+        """Return how well each whole keyframe matches some words, on about the scale of logits."""
+        assert self._glance
+        probe = yield from self._glance.probe(caption(plain_name(words)))
+        scores = yield from self._scoring.scores(Text(None, probe), ids)
+        return [self._scoring.seen_logit(score) for score in scores]
 
     def check(self, target: Target, frame: Evidence) -> Steps[Look]:
         picture = self._frames.picture(frame)

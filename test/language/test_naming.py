@@ -37,6 +37,8 @@ def test_a_name_that_the_list_cannot_wholly_give_is_left(name):
         ("buses", "a bus"),
         ("oranges", "an orange"),
         ("scissors", "scissors"),
+        ("reading glasses", "reading glasses"),
+        ("wine glasses", "a wine glass"),
         ("a glass", "a glass"),
     ],
 )

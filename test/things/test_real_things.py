@@ -60,6 +60,11 @@ def test_they_are_counted(memory):
     assert answer.text.startswith("2, in one view") and len(answer.sightings) == 2
 
 
+def test_a_small_thing_in_the_present_view_is_not_denied(memory):
+    answer = memory.ask("Can you see a cat right now?")
+    assert answer.verdict == Verdict.YES and 280 < answer.evidence[0].region.x_offset < 400
+
+
 def test_a_relation_holds_or_there_is_no_sighting(memory):
     for relation, left in (("left", 100), ("right", 1000)):
         (sighting,) = memory.find(f"the cup to the {relation} of the cat").sightings

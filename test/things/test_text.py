@@ -57,6 +57,14 @@ def test_a_sign_is_found_by_its_words_and_never_by_others(memory):
     assert not memory.find('a sign saying "NEAR(a* OR b) -- %"').sightings
 
 
+def test_a_frame_with_a_bar_across_it_is_no_chinese_character(memory):
+    shelf = np.full((120, 90, 3), 240, np.uint8)
+    for bottom in (60, 105):
+        cv2.rectangle(shelf, (18, 15), (72, bottom), (20, 20, 20), 7)
+    memory.index(showing(0, shelf, sign("RETURNS")))
+    assert memory.engine.parts.store.database.rows("SELECT DISTINCT text FROM readings") == [("RETURNS",)]
+
+
 def test_text_belongs_to_the_thing_that_it_is_on(memory):
     memory.index(showing(0, sign("=FRAGILE"), detections=[Detection(Region(30, 330, 240, 120), "suitcase")]))
     assert [thing.text for thing in memory.things("a suitcase").things] == ["=FRAGILE"]

@@ -25,6 +25,7 @@ from shallowstream_ros.types import Sighting, Verdict
 _MOST_LISTED = 64
 _MOST_LOCATED = 16  # of the things that are counted or listed, which the reply gives as sightings
 _SURE_NAME = 1.0  # the logit from which a list names a thing
+_DISPUTED = -1.5
 
 
 def count(request: Request, route: Route) -> Steps[Outcome]:
@@ -94,6 +95,8 @@ def _count_things(
     if wanted.setting:
         related = yield from recogniser.related(considered, wanted.relation, wanted.landmarks, allowed)
         considered = related or []
+    if not any(match.track.stands_free for match in considered):
+        considered = _by_the_detector(considered) or considered
     passed = [match for match in considered if match.logit >= 0]
     if not passed or matches.partial:
         return None
@@ -121,6 +124,18 @@ def _count_things(
     text = replies(sentence, len(passed), replies.when(latest.evidence, latest.evidence.last_seen_ns))
     outcome = replace(_outcome(text, confidence, sightings, route), subject=wanted.phrase)
     return with_gaps(outcome) if sentence == "count" else outcome
+
+
+def _by_the_detector(matches: list[Match]) -> list[Match]:
+    """Return those that the detector gave the name, as sure as it was, unless their crops speak against it.
+
+    It counts a kind that it knows better than crops do: the crop of a plate also shows the cake on it.
+    """
+    return [
+        replace(match, logit=match.detector_logit)
+        for match in matches
+        if match.detector_logit is not None and match.logit > _DISPUTED
+    ]
 
 
 def _until_ns(request: Request, route: Route) -> int:
