@@ -4,13 +4,16 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import islice, takewhile
+from pathlib import Path
 from statistics import mean, median
 
 import torch
 
 from shallowstream_ros.answerers.prompts import choice_prompt
 from shallowstream_ros.benchmarks.full_model import CAPTION_TOKENS, FullModel
+from shallowstream_ros.benchmarks.llama_cpp import llama_cpp
+from shallowstream_ros.benchmarks.runtimes import OURS, Run, bench_detector, bench_glance, glance_operations
 from shallowstream_ros.benchmarks.scenes import still_scene
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.errors import InputError, ModelError
@@ -19,17 +22,18 @@ from shallowstream_ros.evaluation.calibration import Track
 from shallowstream_ros.evaluation.footage import each_second, with_offsets
 from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.generation import Generator
-from shallowstream_ros.model.loading import find_checkpoint
+from shallowstream_ros.model.loading import DETECTOR_FAMILIES, GLANCE_FAMILIES, find_checkpoint
 from shallowstream_ros.requests import Query, Retrieval
-from shallowstream_ros.settings import DEFAULT_MODEL, Settings
+from shallowstream_ros.settings import DEFAULT_DETECTOR_MODEL, DEFAULT_GLANCE_MODEL, DEFAULT_MODEL, Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.images import decode_jpeg
 from shallowstream_ros.types import Answer, Frame, Picture
 
 Footage = Callable[[], Iterable[Frame]]
 
-PRODUCT = "shallowstream"
+PRODUCT = OURS
 REFERENCE = "full depth, fp32"
+LLAMA_CPP = "llama.cpp"
 STILL = "still scene with noise"
 _QUESTIONS = (
     Query("What colour was the vehicle?", ("red", "white", "black", "blue")),
@@ -38,7 +42,17 @@ _QUESTIONS = (
 )
 _STILL_SECONDS = 120
 _CLIP = 10.0  # seconds of video in the end-to-end measure
-_STAGES = ("change_gate", "prepare", "glance", "tower", "shallow_prefill", "store")
+_STAGES = (
+    "change_gate",
+    "prepare",
+    "glance",
+    "tower",
+    "shallow_prefill",
+    "detector",
+    "crops",
+    "reading",
+    "store",
+)
 
 logger = logging.getLogger(__name__)
 
@@ -84,25 +98,42 @@ class Speed:
     matrix_gflops: float
     """The machine's measured rate for one large matrix product, in the product's precision."""
     tower_share_of_matrix: float
+    glance_share_of_matrix: float | None
+    glance_runtimes: dict[str, Run]
+    detector_runtimes: dict[str, Run]
+    missing: list[str]
+    """The peers that were not run, and why."""
 
 
-def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int, track: Track) -> Speed:
-    """A baseline costs the same for every frame, so it is timed on `samples` of them."""
+def bench_speed(
+    footage: Mapping[str, Footage],
+    settings: Settings,
+    samples: int,
+    track: Track,
+    gguf: tuple[Path, Path] | None,
+) -> Speed:
+    """A baseline costs the same for every frame, so it is timed on `samples` of them.
+
+    `gguf` is the model and its projector for llama.cpp.
+    """
+    missing = [] if gguf else [f"{LLAMA_CPP}: give --llama-cpp"]
     first = next(iter(footage.values()))
     pictures = _sample(first, samples, settings)
     still = still_scene(_STILL_SECONDS)
     with VisualMemory(settings) as memory:
-        compute, clock = memory.engine.parts.models.compute, _Clock(memory.engine.parts.models.compute)
+        models = memory.engine.parts.models
+        compute, clock = models.compute, _Clock(models.compute)
         folder = find_checkpoint(settings.model or DEFAULT_MODEL)
-        full = FullModel(folder, memory.engine.parts.models.backbone)
-        pixels = [memory.engine.parts.models.backbone.prepare(pictures[0])]
-        tower_ms = clock.typical(
-            lambda _: finish(memory.engine.parts.models.backbone.encode(pixels)), range(3)
-        )
+        full = FullModel(folder, models.backbone)
+        pixels = [models.backbone.prepare(pictures[0])]
+        tower_ms = clock.typical(lambda _: finish(models.backbone.encode(pixels)), range(3))
         index_ms = {REFERENCE: clock.typical(full.prefill, track(pictures, REFERENCE))}
 
+        memory.index(
+            islice(first(), 1), "warm-up"
+        )  # the detector and the reader get ready at their first use
         sources, lazy_indexing = {**footage, STILL: lambda: still}, {}
-        if memory.engine.parts.models.glance:
+        if models.glance:
             memory.shared.settings = settings.replace(prefill="lazy")
             lazy_indexing = _index_each(memory, sources, index_ms[REFERENCE], track)
             memory.shared.settings = settings
@@ -126,9 +157,7 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         rates = _decoding_rates(memory, full, pictures[0], clock)
 
         name = "depth cut alone"
-        index_ms[name] = clock.typical(
-            lambda p: full.prefill(p, memory.engine.parts.models.profile.depth), track(pictures, name)
-        )
+        index_ms[name] = clock.typical(lambda p: full.prefill(p, models.profile.depth), track(pictures, name))
         stored = [(shown, text, 1, full.features(shown)) for text, shown in cases]
         ask_ms[name] = clock.average(lambda arguments: full.generate(*arguments), stored)
         name = "a caption for each frame"
@@ -146,16 +175,38 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
         if compute.dtype != torch.float32:
             name, full = (
                 f"full depth, {compute.precision}",
-                FullModel(folder, memory.engine.parts.models.backbone, compute.dtype),
+                FullModel(folder, models.backbone, compute.dtype),
             )
             index_ms[name] = clock.typical(full.prefill, track(pictures, name))
             ask_ms[name] = clock.average(lambda case: full.generate(case[1], case[0], 1), cases)
 
+        if gguf:
+            squares = [models.backbone.prepare(picture).numpy() for picture in pictures]
+            with llama_cpp(*gguf) as server:
+                index_ms[LLAMA_CPP] = clock.typical(
+                    lambda one: server.first_token([one], ""), track(squares, LLAMA_CPP)
+                )
+                ask_ms[LLAMA_CPP] = clock.average(
+                    lambda case: server.first_token(
+                        [models.backbone.prepare(one).numpy() for one in case[1]], case[0]
+                    ),
+                    cases,
+                )
+
         whole_ms = {name: _CLIP * index_ms[name] + ask_ms[name] for name in index_ms}
         # A full-depth stream has its frames in its cache already, so its question is counted as free.
-        whole_ms[REFERENCE] -= ask_ms[REFERENCE]
+        for name in whole_ms.keys() & {REFERENCE, LLAMA_CPP}:
+            whole_ms[name] -= ask_ms[name]
         whole_ms[PRODUCT] = _end_to_end(memory, first)
         peak = _matrix_rate(compute, clock)
+        glances, glance_share, detectors = {}, None, {}
+        if models.glance:
+            glance_folder = find_checkpoint(settings.glance_model or DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES)
+            glances = bench_glance(glance_folder, compute, pictures)
+            glance_share = glance_operations(glance_folder) / glances[OURS].ms / 1e6 / peak
+        if models.detector:
+            name = settings.detector_model or DEFAULT_DETECTOR_MODEL
+            detectors = bench_detector(find_checkpoint(name, DETECTOR_FAMILIES), settings, pictures)
         return Speed(
             *(str(compute.device), torch.get_num_threads(), compute.precision, indexing, lazy_indexing),
             methods={name: Method(index_ms[name], ask_ms[name], whole_ms[name]) for name in index_ms},
@@ -167,6 +218,10 @@ def bench_speed(footage: Mapping[str, Footage], settings: Settings, samples: int
             tokens_ratio=rates[0] / rates[1],
             matrix_gflops=peak,
             tower_share_of_matrix=full.tower_flops() / tower_ms / 1e6 / peak,
+            glance_share_of_matrix=glance_share,
+            glance_runtimes=glances,
+            detector_runtimes=detectors,
+            missing=missing,
         )
 
 
@@ -231,9 +286,7 @@ def _decoding_rates(
     memory: VisualMemory, full: FullModel, picture: Picture, clock: _Clock
 ) -> tuple[float, float]:
     text, tokens = "Describe the image in great detail.", 2 * CAPTION_TOKENS
-    frames = finish(
-        memory.engine.parts.models.backbone.encode([memory.engine.parts.models.backbone.prepare(picture)])
-    )
+    frames = finish(memory.engine.parts.models.backbone.encode([memory.models.backbone.prepare(picture)]))
     generator = Generator(memory.engine.parts.models.backbone)
     logits = finish(generator.prefill(frames, text, room=tokens))
     made: list[int] = []

@@ -15,12 +15,13 @@ from shallowstream_ros.boxes import Box
 from shallowstream_ros.encoders.names import levels, rounded
 from shallowstream_ros.evaluation.footage import packaged_views
 from shallowstream_ros.steps import finish
+from shallowstream_ros.store.backlog import last_id
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.observations import add_observations
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.temporary import temporary_folder
-from shallowstream_ros.store.things import load_tracks
+from shallowstream_ros.store.things import last_number, load_tracks, things_in, vectors_after
 from shallowstream_ros.store.tracks import Crop, Observation
 from shallowstream_ros.things.cropping import CROP_JPEG
 from shallowstream_ros.things.vectors import Vectors
@@ -76,7 +77,7 @@ def bench_things(count: int) -> ThingCosts:
         vectors = Vectors(store, _WIDTH)
         loading_ms = _ms(lambda: finish(vectors.close_to(texts[0], _SHORTFALL, ["mug"])))
         searches = {name: _search(store, vectors, text) for name, text in zip(_MATCHING, texts, strict=True)}
-        stored = store.database.rows("SELECT count(DISTINCT thing) FROM observations")[0][0]
+        stored = len(things_in(store, None))
     return ThingCosts(stored, torch.get_num_threads(), loading_ms, searches, _bytes_per_thing(generator))
 
 
@@ -100,8 +101,8 @@ def _search(store: Store, vectors: Vectors, text: Tensor) -> Searched:
 
 
 def _scanned(store: Store, text: Tensor) -> set[int]:
-    rows = store.database.rows("SELECT thing, cosine, data FROM vectors JOIN observations USING (number)")
-    things, cosines, data = zip(*rows, strict=True)
+    rows = vectors_after(store, 0, _WIDTH, last_number(store))
+    _, things, _, cosines, data = zip(*rows, strict=True)
     crops = np.frombuffer(b"".join(data), np.int8).reshape(len(rows), _WIDTH)
     leads = crops @ text[0].numpy() / levels(_WIDTH) - cosines
     return set(np.array(things)[leads > -_SHORTFALL].tolist())
@@ -131,7 +132,7 @@ def _add(store: Store, crops: Sequence[Crop], placed: bool) -> None:
 
 def _observations(store: Store, crops: Sequence[Crop], placed: bool) -> Iterator[Observation]:
     """Add keyframes to the store, and yield what is seen in them. A thing's id is its first's number."""
-    thing = store.database.rows("SELECT coalesce(max(number), 0) + 1 FROM observations")[0][0]
+    thing = last_number(store) + 1
     views = _OBSERVATIONS if placed else _CROPS
     keyframes: list[Keyframe] = []
     for n in range(len(crops) // _CROPS):
@@ -145,7 +146,7 @@ def _observations(store: Store, crops: Sequence[Crop], placed: bool) -> Iterator
 
 
 def _keyframe(store: Store) -> Keyframe:
-    stamp_ns = (store.database.rows("SELECT coalesce(max(id), 0) FROM keyframes")[0][0] + 1) * SECOND
+    stamp_ns = (last_id(store) + 1) * SECOND
     pose = Pose("map", (stamp_ns / SECOND, 0.0, 0.0))
     keyframe = Keyframe(1, "/camera", "lens", 1280, 720, 0, stamp_ns, stamp_ns, stamp_ns, pose)
     return replace(keyframe, id=store.add(keyframe, {}))

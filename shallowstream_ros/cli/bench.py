@@ -65,6 +65,14 @@ def growth(sizes: tuple[int, int], frames: int, settings: Settings, as_json: boo
     "--plot", type=click.Path(dir_okay=False, path_type=Path), help="Save a plot as PNG, SVG or PDF."
 )
 @click.option("--random-weights", is_flag=True, help="Use the default models' shapes, and download nothing.")
+@click.option(
+    "--llama-cpp",
+    "gguf",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    nargs=2,
+    metavar="MODEL PROJECTOR",
+    help="Also time the llama-server on the PATH, with these GGUF files.",
+)
 @topic_option
 @settings_options(*MODEL, "prefill", "preset", "context_frames", "max_rate", "max_evidence")
 @json_option
@@ -73,6 +81,7 @@ def speed(
     samples: int,
     plot: Path | None,
     random_weights: bool,
+    gguf: tuple[Path, Path] | None,
     topics: tuple[str, ...],
     settings: Settings,
     as_json: bool,
@@ -93,7 +102,7 @@ def speed(
         moving = panning(4)
         footage["synthetic moving camera"] = lambda: moving
     with _weights(settings, random_weights) as chosen:
-        result = bench_speed(footage, chosen, samples, track)
+        result = bench_speed(footage, chosen, samples, track, gguf)
     if as_json:
         print_json({**to_json(result), "random_weights": chosen is not settings})
     else:
@@ -344,15 +353,17 @@ def _print(result: object, as_json: bool) -> None:
 
 
 def _print_speed(result: "Speed") -> None:
-    from shallowstream_ros.benchmarks.speed import PRODUCT, REFERENCE
+    from shallowstream_ros.benchmarks.speed import LLAMA_CPP, PRODUCT, REFERENCE
 
     echo(f"{result.device}, {result.threads} threads, {result.precision}. Ratios are against: {REFERENCE}.\n")
     stages = next(iter(result.indexing.values())).stages_ms
-    table: list[Any] = [("ms for a second of video", "seconds", "keyframes", "ratio", "all", *stages)]
+    peers = [LLAMA_CPP] if LLAMA_CPP in result.methods else []
+    table: list[Any] = [("ms for a second of video", "seconds", "keyframes", "ratio", *peers, "all", *stages)]
     lazy = {f"{name}, lazy": run for name, run in result.lazy_indexing.items()}
     for name, run in {**result.indexing, **lazy}.items():
         costs = (f"{ms:.1f}" for ms in (run.cost_ms, *run.stages_ms.values()))
-        table.append((name, run.video_seconds, run.keyframes, f"{run.ratio:.1f}x", *costs))
+        ratios = [run.ratio, *(result.methods[peer].index_ms / run.cost_ms for peer in peers)]
+        table.append((name, run.video_seconds, run.keyframes, *(f"{ratio:.1f}x" for ratio in ratios), *costs))
     print_table(table)
     echo()
     measures = {
@@ -367,6 +378,11 @@ def _print_speed(result: "Speed") -> None:
             for name, method in result.methods.items()
         ]
     )
+    for title, runs in (("a glance", result.glance_runtimes), ("a detection", result.detector_runtimes)):
+        if runs:
+            echo()
+            rows = [(name, f"{run.ms:.0f}", f"{run.agreement:.4f}") for name, run in runs.items()]
+            print_table([(title, "ms", "agreement with fp32"), *rows])
     echo(
         f"\nIndexing {result.index_ratio:.1f}x, first token {result.first_token_ratio:.1f}x, "
         f"10 s and a question {result.end_to_end_ratio:.1f}x.\n"
@@ -375,6 +391,10 @@ def _print_speed(result: "Speed") -> None:
         f"A whole tower pass uses {result.tower_share_of_matrix:.0%} of the "
         f"{result.matrix_gflops:.0f} GFLOP/s that one large matrix product reaches here."
     )
+    if result.glance_share_of_matrix:
+        echo(f"A glance uses {result.glance_share_of_matrix:.0%}.")
+    for peer in result.missing:
+        echo(f"Not run: {peer}.")
     for field, title in measures.items():
         for name, method in result.methods.items():
             if (lead := getattr(result.methods[PRODUCT], field) / getattr(method, field)) > 1:

@@ -71,11 +71,10 @@ class GlanceEncoder:
 
     def crop_vectors(self, crops: Sequence[Picture]) -> Steps[Tensor]:
         """Return a unit vector for each crop of a thing, to be matched with a probe's by their cosine."""
-        vectors = [torch.empty(0, self.width)]
-        for crop in crops:
-            steps = self.model.summarise([self.prepare(crop)])
-            vectors.append(self._turned((yield from self._metrics.timed("crops", steps))))
-        return torch.cat(vectors)
+        if not crops:
+            return torch.empty(0, self.width)
+        steps = self.model.summarise([self.prepare(crop) for crop in crops])
+        return self._turned((yield from self._metrics.timed("crops", steps)))
 
     def as_key(self, crop: Tensor) -> Tensor:
         """Return the key of a picture of which every part has a crop's vector."""

@@ -9,6 +9,7 @@ from torch.nn.functional import normalize
 
 from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.encoders.profile import Profile
+from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.decoder import Decoder
 
 
@@ -27,8 +28,8 @@ class Scorer(Protocol):
         """Return, from 0 to 1, how far each of a question's tokens names something to look for."""
 
 
-def make_scorer(profile: Profile, decoder: Decoder) -> Scorer:
-    return CentredScorer(profile) if profile.scorer == "centred" else VoteScorer(profile, decoder)
+def make_scorer(profile: Profile, backbone: Backbone) -> Scorer:
+    return CentredScorer(profile) if profile.scorer == "centred" else VoteScorer(profile, backbone.decoder)
 
 
 class CentredScorer:

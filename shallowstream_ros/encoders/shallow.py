@@ -34,7 +34,7 @@ class ShallowEncoder:
     def __init__(self, backbone: Backbone, profile: Profile, context_frames: int, metrics: Metrics) -> None:
         self._backbone = backbone
         self._layers = Shallow(backbone, profile.depth, context_frames)
-        self._scorer = make_scorer(profile, backbone.decoder)
+        self._scorer = make_scorer(profile, backbone)
         self._metrics = metrics
         self.profile = profile
         self.width = self._scorer.width

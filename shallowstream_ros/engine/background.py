@@ -22,9 +22,7 @@ class Background:
         self._shared, self._parts = shared, parts
         self._chores_at = self._info_at = 0.0
         self._indexing = Lane("indexing", 4, self._may_index, self._index, late=self._glances_late)
-        self._watching = Lane(
-            "checking the watches", 1, lambda: self._parts.watcher.busy, self._parts.watcher.check_next
-        )
+        self._watching = Lane("checking the watches", 1, lambda: parts.watcher.busy, self._check_watches)
         lanes = [
             self._indexing,
             self._watching,
@@ -37,6 +35,8 @@ class Background:
         ]
         share = CpuShare(lambda: shared.settings.cpu_share if shared.live else 1.0)
         self.loop = Loop(lanes, shared.faults, shared.intake.to_index, share)
+        if shared.live and shared.settings.prefill != "lazy":
+            parts.models.backbone.start()
 
     def chores_now(self) -> None:
         self._chores_at = 0.0
@@ -60,6 +60,10 @@ class Background:
     def _glances_late(self) -> bool:
         waiting = self._shared.intake.waiting() if self._parts.models.glance and self._shared.live else []
         return any(time.monotonic() - candidate.arrived > _LATE for candidate in waiting)
+
+    def _check_watches(self) -> Steps[None]:
+        yield from self._parts.models.backbone.loaded()
+        yield from self._parts.watcher.check_next()
 
     def _may_write(self) -> bool:
         return self._parts.writes and not (self._shared.paused or self.loop.forgetting)
@@ -93,6 +97,7 @@ class Background:
         return is_due and not self._parts.annotating.due()
 
     def _prefill(self) -> Steps[None]:
+        yield from self._parts.models.backbone.loaded()
         self._require_room()
         yield from self._parts.backlog.prefill_next(
             self._distinct_only(),

@@ -127,6 +127,7 @@ class Engine:
         raise TypeError(f"{request!r} is not a request")
 
     def search(self, search: Search, stopwatch: Stopwatch) -> Steps[SearchResult]:
+        yield from self.parts.models.backbone.loaded()
         allowed, budget = self._start(search.scope, stopwatch), self._shared.settings.search_budget
         tools = self.parts.tools(self.parts.answerer)
         result = yield from searching.search(tools, search, allowed, budget, stopwatch)
@@ -134,6 +135,7 @@ class Engine:
         return replace(result, left_out=self.parts.store.left_out(), pending=self.parts.gaps.pending())
 
     def ask(self, query: Query, stopwatch: Stopwatch, progress: Progress) -> Steps[Answer]:
+        yield from self.parts.models.backbone.loaded()
         allowed, clock = self._start(query.scope, stopwatch), self._shared.clock
         now_ns = self.parts.timeline.now_ns(*clock()) if clock else self.parts.timeline.newest_ns()
         context = Context(allowed, self._shared.settings, now_ns / SECOND, bool(clock), stopwatch, progress)
@@ -144,6 +146,7 @@ class Engine:
         return answer
 
     def find(self, request: Find, stopwatch: Stopwatch) -> Steps[FindResult]:
+        yield from self.parts.models.backbone.loaded()
         allowed, budget = self._start(request.scope, stopwatch), self._shared.settings.search_budget
         with self.parts.toolkit() as tools:
             result = yield from find(tools, request, allowed, budget, stopwatch)

@@ -21,15 +21,18 @@ from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.compute import Compute
+from shallowstream_ros.model.deferred import Deferred
 from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.model.glance import GlanceModel
 from shallowstream_ros.model.loading import (
     DETECTOR_FAMILIES,
     GLANCE_FAMILIES,
+    choose_compute,
     find_checkpoint,
     load_backbone,
     load_detector,
     load_glance,
+    loads_in_fp32,
 )
 from shallowstream_ros.model.ocr import Ocr
 from shallowstream_ros.model.prefill import Shallow
@@ -50,7 +53,8 @@ logger = logging.getLogger(__name__)
 class Models:
     """All that has weights. None of it knows of a memory."""
 
-    backbone: Backbone
+    compute: Compute
+    backbone: Deferred
     profile: Profile
     shallow: ShallowEncoder
     glance: GlanceEncoder | None
@@ -67,15 +71,11 @@ class Models:
         """The first is the one that makes a new keyframe searchable."""
         return [self.glance, self.shallow] if self.glance else [self.shallow]
 
-    @property
-    def compute(self) -> Compute:
-        return self.backbone.decoder.compute
-
 
 def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
-    backbone, profile = _load_backbone(store, settings)
+    compute = choose_compute(settings)
+    backbone, profile = _find_backbone(store, settings, compute)
     window = profile.context_frames if settings.context_frames < 0 else settings.context_frames
-    heap.trim()
     glance, names, detector, warning = None, None, None, ""
     owner = store.model(GlanceEncoder.name)
     name = settings.glance_model or owner or DEFAULT_GLANCE_MODEL
@@ -103,8 +103,10 @@ def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
             names = find_names(glance.profile.fingerprint, folder)
     if names and not store.database.read_only:
         detector, warning = _load_detector(settings)
+    if glance is None:
+        finish(backbone.loaded())
     shallow = ShallowEncoder(backbone, profile, window, metrics)
-    return Models(backbone, profile, shallow, glance, names, detector, warning)
+    return Models(compute, backbone, profile, shallow, glance, names, detector, warning)
 
 
 def _load_detector(settings: Settings) -> tuple[Detr | None, str]:
@@ -161,7 +163,7 @@ def _lasting(name: str, folder: Path) -> str:
     return str(folder.resolve()) if Path(name).expanduser().is_dir() else name
 
 
-def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]:
+def _find_backbone(store: Store, settings: Settings, compute: Compute) -> tuple[Deferred, Profile]:
     """A memory keeps the profile that it was started with, and refuses another model."""
     where, owner = store.folder, store.model(ShallowEncoder.name)
     name = settings.model or owner or DEFAULT_MODEL
@@ -180,14 +182,28 @@ def _load_backbone(store: Store, settings: Settings) -> tuple[Backbone, Profile]
             raise ModelError(
                 f"the memory in {where} was made with '{owner}', and cannot be used with '{name}'"
             )
-        return load_backbone(folder, settings), kept
+        return _deferred(folder, settings, compute), kept
     profile = find_profile(name, settings.profile)
-    backbone = load_backbone(folder, settings)
+    backbone = _deferred(folder, settings, compute)
     profile = profile or _published_profile(backbone, name, fingerprint(folder))
     data = profile.to_bytes()
     if not store.database.read_only:
+        if name != DEFAULT_MODEL:  # a memory must not be bound to a model that cannot be loaded
+            finish(backbone.loaded())
         store.adopt(ShallowEncoder.name, _lasting(name, folder), data)
     return backbone, Profile.from_bytes(data, name)
+
+
+def _deferred(folder: Path, settings: Settings, compute: Compute) -> Deferred:
+    def load() -> Backbone:
+        backbone = load_backbone(folder, settings)
+        heap.trim()
+        return backbone
+
+    deferred = Deferred(load)
+    if not loads_in_fp32(folder, compute):
+        finish(deferred.loaded())
+    return deferred
 
 
 def _published_profile(backbone: Backbone, name: str, identity: str) -> Profile:

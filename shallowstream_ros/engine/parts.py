@@ -31,6 +31,7 @@ from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.retention import Retention
+from shallowstream_ros.store.text_index import TextIndex
 from shallowstream_ros.things.changes import Transition
 from shallowstream_ros.things.cropping import Cropper
 from shallowstream_ros.things.judge import Judge
@@ -38,7 +39,6 @@ from shallowstream_ros.things.observer import Observer, Searched, ThingModels
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.second_look import SecondLook
-from shallowstream_ros.things.text_index import TextIndex
 from shallowstream_ros.things.transcriber import Transcriber
 from shallowstream_ros.things.vectors import Vectors
 from shallowstream_ros.types import Alert

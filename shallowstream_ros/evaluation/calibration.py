@@ -155,7 +155,7 @@ def _scores(
     backbone: Backbone, profile: Profile, frames: Sequence[list[Tensor]], questions: Sequence[list[Tensor]]
 ) -> tuple[Tensor, list[Tensor]]:
     """Return [questions, frames], scored as a memory would, and the frames' keys."""
-    scorer, device = make_scorer(profile, backbone.decoder), backbone.decoder.compute.device
+    scorer, device = make_scorer(profile, backbone), backbone.decoder.compute.device
 
     def cut(states: list[Tensor]) -> list[Tensor]:
         return [state.to(device) for state in states[: profile.depth + 1]]

@@ -7,8 +7,8 @@ from shallowstream_ros.ingest.candidate import Candidate
 from shallowstream_ros.ingest.clock import Clock
 from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.inputs.source import Source
+from shallowstream_ros.pictures import shrink
 from shallowstream_ros.settings import Settings
-from shallowstream_ros.store.images import shrink
 from shallowstream_ros.types import SECOND, Frame, Picture
 
 

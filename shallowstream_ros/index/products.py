@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -31,7 +31,7 @@ def lengths(vectors: Floats) -> Floats:
 
 def product(few: Bytes, many: Bytes) -> Floats:
     """Multiply [m, width] by [n, width] into [m, n]."""
-    multiply = _fastest() if min(len(few), len(many)) > 1 else _widened
+    multiply = _fastest() if len(many) > 1 else _widened
     return multiply(torch.from_numpy(few), torch.from_numpy(many)).numpy()
 
 
@@ -50,7 +50,7 @@ def _fastest() -> Callable[[Tensor, Tensor], Tensor]:
     """Try torch's int8 product: without dot-product instructions it may be missing, slow or saturate."""
     many = torch.tensor([127, -127], dtype=torch.int8).repeat_interleave(256 * 256).view(512, 256)
     few = many[::32].contiguous()
-    if not works(lambda: _native(few, many), _widened(few, many), 0):
+    if not all(works(partial(_native, rows, many), _widened(rows, many), 0) for rows in (few, few[:1])):
         return _widened
 
     def seconds(multiply: Callable[[Tensor, Tensor], Tensor]) -> float:

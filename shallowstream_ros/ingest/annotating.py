@@ -10,6 +10,7 @@ from cachetools import FIFOCache
 
 from shallowstream_ros.ingest.locating import Locator
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store import backlog
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.tracks import is_settled
@@ -68,7 +69,7 @@ class Annotating:
         self._store = store
         self._locator = locator
         self._annotators = annotators
-        self._last_old: int = store.database.rows("SELECT coalesce(max(id), 0) FROM keyframes")[0][0]
+        self._last_old = backlog.last_id(store)
         self._held: FIFOCache[int, tuple[Picture, Frame]] = FIFOCache(
             _HELD_BYTES, lambda held: held[0].nbytes
         )
@@ -98,8 +99,7 @@ class Annotating:
         elif key := self._next():
             if capture := self._capture(key):
                 yield from self._annotate(key, capture)
-            with self._store.database.transaction() as sql:
-                sql.execute("DELETE FROM unannotated WHERE id = ?", (key,))
+            backlog.note_annotated(self._store, key)
             self._held.pop(key, None)
 
     def forget(self) -> None:
@@ -125,10 +125,7 @@ class Annotating:
         return self.first_new() or self._first_after(0)
 
     def _first_after(self, key: int) -> int | None:
-        if not self._annotators:
-            return None
-        rows = self._store.database.rows("SELECT id FROM unannotated WHERE id > ? ORDER BY id LIMIT 1", key)
-        return rows[0][0] if rows else None
+        return backlog.first_unannotated(self._store, key) if self._annotators else None
 
     def _capture(self, key: int) -> Capture | None:
         if key in self._held:

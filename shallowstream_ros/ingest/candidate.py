@@ -9,7 +9,7 @@ import numpy as np
 from shallowstream_ros.errors import FrameError
 from shallowstream_ros.ingest.change import Sketch
 from shallowstream_ros.ingest.clock import Moment
-from shallowstream_ros.store.images import shrink
+from shallowstream_ros.pictures import shrink
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.views import Whereabouts
 from shallowstream_ros.types import Frame, Picture, Pose

@@ -32,10 +32,15 @@ class Published:
 class Backbone(Protocol):
     """One family of vision-language models."""
 
-    decoder: Decoder
-    chat: Chat
-    published: Published | None
-    """None for a family on which the published method fails, and which therefore needs a profile."""
+    @property
+    def decoder(self) -> Decoder: ...
+
+    @property
+    def chat(self) -> Chat: ...
+
+    @property
+    def published(self) -> Published | None:
+        """None for a family on which the published method fails, and which therefore needs a profile."""
 
     def prepare(self, picture: Picture) -> Tensor:
         """Resize a picture for the tower, to uint8 [height, width, 3]. Any thread may call this."""

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from tokenizers import Tokenizer
-from transformers import AutoTokenizer
 
 from shallowstream_ros.errors import ModelError
 
@@ -18,6 +17,8 @@ class Chat:
     """Turns a user's turn into token ids, and a reply's ids into text."""
 
     def __init__(self, folder: Path) -> None:
+        from transformers import AutoTokenizer
+
         self._tokenizer: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         self._template = _read_template(folder) or self._tokenizer.chat_template
         if not self._template:

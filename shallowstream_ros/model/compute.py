@@ -1,9 +1,11 @@
 """Where and in what precision the model runs, and the matrix products that suit that choice."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import torch
 from torch import Tensor, nn
@@ -12,11 +14,19 @@ from torch.nn import functional
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.faults import first_line
 from shallowstream_ros.model.int8 import Int8Product, int8_works
+from shallowstream_ros.model.onnx_int8 import OnnxProduct
 from shallowstream_ros.model.private import works
 
 _NAMES = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
 _log = logging.getLogger(__name__)
+
+
+class Product(Protocol):
+    """A runtime's linear layer in int8. Every model here runs on these, so a new runtime is one file."""
+
+    def __call__(self, x: Tensor, gelu: bool) -> Tensor:
+        """Apply the layer to fp32 [..., inputs], and then GELU if asked."""
 
 
 @dataclass(frozen=True)
@@ -53,19 +63,31 @@ class Compute:
         return self.device.type == "cpu" and "avx2" in _cpu_flags()
 
     @property
+    def sums_in_16_bits(self) -> bool:
+        """Whether int8 kernels add each two neighbouring products in 16 bits, as x86 does without VNNI."""
+        return self.x86 and not _cpu_flags() & {"avx512_vnni", "avx_vnni"}
+
+    @property
     def onednn(self) -> bool:
         """Whether oneDNN's x86 kernels serve this device."""
         return self.x86 and _packing_works(torch.float32)
 
     @property
     def wants_int8(self) -> bool:
-        """Whether int8 is allowed, and would pay. Beside bf16, rounding takes back the gain."""
+        """Whether oneDNN's int8 is allowed, and would pay. Beside bf16, rounding takes back the gain."""
         return self.onednn and self.dtype == torch.float32 and not self.exact
 
     @property
+    def product(self) -> Callable[[Tensor, Tensor | None], Product] | None:
+        """What makes an int8 layer of a weight and a bias, if linear layers run in int8."""
+        if self.wants_int8 and int8_works():
+            return Int8Product
+        is_arm = self.device.type == "cpu" and "asimd" in _cpu_flags()
+        return OnnxProduct if is_arm and not self.exact else None
+
+    @property
     def int8(self) -> bool:
-        """Whether linear layers run in int8."""
-        return self.wants_int8 and int8_works()
+        return self.product is not None
 
     @property
     def precision(self) -> str:
@@ -141,7 +163,7 @@ class Linear:
         weight = torch.cat([layer.weight.detach() for layer in layers]).to(compute.device, compute.dtype)
         biases = [layer.bias.detach() for layer in layers if layer.bias is not None]
         self._bias = torch.cat(biases).to(compute.device, compute.dtype) if biases else None
-        self._product = Int8Product(weight, self._bias) if compute.int8 else None
+        self._product = compute.product(weight, self._bias) if compute.product else None
         if self._product is None:
             self._weight = torch.ops.mkldnn._reorder_linear_weight(weight, 256) if self._packed else weight
 

@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +13,16 @@ from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
+from shallowstream_ros.inputs.photographs import photographs
 from shallowstream_ros.model.compute import Compute
+from shallowstream_ros.model.resnet import Int8ResNet, ResNet
 from shallowstream_ros.model.siglip import attend
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Picture
 
 _LONGER_SIDE = 800
-_RESNET = "model.backbone.conv_encoder.model"
+_SAMPLE_SIDE = 256
+_RESNET = "model.backbone.conv_encoder.model."
 _MEAN = (0.485, 0.456, 0.406)  # ImageNet's, as is the next
 _DEVIATION = (0.229, 0.224, 0.225)
 _EPSILON = 1e-5
@@ -38,19 +43,24 @@ class Detr:
         self._depths: tuple[int, int] = config["encoder_layers"], config["decoder_layers"]
         self._compute = compute
         weights = load_file(folder / "model.safetensors")
-        if f"{_RESNET}.layer1.0.conv3.weight" not in weights or config.get("dilation"):
+        if f"{_RESNET}layer1.0.conv3.weight" not in weights or config.get("dilation"):
             raise ValueError("its backbone is not a plain ResNet-50 or ResNet-101, under timm's names")
-        self._convolutions = {
-            name.removesuffix(".weight"): _folded(weights, name.removesuffix(".weight"), compute)
-            for name, weight in weights.items()
-            if name.startswith(_RESNET) and weight.ndim == 4
+        own = {
+            name.removeprefix(_RESNET): weight for name, weight in weights.items() if name.startswith(_RESNET)
         }
+        self._resnet: Callable[[Tensor], Steps[Tensor]]
+        if compute.device.type == "cpu" and not compute.exact:
+            source = ResNet(own, replace(compute, dtype=torch.float32))
+            self._resnet = Int8ResNet(source, _sample_pixels(), compute)
+        else:
+            self._resnet = ResNet(own, compute)
         self._weights = {
             name: compute.keep(weight) for name, weight in weights.items() if not name.startswith(_RESNET)
         }
 
     def detect(self, picture: Picture) -> Steps[Detected]:
-        features = yield from self._resnet(self._pixels(picture))  # [1, channels, rows, columns]
+        pixels = self._compute.upload(_pixels(picture, _LONGER_SIDE))
+        features = yield from self._resnet(pixels)  # [1, channels, rows, columns]
         memory = self._linear("model.input_projection", features.float().flatten(2).transpose(1, 2))
         places = self._compute.keep(_sine_places(features.shape[2], features.shape[3], memory.shape[-1]))
         for number in range(self._depths[0]):
@@ -75,33 +85,6 @@ class Detr:
         boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], -1).clamp(0, 1)
         return Detected(boxes.cpu(), chances.cpu())
 
-    def _pixels(self, picture: Picture) -> Tensor:
-        scale = _LONGER_SIDE / max(picture.shape[:2])
-        size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
-        resized = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
-        pixels = (torch.from_numpy(resized) / 255 - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)
-        return self._compute.upload(pixels)[None].permute(0, 3, 1, 2).to(self._compute.dtype)
-
-    def _resnet(self, x: Tensor) -> Steps[Tensor]:
-        x = functional.max_pool2d(self._convolve(f"{_RESNET}.conv1", x, stride=2).relu_(), 3, 2, 1)
-        for stage in range(1, 5):
-            number = 0
-            while f"{_RESNET}.layer{stage}.{number}.conv1" in self._convolutions:
-                block = f"{_RESNET}.layer{stage}.{number}"
-                stride = 2 if stage > 1 and number == 0 else 1
-                y = self._convolve(f"{block}.conv1", x).relu_()
-                y = self._convolve(f"{block}.conv2", y, stride).relu_()
-                if number == 0:
-                    x = self._convolve(f"{block}.downsample.0", x, stride)
-                x = self._convolve(f"{block}.conv3", y).add_(x).relu_()
-                number += 1
-                yield None
-        return x
-
-    def _convolve(self, name: str, x: Tensor, stride: int = 1) -> Tensor:
-        weight, bias = self._convolutions[name]
-        return functional.conv2d(x, weight, bias, stride, padding=weight.shape[-1] // 2)
-
     def _attention(self, name: str, x: Tensor, places: Tensor, other: Tensor, other_places: Tensor) -> Tensor:
         """Let [1, tokens, width] attend to others. Places are added to queries and keys alone."""
         inputs = {"q_proj": x + places, "k_proj": other + other_places, "v_proj": other}
@@ -124,17 +107,17 @@ class Detr:
         return functional.layer_norm(x, weight.shape, weight, bias, _EPSILON)
 
 
-def _folded(weights: dict[str, Tensor], name: str, compute: Compute) -> tuple[Tensor, Tensor]:
-    """Return a convolution's weight and bias, with the batch norm that follows it folded in."""
-    block, _, last = name.rpartition(".")
-    norm = f"{block}.{'1' if last == '0' else last.replace('conv', 'bn')}"
-    scale = weights[f"{norm}.weight"] / (weights[f"{norm}.running_var"] + _EPSILON).sqrt()
-    weight = weights[f"{name}.weight"] * scale[:, None, None, None]
-    bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
-    return (
-        weight.to(compute.device, compute.dtype, memory_format=torch.channels_last),
-        bias.to(compute.device, compute.dtype),
-    )
+def _pixels(picture: Picture, longer_side: int) -> Tensor:
+    scale = longer_side / max(picture.shape[:2])
+    size = max(round(picture.shape[1] * scale), 1), max(round(picture.shape[0] * scale), 1)
+    resized = cv2.resize(picture, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    pixels = (torch.from_numpy(resized) / 255 - torch.tensor(_MEAN)) / torch.tensor(_DEVIATION)
+    return pixels[None].permute(0, 3, 1, 2)
+
+
+def _sample_pixels() -> Iterator[Tensor]:
+    for picture in photographs().values():
+        yield _pixels(picture, _SAMPLE_SIDE)
 
 
 def _sine_places(rows: int, columns: int, width: int) -> Tensor:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.model.backbone import Backbone, Embedding
-from shallowstream_ros.model.decoder import Prompt
+from shallowstream_ros.model.chat import Chat
+from shallowstream_ros.model.decoder import Cache, Prompt
 from shallowstream_ros.model.prefill import build_prompt
 from shallowstream_ros.steps import Steps
 
@@ -19,12 +21,18 @@ class Generator:
     """One preallocated cache. Whatever a prompt shares with the one before it is not run again."""
 
     def __init__(self, backbone: Backbone) -> None:
-        self.chat = backbone.chat
         self._backbone = backbone
-        self._cache = backbone.decoder.new_cache(0)
         self._names: tuple[Hashable, ...] = ()
         self._next_position = 0
         self._logits: Tensor | None = None
+
+    @property
+    def chat(self) -> Chat:
+        return self._backbone.chat
+
+    @cached_property
+    def _cache(self) -> Cache:
+        return self._backbone.decoder.new_cache(0)
 
     def prefill(self, frames: Sequence[Embedding], text: str, lead: str = "", room: int = 0) -> Steps[Tensor]:
         """Return the logits of a reply that starts with `lead`, and leave `room` for its tokens."""

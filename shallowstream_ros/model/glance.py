@@ -1,8 +1,11 @@
 """SigLIP 2, the small contrastive model that glances at every keyframe: both its sides, on our own layers."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -16,11 +19,20 @@ from torch.nn import functional
 from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.shortcuts import Shortcuts
 from shallowstream_ros.model.siglip import Layer, Norm, SiglipTower, attend
+from shallowstream_ros.model.stored import Stored
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Picture
 
 WEIGHTS = "model.safetensors"
-_WORDS = "text_model.embeddings.token_embedding.weight"
+_WORDS = "text_model.embeddings.token_embedding.weight"  # half of the file; a text reads only a few rows
+_DEFAULTS = {  # a config leaves out what is as in the base model
+    "hidden_size": 768,
+    "num_attention_heads": 12,
+    "image_size": 224,
+    "patch_size": 16,
+    "hidden_act": "gelu_pytorch_tanh",
+    "layer_norm_eps": 1e-6,
+}
 
 
 @dataclass(frozen=True)
@@ -36,42 +48,34 @@ class GlanceModel:
     def __init__(
         self, folder: Path, images: dict[str, Any], compute: Compute, shortcuts: Shortcuts | None
     ) -> None:
-        from transformers import SiglipConfig, SiglipModel
-
-        with torch.device("meta"):
-            model: Any = SiglipModel(SiglipConfig.from_pretrained(folder))
-        self._weights = folder / WEIGHTS
-        with safetensors.safe_open(self._weights, "pt") as file:
-            # The word table is half of the file, and a text reads only a few of its rows.
-            weights = {name: file.get_tensor(name).float() for name in model.state_dict() if name != _WORDS}
-        model.requires_grad_(False).load_state_dict(weights, strict=False, assign=True)
         self.compute = compute
-        self._tower = SiglipTower(
-            model.vision_model, compute, shortcuts, images["image_mean"], images["image_std"], final_norm=True
-        )
-        self._head = _Head(model.vision_model.head, compute, self._tower.side)
-        self._text = _Text(model.text_model, compute)
+        self._weights = folder / WEIGHTS
+        with open_sides(folder) as (vision, text):
+            mean, deviation = images["image_mean"], images["image_std"]
+            self.tower = SiglipTower(vision, compute, shortcuts, mean, deviation, final_norm=True)
+            self.head = _Head(vision.head, compute, self.tower.side)
+            self._text = _Text(text, compute)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(self._text.length)
         self._tokenizer.enable_padding(
             length=self._text.length, pad_id=self._tokenizer.token_to_id("<pad>") or 0
         )
         self._resample: int = images.get("resample", Image.Resampling.BILINEAR)
-        self.width: int = model.config.vision_config.hidden_size
-        self.side = self._tower.side
+        self.width: int = vision.config.hidden_size
+        self.side = self.tower.side
 
     def prepare(self, picture: Picture) -> Tensor:
         """Resize a picture to uint8 [size, size, 3]. Any thread may call this."""
         # The checkpoint's own processor uses Pillow's filter. OpenCV's gives a cosine as low as 0.98 to that.
-        square = Image.fromarray(picture).resize((self._tower.size,) * 2, self._resample, reducing_gap=3)
+        square = Image.fromarray(picture).resize((self.tower.size,) * 2, self._resample, reducing_gap=3)
         return torch.from_numpy(np.array(square))
 
     def look(self, pixels: Sequence[Tensor], cameras: Sequence[str] = ()) -> Steps[Glances]:
-        return self._head((yield from self._tower.encode(pixels, cameras, batch=True)))
+        return self.head((yield from self.tower.encode(pixels, cameras, batch=True)))
 
     def summarise(self, pixels: Sequence[Tensor]) -> Steps[Tensor]:
         """Return only the pictures' own vectors, as plain SigLIP retrieval has them."""
-        return self._head((yield from self._tower.encode(pixels, ())), parts=False).whole
+        return self.head((yield from self.tower.encode(pixels, ())), parts=False).whole
 
     def read(self, texts: Sequence[str]) -> Steps[Tensor]:
         """Return a unit vector for each text, [texts, width]. Words past its 64 tokens are not read."""
@@ -86,7 +90,19 @@ class GlanceModel:
         return functional.normalize((yield from self._text(self.compute.upload(words))).float(), dim=-1).cpu()
 
     def forget(self) -> None:
-        self._tower.forget()
+        self.tower.forget()
+
+
+@contextmanager
+def open_sides(folder: Path) -> Iterator[tuple[Stored, Stored]]:
+    """Yield a checkpoint's vision model and its text model."""
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    with safetensors.safe_open(folder / WEIGHTS, "pt") as file:
+        vision, text = (
+            Stored(file, f"{side}_model", SimpleNamespace(**_DEFAULTS | config[f"{side}_config"]))
+            for side in ("vision", "text")
+        )
+        yield vision, text
 
 
 class _Head:
@@ -94,7 +110,7 @@ class _Head:
 
     def __init__(self, source: Any, compute: Compute, side: int) -> None:
         attention = source.attention
-        self._heads: int = attention.num_heads
+        self._heads: int = source.config.num_attention_heads
         weights, biases = attention.in_proj_weight.chunk(3), attention.in_proj_bias.chunk(3)
         # Its one query is fixed, so query and keys fold into a vector for each head.
         query = functional.linear(source.probe[0, 0], weights[0], biases[0]).view(self._heads, -1)

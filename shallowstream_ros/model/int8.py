@@ -10,7 +10,8 @@ from torch.nn import functional
 from shallowstream_ros.model.private import works
 
 _BLOCK = 32
-_ZERO = 128  # oneDNN's fast kernels take unsigned inputs
+ZERO = 128
+"""The level of an input of 0. The fast kernels take unsigned inputs."""
 _PLAIN_FP32: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")  # an unscaled, unfused output
 
 
@@ -24,24 +25,18 @@ class Int8Product:
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         outputs, inputs = weight.shape
-        self._rotation = hadamard(math.gcd(inputs, _BLOCK))
-        weight = self._rotate(weight)
-        # Without VNNI, each two neighbouring products are added in 16 bits, so their sum must fit too.
-        pairs = functional.pad(weight, (0, inputs % 2)).view(outputs, -1, 2).sum(-1)
-        self._scales = torch.maximum(_scales(weight), _scales(pairs))[:, 0]
-        levels = weight.div_(self._scales[:, None]).round_().to(torch.int8)
+        self._rotation, levels, self._scales = rounded_weight(weight)
         self._weight = torch.ops.onednn.qlinear_prepack(levels, [256, inputs])
         self._zeros = torch.zeros(outputs, dtype=torch.int64)
         self._bias = torch.zeros(outputs) if bias is None else bias
 
     def __call__(self, x: Tensor, gelu: bool) -> Tensor:
-        """Apply the layer to fp32 [..., inputs], and then GELU if asked."""
-        x = self._rotate(x)
+        x = _rotated(x, self._rotation)
         scales = _scales(x)
         # torch converts to int8 four times as fast as to uint8, and flipping the top bit adds 128.
-        levels = x.mul_(scales.reciprocal()).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(_ZERO)
+        levels = x.mul_(scales.reciprocal()).round_().to(torch.int8).view(torch.uint8).bitwise_xor_(ZERO)
         y: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, _ZERO, self._weight, self._scales, self._zeros, None, *_PLAIN_FP32
+            levels, 1.0, ZERO, self._weight, self._scales, self._zeros, None, *_PLAIN_FP32
         )
         torch.addcmul(self._bias, y, scales, out=y)
         if gelu:
@@ -49,8 +44,20 @@ class Int8Product:
             torch.ops.aten.gelu_(y)
         return y
 
-    def _rotate(self, x: Tensor) -> Tensor:
-        return (x.reshape(-1, len(self._rotation)) @ self._rotation).view(x.shape)
+
+def rounded_weight(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Return the rotation for [outputs, inputs], its levels in int8 once rotated, and each output's scale."""
+    outputs, inputs = weight.shape
+    rotation = hadamard(math.gcd(inputs, _BLOCK))
+    weight = _rotated(weight, rotation)
+    # Without VNNI, each two neighbouring products are added in 16 bits, so their sum must fit too.
+    pairs = functional.pad(weight, (0, inputs % 2)).view(outputs, -1, 2)
+    scales = torch.maximum(_scales(weight), _scales(pairs[..., 0] + pairs[..., 1]))
+    return rotation, weight.div_(scales).round_().to(torch.int8), scales[:, 0]
+
+
+def _rotated(x: Tensor, rotation: Tensor) -> Tensor:
+    return (x.reshape(-1, len(rotation)) @ rotation).view(x.shape)
 
 
 @cache

@@ -13,6 +13,7 @@ from shallowstream_ros.settings import Settings
 
 if TYPE_CHECKING:
     from shallowstream_ros.model.backbone import Backbone
+    from shallowstream_ros.model.compute import Compute
     from shallowstream_ros.model.detr import Detr
     from shallowstream_ros.model.glance import GlanceModel
 
@@ -35,6 +36,24 @@ def find_checkpoint(name: str, families: Collection[str] = FAMILIES, download: b
     return folder
 
 
+def choose_compute(settings: Settings) -> "Compute":
+    import torch
+
+    from shallowstream_ros.model.compute import Compute
+
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    return Compute.choose(settings.device, settings.exact)
+
+
+def loads_in_fp32(folder: Path, compute: "Compute") -> bool:
+    """Only such a backbone may load beside other work: transformers sets torch's default type meanwhile."""
+    import torch
+
+    config = _read_json(folder / "config.json")
+    return compute.dtype == torch.float32 or config.get("dtype", config.get("torch_dtype")) == "float32"
+
+
 def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     """Load a checkpoint onto the device that the settings name."""
     _require_torch_support()
@@ -43,12 +62,9 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     from transformers.utils import logging
 
     from shallowstream_ros.model.chat import Chat
-    from shallowstream_ros.model.compute import Compute
     from shallowstream_ros.model.shortcuts import PRESETS
 
-    compute = Compute.choose(settings.device, settings.exact)
-    if settings.threads:
-        torch.set_num_threads(settings.threads)
+    compute = choose_compute(settings)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     family = family_of(folder)
@@ -56,7 +72,7 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
     try:
         model, report = loader.from_pretrained(
             folder,
-            dtype=compute.dtype,
+            dtype=torch.float32 if loads_in_fp32(folder, compute) else compute.dtype,
             use_safetensors=True,
             trust_remote_code=False,
             output_loading_info=True,
@@ -70,7 +86,7 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
             raise ModelError(f"the checkpoint in {folder} lacks weights, such as {min(missing)}")
         shortcuts = None if settings.exact else PRESETS[settings.preset]
         backbone: Backbone = family(
-            model.requires_grad_(False), Chat(folder), _image_options(folder), compute, shortcuts
+            model.requires_grad_(False), Chat(folder), image_options(folder), compute, shortcuts
         )
     except ModelError:
         raise
@@ -80,19 +96,14 @@ def load_backbone(folder: Path, settings: Settings) -> "Backbone":
 
 
 def load_glance(folder: Path, settings: Settings) -> "GlanceModel":
-    _require_torch_support()
-    from transformers.utils import logging
-
-    from shallowstream_ros.model.compute import Compute
     from shallowstream_ros.model.glance import GlanceModel
     from shallowstream_ros.model.shortcuts import PRESETS
 
-    compute = Compute.choose(settings.device, settings.exact)
-    logging.set_verbosity_error()
+    compute = choose_compute(settings)
     try:
         # A glance is cheap as it is, and merging its patches would cost much of what it finds.
         return GlanceModel(
-            folder, _image_options(folder), compute, None if settings.exact else PRESETS["default"]
+            folder, image_options(folder), compute, None if settings.exact else PRESETS["default"]
         )
     except ModelError:
         raise
@@ -101,11 +112,10 @@ def load_glance(folder: Path, settings: Settings) -> "GlanceModel":
 
 
 def load_detector(folder: Path, settings: Settings) -> "Detr":
-    from shallowstream_ros.model.compute import Compute
     from shallowstream_ros.model.detr import Detr
 
     try:
-        return Detr(folder, Compute.choose(settings.device, settings.exact))
+        return Detr(folder, choose_compute(settings))
     except ModelError:
         raise
     except Exception as error:
@@ -209,7 +219,7 @@ def _require_torch_support() -> None:
         )
 
 
-def _image_options(folder: Path) -> dict[str, Any]:
+def image_options(folder: Path) -> dict[str, Any]:
     """Return the image processor's settings, which newer checkpoints nest in the processor's."""
     if (path := folder / "preprocessor_config.json").exists():
         return _read_json(path)

@@ -1,6 +1,5 @@
 """Reads print with RapidOCR, and barcodes with zxing-cpp. Both run on a thread of their own."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
@@ -8,11 +7,13 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from shallowstream_ros.boxes import Box
+from shallowstream_ros.model.runtime import onnx_runtime
+from shallowstream_ros.pictures import shrink
 from shallowstream_ros.steps import Steps, T, result_of
-from shallowstream_ros.store.images import shrink
 from shallowstream_ros.types import Picture
 
 QUICK, THOROUGH = 640, 1280
@@ -32,7 +33,6 @@ _SETTINGS = {
     "Det.limit_side_len": THOROUGH,
     "Det.thresh": 0.2,  # low, since a line that is no text is found out when it is read
     "Det.box_thresh": 0.3,
-    "EngineConfig.onnxruntime.intra_op_num_threads": 1,
 }
 
 
@@ -60,10 +60,11 @@ class Ocr:
 
     @cached_property
     def _engine(self) -> Any:
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports to its maker
+        onnx_runtime()
         from rapidocr import RapidOCR
 
-        return RapidOCR(params=_SETTINGS)
+        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()}
+        return RapidOCR(params=_SETTINGS | threads)
 
     def _lines(self, picture: Picture, side: int) -> list[Printed] | None:
         small = shrink(picture, side)

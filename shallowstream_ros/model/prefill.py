@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import cast
 
@@ -42,14 +43,22 @@ class Shallow:
         self._backbone = backbone
         self._depth = depth
         self._context_frames = context_frames
-        self._opening = self._prefill(build_prompt(backbone, backbone.chat.opening()))
+        # Each frame's keys and values, with its first and its next position.
+        self._windows: dict[str, deque[tuple[Tensor, int, int]]] = {}
+
+    @cached_property
+    def _opening(self) -> Tensor:
+        return self._prefill(build_prompt(self._backbone, self._backbone.chat.opening()))
+
+    @cached_property
+    def _sink_prompt(self) -> Prompt:
         marker = Embedding(torch.empty(1, 0, 0), (0, 0))
-        layout = backbone.lay_out([marker], "")
-        self._sink_prompt = build_prompt(backbone, layout[: [part is marker for part in layout].index(True)])
-        self._sink = self._prefill(self._sink_prompt)
-        self._windows: dict[
-            str, deque[tuple[Tensor, int, int]]
-        ] = {}  # keys and values, first and next position
+        layout = self._backbone.lay_out([marker], "")
+        return build_prompt(self._backbone, layout[: [part is marker for part in layout].index(True)])
+
+    @cached_property
+    def _sink(self) -> Tensor:
+        return self._prefill(self._sink_prompt)
 
     def question(self, text: str) -> Steps[list[Tensor]]:
         """Return the states of `chat.plain(text)`, read as the start of a user's turn."""

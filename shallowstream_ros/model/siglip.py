@@ -68,17 +68,24 @@ class SiglipTower:
 
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str], batch: bool = False) -> Steps[Tensor]:
         """Return [frames, patches, width] for uint8 [size, size, 3] frames. `batch` runs them as one."""
-        patches = self._cut(self._compute.upload(torch.stack(list(pixels))))
+        frames = self._compute.upload(torch.stack(list(pixels)))
         if self._compute.device.type != "cpu" or (batch and len(pixels) > 1):
             # A GPU gains more from one batch than from shortcuts, whose shapes need a synchronisation.
-            return self._final_norm((yield from self._run(self._embed(patches) + self._patch_bias)))
+            return self._final_norm((yield from self._run(self.embedded(frames))))
         outputs = []
-        for index, frame in enumerate(patches):
+        for index, frame in enumerate(frames.split(1)):
             if cameras and self._shortcuts:
-                outputs.append((yield from self._run_with_shortcuts(frame, cameras[index], self._shortcuts)))
+                patches = self._cut(frame)[0]
+                outputs.append(
+                    (yield from self._run_with_shortcuts(patches, cameras[index], self._shortcuts))
+                )
             else:
-                outputs.append((yield from self._run(self._embed(frame[None]) + self._patch_bias))[0])
+                outputs.append((yield from self._run(self.embedded(frame)))[0])
         return self._final_norm(torch.stack(outputs))
+
+    def embedded(self, pixels: Tensor) -> Tensor:
+        """Turn [frames, size, size, 3] into the first layer's input."""
+        return self._embed(self._cut(pixels)) + self._patch_bias
 
     def forget(self) -> None:
         self._caches.clear()

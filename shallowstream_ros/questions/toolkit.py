@@ -12,6 +12,7 @@ from shallowstream_ros.retrieval.gathering import Gatherer
 from shallowstream_ros.retrieval.retriever import Retriever
 from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.text_index import TextIndex
 from shallowstream_ros.things.finder import Finder
 from shallowstream_ros.things.inventory import Inventory
 from shallowstream_ros.things.judge import Judge
@@ -24,7 +25,6 @@ from shallowstream_ros.things.revisits import Revisits
 from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
 from shallowstream_ros.things.signs import Signs
-from shallowstream_ros.things.text_index import TextIndex
 
 
 @dataclass(frozen=True)

@@ -33,3 +33,17 @@ def let_stand_in(store: Store, key: int, earlier: int) -> None:
     with store.database.transaction() as sql:
         stand_in = stand_ins(store, [earlier]).get(earlier) or earlier
         sql.execute("UPDATE backlog SET stand_in = ? WHERE id = ? AND stand_in = 0", (stand_in, key))
+
+
+def last_id(store: Store) -> int:
+    return int(store.database.rows("SELECT coalesce(max(id), 0) FROM keyframes")[0][0])
+
+
+def first_unannotated(store: Store, after: int) -> int | None:
+    rows = store.database.rows("SELECT id FROM unannotated WHERE id > ? ORDER BY id LIMIT 1", after)
+    return rows[0][0] if rows else None
+
+
+def note_annotated(store: Store, key: int) -> None:
+    with store.database.transaction() as sql:
+        sql.execute("DELETE FROM unannotated WHERE id = ?", (key,))

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import cv2
-import numpy as np
 import simplejpeg
 
 from shallowstream_ros.errors import StoreError
+from shallowstream_ros.pictures import shrink
 from shallowstream_ros.types import Picture
 
 # The longest side in pixels, and the most bytes. With the default model's keys and embeddings, these
@@ -17,15 +17,6 @@ COLD = (512, 19_000)
 
 class DamagedImageError(StoreError):
     """A stored picture does not decode."""
-
-
-def shrink(picture: Picture, longest: int) -> Picture:
-    """Scale a picture down, if need be, to fit a square."""
-    height, width = picture.shape[:2]
-    if (scale := longest / max(height, width)) >= 1:
-        return picture
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    return np.asarray(cv2.resize(picture, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def encode_jpeg(

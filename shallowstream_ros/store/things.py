@@ -114,6 +114,20 @@ def things_with_absences(store: Store, since_ns: int) -> list[int]:
     return [row[0] for row in rows]
 
 
+def vectors_after(store: Store, number: int, width: int, most: int) -> list[Row]:
+    """Return the crops of the observations after one: each one's number, thing, label, cosine and vector."""
+    return store.database.rows(
+        "SELECT number, thing, label, cosine, data FROM vectors CROSS JOIN observations USING (number)"
+        " WHERE number > ? AND length(data) = ? ORDER BY number LIMIT ?",
+        *(number, width, most),
+    )
+
+
+def last_number(store: Store) -> int:
+    """Return that of the newest observation, or 0."""
+    return int(store.database.rows("SELECT coalesce(max(number), 0) FROM observations")[0][0])
+
+
 def uncropped(store: Store) -> list[int]:
     """Return the last observation of each thing whose crops have gone with their keyframes."""
     rows = store.database.rows(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shallowstream_ros.boxes import Box
-from shallowstream_ros.store.images import shrink
+from shallowstream_ros.pictures import shrink
 from shallowstream_ros.types import Picture
 
 _SIDE = 400

@@ -51,9 +51,10 @@ class Cropper:
             if at not in pairs and (not one.box.at_edge or one.score >= _PLAIN or one.box in differing)
         ]
         better = [at for at, track in pairs.items() if _is_much_better(found[at], track)]
-        crops, vectors = {}, {}
-        for at in [*unpaired, *better][:_MOST_CROPS]:
-            crops[at], vectors[at] = yield from self.crop(found[at].box, found[at].length, picture)
+        cropped = [*unpaired, *better][:_MOST_CROPS]
+        made = yield from self._crops([(found[at].box, found[at].length) for at in cropped], picture)
+        crops = {at: crop for at, (crop, _) in zip(cropped, made, strict=True)}
+        vectors = {at: vector for at, (_, vector) in zip(cropped, made, strict=True)}
         followed = {track.id for track in pairs.values()}
         pairs |= joining.recognised(
             {at: found[at] for at in crops if at not in pairs},
@@ -74,10 +75,21 @@ class Cropper:
 
     def crop(self, box: Box, length: float, picture: Picture) -> Steps[tuple[Crop, Tensor]]:
         """`length` is the thing's, or 0."""
-        cut = box.squared(picture, CROP_MARGIN).cut(picture)
-        (vector,) = yield from self.glance.crop_vectors([cut])
-        name, cosine = self.names.likeliest(vector, length)
-        return Crop(rounded(vector).numpy().tobytes(), name, cosine, encode_jpeg(cut, CROP_JPEG)), vector
+        return (yield from self._crops([(box, length)], picture))[0]
+
+    def _crops(
+        self, boxes: Sequence[tuple[Box, float]], picture: Picture
+    ) -> Steps[list[tuple[Crop, Tensor]]]:
+        """Each box comes with its thing's length. A GPU takes them in one batch."""
+        cuts = [box.squared(picture, CROP_MARGIN).cut(picture) for box, _ in boxes]
+        vectors = yield from self.glance.crop_vectors(cuts)
+        made = []
+        for (_, length), cut, vector in zip(boxes, cuts, vectors, strict=True):
+            name, cosine = self.names.likeliest(vector, length)
+            made.append(
+                (Crop(rounded(vector).numpy().tobytes(), name, cosine, encode_jpeg(cut, CROP_JPEG)), vector)
+            )
+        return made
 
 
 def _quality(one: Observation) -> float:

@@ -18,6 +18,7 @@ from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import backlog, observations, things
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.passes import compared_with
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.tracks import Observation, Track, in_one_visit, is_settled
 from shallowstream_ros.things import differences, moves, proposals, states
@@ -190,10 +191,7 @@ class Observer:
         """Return an earlier view, and those that it was compared with in its turn."""
         ids = [earlier.id]
         for _ in range(_PASSES - 1):
-            ids += [
-                row[0]
-                for row in self._store.database.rows("SELECT earlier FROM revisits WHERE id = ?", ids[-1])
-            ]
+            ids += compared_with(self._store, ids[-1])
         return self._store.keyframes(ids)
 
     def _known(self, keyframe: Keyframe, passes: Sequence[Keyframe]) -> list[Track]:

@@ -78,9 +78,7 @@ def with_differing(found: list[Observation], keyframe: Keyframe, parts: Sequence
     added = [
         Observation(keyframe, part)
         for part in parts[:_MOST_PARTS]
-        if not any(
-            _explains(one.box, part) or (one.label == PERSON and one.box.overlap(part)) for one in found
-        )
+        if not any(_explains(one, part) for one in found)
     ]
     return found + added
 
@@ -117,7 +115,11 @@ def _placed(one: Seen, view: View) -> Seen:
     return replace(one, position=(ahead, beside, above), size=upright)
 
 
-def _explains(box: Box, part: Box) -> bool:
+def _explains(one: Observation, part: Box) -> bool:
+    """A person also explains what lies beside them, such as a shadow, unless that is far larger."""
+    box = one.box
+    if one.label == PERSON and box.overlap(part) and box.area > part.area / 4:
+        return True
     return box.overlap(part) >= _SAME_OUTLINE or (part.share_in(box) > 0.6 and part.area > box.area / 8)
 
 

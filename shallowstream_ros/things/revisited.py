@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store import passes
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.places import Places
@@ -29,9 +30,7 @@ class Revisited:
 def revisited(store: Store, places: Places, earlier: Sequence[int], later: Sequence[int]) -> Steps[Revisited]:
     """Both are keyframes, oldest first. A view was seen again if a chain of comparisons links the two."""
     origins: dict[int, int] = {}
-    for key, other in store.database.rows(
-        "SELECT id, earlier FROM revisits CROSS JOIN keyframes USING (id) ORDER BY offset_ns"
-    ):
+    for key, other in passes.comparisons(store):
         origins[key] = origins.get(other, other)
     reached = {origins.get(key, key) for key in later}
     linked = defaultdict(list)

@@ -12,6 +12,7 @@ from shallowstream_ros.retrieval.scoring import Scoring
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.events import following
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.passes import compared_with_any
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.tracks import in_one_visit
 from shallowstream_ros.things.alignment import Alignment, Features, align
@@ -71,10 +72,8 @@ class Revisits:
         cosines = self.scoring.same_scene_cosines(frame.id, [view.id for view in views])
         alike = [view for view in views if view.id in cosines]
         best = sorted(alike, key=lambda view: -cosines[view.id])[:_MOST_ALIGNED]
-        paired = self.store.ids(
-            "id IN (SELECT id FROM revisits WHERE earlier IN (SELECT id FROM keyframes"
-            " WHERE camera = ? AND offset_ns BETWEEN ? AND ?))",
-            *(frame.camera, frame.offset_ns - _ALIKE_NS, frame.offset_ns + _ALIKE_NS),
+        paired = compared_with_any(
+            self.store, frame.camera, frame.offset_ns - _ALIKE_NS, frame.offset_ns + _ALIKE_NS
         )
         candidates = {*alike[:_MOST_ALIGNED], *best, *self.store.keyframes(paired[-2 * _MOST_ALIGNED :])}
         if (picture := self.store.picture(frame.id)) is None:

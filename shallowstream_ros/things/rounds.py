@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from shallowstream_ros.geometry import STOREY
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.gaps import THINNED
-from shallowstream_ros.store.schema import END
+from shallowstream_ros.store import passes
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import SECOND
 
@@ -47,12 +46,10 @@ class _Drive:
 
 
 def rounds_of(store: Store) -> Steps[list[Round]]:
-    rows = store.database.rows(
-        f"SELECT run, offset_ns, {END} AS end_ns, x, y, z, qz, qw FROM remembered ORDER BY offset_ns"
-    )
+    rows = passes.route(store)
     if not rows:
         return []
-    thinned = store.database.rows("SELECT offset_ns, length_ns FROM gaps WHERE cause = ?", THINNED)
+    thinned = passes.thinned_spans(store)
     run_ends = {row["run"]: row["offset_ns"] for row in rows}
     offsets = [row["offset_ns"] for row in rows]
     running = list(accumulate((run_ends[row["run"]] for row in rows), max))  # to the end of the runs so far

@@ -11,12 +11,12 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.readings import Line, Reading, lines_in, lines_on, load_lines
 from shallowstream_ros.store.schema import END
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.text_index import TextIndex
 from shallowstream_ros.store.things import load_tracks, thing_of_stay
 from shallowstream_ros.store.tracks import in_one_visit, position_of
 from shallowstream_ros.things.finder import stamp_at
 from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.sighted import evidence_of
-from shallowstream_ros.things.text_index import TextIndex
 from shallowstream_ros.types import SECOND, Evidence, Sighting
 
 _MOST_CONSIDERED = 256

@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from shallowstream_ros.encoders.names import levels, unrounded
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.things import vectors_after
 from shallowstream_ros.store.tracks import Observation, Track
 
 _BLOCK = 4096  # crops that are read, or scored, in one step
@@ -66,11 +67,7 @@ class Vectors:
     def _catch_up(self) -> Steps[None]:
         if self._renumberings != self._store.renumberings or len(self._blocks) > self._most_blocks > 0:
             self.forget()
-        while rows := self._store.database.rows(
-            "SELECT number, thing, label, cosine, data FROM vectors CROSS JOIN observations USING (number)"
-            " WHERE number > ? AND length(data) = ? ORDER BY number LIMIT ?",
-            *(self._last_number, self._width, _BLOCK),
-        ):
+        while rows := vectors_after(self._store, self._last_number, self._width, _BLOCK):
             numbers, things, labels, cosines, data = zip(*rows, strict=True)
             vectors = torch.frombuffer(bytearray().join(data), dtype=torch.int8).view(len(rows), -1)
             block = _Block(np.array(things), np.array(labels), torch.tensor(cosines), vectors)

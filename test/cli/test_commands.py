@@ -119,6 +119,7 @@ def test_bench_runs_every_alternative_on_the_same_frames(run, source, tiny_model
         result["index_ratio"]
         == methods["full depth, fp32"]["index_ms"] / methods["shallowstream"]["index_ms"]
     )
+    assert result["missing"] == ["llama.cpp: give --llama-cpp"]
     assert Image.open(tmp_path / "plot.png").width > 1000
 
 

@@ -11,7 +11,7 @@ CPU = torch.device("cpu")
 
 @pytest.mark.skipif(not Compute(CPU, torch.float32, False).onednn, reason="int8 decoding is for x86")
 def test_only_single_tokens_take_int8_weights_and_never_when_exact(monkeypatch):
-    monkeypatch.setattr(Compute, "int8", False)
+    monkeypatch.setattr(Compute, "product", None)
     torch.manual_seed(0)
     layer, x = torch.nn.Linear(256, 64).requires_grad_(False), torch.randn(2, 256)
 

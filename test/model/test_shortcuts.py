@@ -47,7 +47,7 @@ def open_camera(request, folders, monkeypatch):
     monkeypatch.setattr(
         Compute, "choose", lambda _, exact: Compute(torch.device("cpu"), torch.float32, exact)
     )
-    monkeypatch.setattr(Compute, "int8", False)
+    monkeypatch.setattr(Compute, "product", None)
     return lambda **settings: Camera(load(folders[request.param], **settings), counts)
 
 
