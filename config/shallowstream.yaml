@@ -130,7 +130,7 @@
     max_requests: 8
 
     # Keyframes that a search scores exactly. 0 scores them all. From 0 to 1000000.
-    search_budget: 128
+    search_budget: 512
 
     # What other computers may do: none (ROS traffic stays on this machine), read (they may send frames and
     # ask, and nobody may erase or lower what is kept) or write (they may do everything).

@@ -187,7 +187,7 @@ class Settings(BaseModel):
         8, ge=1, le=256, description="Requests of one kind that may be in hand. Any more get BUSY."
     )
     search_budget: Annotated[int, LIVE] = Field(
-        128, ge=0, le=1_000_000, description="Keyframes that a search scores exactly. 0 scores them all."
+        512, ge=0, le=1_000_000, description="Keyframes that a search scores exactly. 0 scores them all."
     )
 
     remote_access: Literal["none", "read", "write"] = Field(

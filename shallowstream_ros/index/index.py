@@ -16,7 +16,7 @@ from shallowstream_ros.index.walk import best_of, walk
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.codecs import Codes
 
-_SMALL = 4  # budgets' worth of keyframes, up to which all are scored
+_SMALL = 2  # budgets' worth of keyframes, up to which all are scored
 _UNIT_FRAMES = 16
 _GRAFT_VALUES = 1 << 21  # keys times width, for one call of `upkeep`
 _SCORE_VALUES = 1 << 22  # the same, between two pauses of a search

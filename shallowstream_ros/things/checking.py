@@ -110,13 +110,12 @@ class Checker:
         inside, around = alignment.changed(box)
         if alignment.is_still and inside < _UNCHANGED:
             return Check(Finding.THERE, box)
-        if not alignment.is_still and (shifted := alignment.found_near(one.box)):
-            # One dark blob passes for another, so where the spot has plainly changed, a glance must agree.
-            if (
-                inside <= _CHANGED
-                or (yield from self._compared(one, source, shifted, target))[0] < _DIFFERENT
-            ):
-                return Check(Finding.THERE, shifted)
+        shifted = None if alignment.is_still else alignment.found_near(one.box)
+        # One dark blob passes for another, so where the spot has plainly changed, a glance must agree.
+        if shifted and (
+            inside <= _CHANGED or (yield from self._compared(one, source, shifted, target))[0] < _DIFFERENT
+        ):
+            return Check(Finding.THERE, shifted)
         if inside < _UNCHANGED or around > _WHOLLY_COVERED or not alignment.is_close(box):
             return None
         unlikeness, in_its_place = yield from self._compared(one, source, box, target)

@@ -35,6 +35,7 @@ _MOST_LEAD = 2.0  # a name that no common one comes near is no surer for that
 _MOST_FROM_A_FRAME = 2.5
 _ALIKE = 0.9  # the cosine of two things of one make
 _PLAINLY_DETECTED = 3.0  # the signal for a score of 0.88
+_ABOUT_AS_SURE = 1.0  # in logits
 _MOST_LANDMARKS = 16
 _ABOUT_AS_NEAR = 0.1  # metres
 
@@ -110,6 +111,7 @@ class Recogniser:
         considered = taught
         for track, frame_score in zip(tracks, frame_scores, strict=True):
             considered.append((yield from self._match(track, name, texts, tracks[0], frame_score)))
+        considered = [match for match in considered if not _owes_its_match(match, considered)]
         considered.sort(key=lambda match: -match.logit)
         return Matches(
             self._distinct(considered),
@@ -212,6 +214,19 @@ class Recogniser:
             return one.id != other.id
         frames = one.last.keyframe.evidence(), other.last.keyframe.evidence()
         return one.id != other.id and self.places.comparable(*frames)
+
+
+def _owes_its_match(match: Match, others: Sequence[Match]) -> bool:
+    """Tell whether a thing matches only because its crop also shows a smaller one that does."""
+    if match.logit < 0 or match.detector_logit is not None or not match.signals:
+        return False
+    own = match.track.crops[-1]
+    return any(
+        one.keyframe == own.keyframe and one.box.area < own.box.area / 2 and one.box.share_in(own.box) > 0.5
+        for other in others
+        if other.logit >= max(match.logit - _ABOUT_AS_SURE, 0.0)
+        for one in other.track.crops[-1:]
+    )
 
 
 def line_for(track: Track) -> str:

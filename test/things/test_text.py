@@ -62,7 +62,9 @@ def test_a_frame_with_a_bar_across_it_is_no_chinese_character(memory):
     for bottom in (60, 105):
         cv2.rectangle(shelf, (18, 15), (72, bottom), (20, 20, 20), 7)
     memory.index(showing(0, shelf, sign("RETURNS")))
-    assert memory.engine.parts.store.database.rows("SELECT DISTINCT text FROM readings") == [("RETURNS",)]
+    assert {text for (text,) in memory.engine.parts.store.database.rows("SELECT text FROM readings")} == {
+        "RETURNS"
+    }
 
 
 def test_text_belongs_to_the_thing_that_it_is_on(memory):

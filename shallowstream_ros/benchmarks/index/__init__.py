@@ -82,7 +82,7 @@ def bench_index(
     sizes: Sequence[int] = (10_000, 100_000),
     *,
     seconds_per_keyframe: float,
-    budget: int = 128,
+    budget: int = 512,
     progress: Callable[[str], None] = lambda _: None,
 ) -> IndexBench:
     """Measure on the CPU. `keys` are real, [frames, tokens, width], and `progress` is told of each stage.
