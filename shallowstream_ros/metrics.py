@@ -34,7 +34,7 @@ class Metrics:
             self.seconds[stage] += seconds
 
     def timed(self, stage: str, steps: Steps[T]) -> Steps[T]:
-        """Record the time that some work runs, leaving out its pauses."""
+        """Record the time that some work runs, on this thread or another, leaving out its pauses."""
         spent = 0.0
         while True:
             start = time.perf_counter()
@@ -44,8 +44,9 @@ class Metrics:
                 self.record(stage, spent + time.perf_counter() - start)
                 result: T = stop.value
                 return result
-            spent += time.perf_counter() - start
+            paused = time.perf_counter()
             yield awaited
+            spent += (time.perf_counter() if awaited else paused) - start
 
     def percentiles(self) -> dict[str, Percentiles]:
         with self._lock:
