@@ -23,7 +23,6 @@ from shallowstream_ros.types import Picture
 
 _HOST = "127.0.0.1"
 _START_SECONDS = 120
-_MOST_TOKENS_A_PICTURE = 128  # with its text. One tile takes 64
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,8 @@ class LlamaCpp:
     port: int
     key: str
 
-    def first_token(self, pictures: Sequence[Picture], text: str) -> None:
-        """Run the whole model on some pictures and a text, reusing nothing."""
+    def first_token(self, pictures: Sequence[Picture], text: str) -> int:
+        """Run the whole model on some pictures and a text, reusing nothing. Returns the prompt's tokens."""
         content: list[dict[str, Any]] = []
         for picture in pictures:
             jpeg = base64.b64encode(simplejpeg.encode_jpeg(picture)).decode()
@@ -41,10 +40,7 @@ class LlamaCpp:
         reply = self.call(
             "/v1/chat/completions", {"messages": [message], "max_tokens": 1, "cache_prompt": False}
         )
-        if reply["usage"]["prompt_tokens"] > _MOST_TOKENS_A_PICTURE * len(pictures) + len(text):
-            raise ModelError(
-                "llama.cpp cuts each picture into tiles; convert the model with a longest_edge of 512"
-            )
+        return int(reply["usage"]["prompt_tokens"])
 
     def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
         with closing(HTTPConnection(_HOST, self.port, timeout=600)) as connection:

@@ -20,6 +20,7 @@ from shallowstream_ros.errors import InputError, ModelError
 from shallowstream_ros.evaluation.baselines import Siglip
 from shallowstream_ros.evaluation.calibration import Track
 from shallowstream_ros.evaluation.footage import each_second, with_offsets
+from shallowstream_ros.model.backbone import Backbone
 from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.model.loading import DETECTOR_FAMILIES, GLANCE_FAMILIES, find_checkpoint
@@ -181,17 +182,9 @@ def bench_speed(
             ask_ms[name] = clock.average(lambda case: full.generate(case[1], case[0], 1), cases)
 
         if gguf:
-            squares = [models.backbone.prepare(picture).numpy() for picture in pictures]
-            with llama_cpp(*gguf) as server:
-                index_ms[LLAMA_CPP] = clock.typical(
-                    lambda one: server.first_token([one], ""), track(squares, LLAMA_CPP)
-                )
-                ask_ms[LLAMA_CPP] = clock.average(
-                    lambda case: server.first_token(
-                        [models.backbone.prepare(one).numpy() for one in case[1]], case[0]
-                    ),
-                    cases,
-                )
+            index_ms[LLAMA_CPP], ask_ms[LLAMA_CPP] = _on_llama_cpp(
+                gguf, models.backbone, pictures, cases, clock
+            )
 
         whole_ms = {name: _CLIP * index_ms[name] + ask_ms[name] for name in index_ms}
         # A full-depth stream has its frames in its cache already, so its question is counted as free.
@@ -286,7 +279,9 @@ def _decoding_rates(
     memory: VisualMemory, full: FullModel, picture: Picture, clock: _Clock
 ) -> tuple[float, float]:
     text, tokens = "Describe the image in great detail.", 2 * CAPTION_TOKENS
-    frames = finish(memory.engine.parts.models.backbone.encode([memory.models.backbone.prepare(picture)]))
+    frames = finish(
+        memory.engine.parts.models.backbone.encode([memory.engine.parts.models.backbone.prepare(picture)])
+    )
     generator = Generator(memory.engine.parts.models.backbone)
     logits = finish(generator.prefill(frames, text, room=tokens))
     made: list[int] = []
@@ -299,6 +294,26 @@ def _decoding_rates(
         clock.typical(lambda n: full.generate([picture], text, n, features), [n]) for n in (1, tokens)
     )
     return 1000 * (len(made) - (len(made) == tokens)) / ours, 1000 * (tokens - 1) / (long - short)
+
+
+def _on_llama_cpp(
+    gguf: tuple[Path, Path],
+    backbone: Backbone,
+    pictures: Sequence[Picture],
+    cases: Sequence[tuple[str, Sequence[Picture]]],
+    clock: _Clock,
+) -> tuple[float, float]:
+    """Return the milliseconds for a frame, and for a first token.
+
+    It encodes each picture as tiles and again as a whole, and is charged for only one of those passes.
+    """
+    squares = [backbone.prepare(picture).numpy() for picture in pictures]
+    asked = [([backbone.prepare(one).numpy() for one in shown], text) for text, shown in cases]
+    (embedding,) = finish(backbone.encode([backbone.prepare(pictures[0])]))
+    with llama_cpp(*gguf) as server:
+        passes = max(1, server.first_token(squares[:1], "") // embedding.tokens.shape[1])
+        frame_ms = clock.typical(lambda square: server.first_token([square], ""), squares)
+        return frame_ms / passes, clock.average(lambda case: server.first_token(*case), asked) / passes
 
 
 def _end_to_end(memory: VisualMemory, footage: Footage) -> float:
