@@ -1,5 +1,6 @@
 """Lays one picture over another of the same view, and finds where they differ, apart from the light."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ _LEAST_MATCHES = 12
 _MOST_ERROR = 4.0  # pixels, here and below
 _SLACK = 7  # by which parallax may shift an edge
 _STILL = 2.5
+_UNMOVED = 1.0
+_PLAIN_PEAK = 0.3  # of a phase correlation. Moving straight ahead flattens it
 _MOST_ZOOM = 1.6
 _ZOOMS = (0.75, 0.83, 0.91, 1.0, 1.1, 1.21, 1.33)
 _COARSE = 4
@@ -146,7 +149,7 @@ class Alignment:
 
 def align(source: Features, target: Features, same_pose: bool = False) -> Alignment | None:
     """Return None if they show different views. Pictures with no texture line up only by `same_pose`."""
-    alignment = _by_points(source, target) or _by_edges(source, target)
+    alignment = _unmoved(source, target) or _by_points(source, target) or _by_edges(source, target)
     if alignment is None and same_pose and source.size == target.size:
         alignment = Alignment(source, target, np.eye(3))
         return alignment if alignment.differing.mean() < _MOST_CHANGED else None
@@ -190,6 +193,17 @@ def _best_match(
             )
             best = max(best, (likeness, left, top, size))
     return best
+
+
+def _unmoved(source: Features, target: Features) -> Alignment | None:
+    """Recognise a camera that has stood still, at a tenth of the cost of matching points."""
+    if source.size != target.size or min(source.size) < 2 * _SLACK:
+        return None
+    window = cv2.createHanningWindow(source.size, cv2.CV_32F)
+    shift, peak = cv2.phaseCorrelate(*(one.grey * window for one in (source, target)))
+    return (
+        Alignment(source, target, np.eye(3)) if math.hypot(*shift) < _UNMOVED and peak > _PLAIN_PEAK else None
+    )
 
 
 def _by_edges(source: Features, target: Features) -> Alignment | None:

@@ -26,7 +26,7 @@ _SAME_POSE = Tolerance(0.02, math.radians(1))
 
 
 class Shot:
-    def __init__(self, keyframe: Keyframe, picture: Picture, view: View | None) -> None:
+    def __init__(self, keyframe: Keyframe, picture: Picture, view: View | None, features: Features) -> None:
         self.keyframe = keyframe
         self.picture = picture
         """Upright."""
@@ -34,7 +34,7 @@ class Shot:
         """None without depth."""
         self.vectors: dict[Box, Tensor] = {}
         """Of the crops that have been glanced at."""
-        self.features = Features(picture)
+        self.features = features
         self._alignments: LRUCache[int, Alignment | None] = LRUCache(_ALIGNMENTS)
 
     @cached_property
@@ -69,9 +69,11 @@ class Shots:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._kept: LRUCache[int, Shot] = LRUCache(_KEPT)
+        self._features: LRUCache[int, Features] = LRUCache(2 * _KEPT)
 
     def of(self, keyframe: Keyframe, picture: Picture) -> Shot:
-        return Shot(keyframe, picture, load_views(self._store, [keyframe.id]).get(keyframe.id))
+        features = self._features[keyframe.id] = self._features.get(keyframe.id) or Features(picture)
+        return Shot(keyframe, picture, load_views(self._store, [keyframe.id]).get(keyframe.id), features)
 
     def stored(self, keyframe: Keyframe) -> Shot | None:
         """Return None if its picture has gone, or is damaged."""
@@ -92,3 +94,4 @@ class Shots:
 
     def forget(self) -> None:
         self._kept.clear()
+        self._features.clear()
