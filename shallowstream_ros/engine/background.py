@@ -3,6 +3,7 @@
 import time
 from functools import cached_property
 
+from shallowstream_ros.engine import heap
 from shallowstream_ros.engine.cpu_share import CpuShare
 from shallowstream_ros.engine.loop import Lane, Loop
 from shallowstream_ros.engine.parts import Parts
@@ -14,13 +15,14 @@ from shallowstream_ros.store.budget import MIB
 from shallowstream_ros.store.keyframe import Keyframe
 
 _CHORES = 0.25  # seconds between two rounds
+_TRIMS = 15.0
 _LATE = 0.5  # seconds for which a keyframe's glance yields to a question
 
 
 class Background:
     def __init__(self, shared: Shared, parts: Parts) -> None:
         self._shared, self._parts = shared, parts
-        self._chores_at = self._info_at = 0.0
+        self._chores_at = self._info_at = self._trim_at = 0.0
         self._indexing = Lane("indexing", 4, self._may_index, self._index, late=self._glances_late)
         self._watching = Lane("checking the watches", 1, lambda: parts.watcher.busy, self._check_watches)
         lanes = [
@@ -197,6 +199,9 @@ class Background:
         if self._shared.live and (start := time.monotonic()) >= self._info_at:
             self._parts.info = self._parts.store.info()
             self._info_at = start + 100 * (time.monotonic() - start)  # counting reads every row
+        if time.monotonic() >= self._trim_at:  # each model's thread keeps what it has freed
+            heap.trim()
+            self._trim_at = time.monotonic() + _TRIMS
         self._chores_at = time.monotonic() + _CHORES
         if self._parts.writes and not self.loop.forgetting:
             if self._parts.forgetting.deleting or (

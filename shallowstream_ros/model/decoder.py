@@ -75,7 +75,9 @@ class Decoder:
         self.context_length: int = config.max_position_embeddings
         self._eps: float = config.rms_norm_eps
         # Any weight that is not copied keeps the checkpoint's whole file mapped, and resident.
-        self._table: Tensor = source.embed_tokens.weight.detach().to(compute.device, compute.dtype, copy=True)
+        table: Tensor = source.embed_tokens.weight.detach()
+        is_narrow = all(torch.equal(rows.bfloat16().to(rows.dtype), rows) for rows in table.split(4096))
+        self._table = table.to(compute.device, torch.bfloat16 if is_narrow else compute.dtype, copy=True)
         self._frequencies = source.rotary_emb.inv_freq.double().cpu()
         self._axes = torch.zeros(len(self._frequencies), dtype=torch.long) if axes is None else axes
         self._norm = compute.keep(source.norm.weight)

@@ -7,14 +7,14 @@ import time
 from array import array
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
 import psutil
 from sensor_msgs.msg import CompressedImage
 
-from shallowstream_ros.errors import InvalidError, ShallowStreamError
+from shallowstream_ros.errors import EmptyError, InvalidError, ShallowStreamError
 from shallowstream_ros.inputs.photographs import photographs
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.client import Client
@@ -102,6 +102,9 @@ def soak(
         with NodeProcess(values) as node:
             node.wait_until_ready()
             with Client() as client, Monitor() as monitor, ThreadPoolExecutor(32) as pool:
+                if ask:
+                    with suppress(EmptyError):
+                        _search(client)  # which waits until the large model has loaded
                 with _cameras(topics) as published:
                     started, process = time.monotonic(), psutil.Process(node.process.pid)
                     process.cpu_percent()
