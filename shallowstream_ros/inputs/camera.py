@@ -18,7 +18,7 @@ from shallowstream_ros.inputs.pixels import DEPTH
 from shallowstream_ros.inputs.poses import PoseBuffer
 from shallowstream_ros.inputs.raw import decode_raw
 from shallowstream_ros.inputs.records import CompressedImage, ImageRecord, RawImage
-from shallowstream_ros.inputs.sight import Shot, Sight
+from shallowstream_ros.inputs.sight import Sight, Snapshot
 from shallowstream_ros.inputs.stamps import StampRepair
 from shallowstream_ros.inputs.transports import encoding_of, unpacked
 from shallowstream_ros.settings import Settings
@@ -51,7 +51,7 @@ class CameraStream:
         self.poses = poses
         self.sight = sight or Sight(name, (), Calibrations(), Settings())
         self.detectors: Detectors | None = None
-        self.shot: Shot | None = None
+        self.snapshot: Snapshot | None = None
         """That of the newest frame."""
         self.frame_bytes = 0
         """What the newest frame's pixels take: its message's size, or for video its decoded size."""
@@ -105,43 +105,43 @@ class CameraStream:
             for pairing in self.sight.pairings.values():
                 pairing.rewind()
         stamps_ns = self._stamps.capture_ns, header.stamp_ns, header.received_ns
-        self.shot = shot = self.sight.shot(self.poses, header.frame_id, *stamps_ns)
+        self.snapshot = snapshot = self.sight.snapshot(self.poses, header.frame_id, *stamps_ns)
         jumps = self._stamps.jumps
         return replace(
             frame,
-            pose=partial(self._pose, shot, jumps),
-            anchor=partial(self._anchor, shot, jumps),
-            optics=partial(self._optics, shot, jumps),
-            depth=partial(self._depth, shot, jumps) if shot.pairs else None,
-            rotation=partial(self.sight.rotation, shot),
-            no_pose=partial(self._why_no_pose, shot, jumps),
+            pose=partial(self._pose, snapshot, jumps),
+            anchor=partial(self._anchor, snapshot, jumps),
+            optics=partial(self._optics, snapshot, jumps),
+            depth=partial(self._depth, snapshot, jumps) if snapshot.pairs else None,
+            rotation=partial(self.sight.rotation, snapshot),
+            no_pose=partial(self._why_no_pose, snapshot, jumps),
         )
 
     def _is_stale(self, jumps: int) -> bool:
         """After a clock jump, the buffer's poses are not those of the frames from before it."""
         return jumps != self._stamps.jumps
 
-    def _pose(self, shot: Shot, jumps: int) -> Pose | None:
+    def _pose(self, snapshot: Snapshot, jumps: int) -> Pose | None:
         if self._is_stale(jumps):
             return None
-        pose = shot.poses.lookup(shot.stamp_ns, shot.lens)
+        pose = snapshot.poses.lookup(snapshot.stamp_ns, snapshot.lens)
         if pose and not self._guess_checked:
             self._guess_checked = True
-            if shot.poses.is_guess(shot.lens):
-                cause = shot.poses.why_no_mount(shot.lens)
+            if snapshot.poses.is_guess(snapshot.lens):
+                cause = snapshot.poses.why_no_mount(snapshot.lens)
                 _log.warning("%s: its robot is known by name alone, since %s", self.name, cause)
         return pose
 
-    def _why_no_pose(self, shot: Shot, jumps: int) -> str:
+    def _why_no_pose(self, snapshot: Snapshot, jumps: int) -> str:
         if self._is_stale(jumps):
             return "the camera's clock went back just afterwards"
-        return shot.poses.why_no_pose(shot.stamp_ns, shot.lens)
+        return snapshot.poses.why_no_pose(snapshot.stamp_ns, snapshot.lens)
 
-    def _anchor(self, shot: Shot, jumps: int) -> Anchor | None:
-        return None if self._is_stale(jumps) else shot.poses.anchor(shot.stamp_ns, shot.lens)
+    def _anchor(self, snapshot: Snapshot, jumps: int) -> Anchor | None:
+        return None if self._is_stale(jumps) else snapshot.poses.anchor(snapshot.stamp_ns, snapshot.lens)
 
-    def _optics(self, shot: Shot, jumps: int) -> Optics | None:
-        return None if self._is_stale(jumps) else self.sight.optics(shot)
+    def _optics(self, snapshot: Snapshot, jumps: int) -> Optics | None:
+        return None if self._is_stale(jumps) else self.sight.optics(snapshot)
 
-    def _depth(self, shot: Shot, jumps: int) -> Depth | None:
-        return None if self._is_stale(jumps) else self.sight.depth(shot)
+    def _depth(self, snapshot: Snapshot, jumps: int) -> Depth | None:
+        return None if self._is_stale(jumps) else self.sight.depth(snapshot)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from shallowstream_ros.errors import FrameError
-from shallowstream_ros.inputs.sight import Shot, Sight
+from shallowstream_ros.inputs.sight import Sight, Snapshot
 from shallowstream_ros.lenses import fitted
 
 
@@ -15,46 +15,48 @@ class Finding(NamedTuple):
     """Where it comes from, or why it cannot be had."""
 
 
-def pose_finding(shot: Shot) -> Finding:
-    if pose := shot.poses.lookup(shot.stamp_ns, shot.lens):
-        return Finding(True, f"from {shot.poses.source}, in {pose.frame_id}")
-    return Finding(False, shot.poses.why_no_pose(shot.stamp_ns, shot.lens))
+def pose_finding(snapshot: Snapshot) -> Finding:
+    if pose := snapshot.poses.lookup(snapshot.stamp_ns, snapshot.lens):
+        return Finding(True, f"from {snapshot.poses.source}, in {pose.frame_id}")
+    return Finding(False, snapshot.poses.why_no_pose(snapshot.stamp_ns, snapshot.lens))
 
 
-def mount_finding(sight: Sight, shot: Shot) -> Finding:
+def mount_finding(sight: Sight, snapshot: Snapshot) -> Finding:
     def describe() -> str:
         axes = sight.axes[sight.topic]
-        mount = axes.mount(shot.poses, shot.lens, shot.stamp_ns)
+        mount = axes.mount(snapshot.poses, snapshot.lens, snapshot.stamp_ns)
         optical, reason = axes.convention or (True, "")
-        turned = f"; tf turns its pictures by {degrees} degrees" if (degrees := sight.rotation(shot)) else ""
+        turned = (
+            f"; tf turns its pictures by {degrees} degrees" if (degrees := sight.rotation(snapshot)) else ""
+        )
         kind = "optical" if optical else "body"
-        return f"{shot.lens.frame_id} on {mount.frame_id}, with {kind} axes ({reason}){turned}"
+        return f"{snapshot.lens.frame_id} on {mount.frame_id}, with {kind} axes ({reason}){turned}"
 
     return _tried(describe)
 
 
-def calibration_finding(sight: Sight, shot: Shot, size: tuple[int, int] | None) -> Finding:
+def calibration_finding(sight: Sight, snapshot: Snapshot, size: tuple[int, int] | None) -> Finding:
     """`size` is that of the pictures, if it is known."""
 
     def describe() -> str:
-        optics = sight.unmounted_optics(shot)
+        optics = sight.unmounted_optics(snapshot)
         optics = fitted(optics, *(size or (optics.width, optics.height)))
-        return f"from {sight.calibration(shot).topic}, {optics.model or 'plumb_bob'}"
+        return f"from {sight.calibration(snapshot).topic}, {optics.model or 'plumb_bob'}"
 
     return _tried(describe)
 
 
-def has_calibration(sight: Sight, shot: Shot) -> bool:
+def has_calibration(sight: Sight, snapshot: Snapshot) -> bool:
     with suppress(FrameError):
-        return bool(sight.calibration(shot))
+        return bool(sight.calibration(snapshot))
     return False
 
 
-def range_finding(sight: Sight, shot: Shot) -> Finding:
+def range_finding(sight: Sight, snapshot: Snapshot) -> Finding:
     """This decodes the frame's depth."""
 
     def describe() -> str:
-        sight.depth(shot)
+        sight.depth(snapshot)
         return f"from {sight.range_source}"
 
     return _tried(describe)

@@ -26,7 +26,7 @@ _FAR = 100.0
 
 
 @dataclass(frozen=True)
-class Shot:
+class Snapshot:
     """What is known of one frame when it arrives. The rest is looked up when it is needed."""
 
     poses: PoseBuffer
@@ -52,7 +52,9 @@ class Sight:
         """How the last depth was had."""
         self._units = settings.depth_unit
 
-    def shot(self, poses: PoseBuffer, frame_id: str, stamp_ns: int, sent_ns: int, received_ns: int) -> Shot:
+    def snapshot(
+        self, poses: PoseBuffer, frame_id: str, stamp_ns: int, sent_ns: int, received_ns: int
+    ) -> Snapshot:
         """Take note of a frame. `stamp_ns` is its repaired stamp, and `sent_ns` the one that it came with."""
         frame_id = frame_id.lstrip("/")
         calibration = (self.calibrations.own if frame_id else self.calibrations.beside)(self.topic, frame_id)
@@ -60,53 +62,53 @@ class Sight:
         self.calibrations.camera_frames[self.topic] = lens.frame_id
         poses.follow(lens)
         pairs = {name: pairing.add_frame(sent_ns, received_ns) for name, pairing in self.pairings.items()}
-        return Shot(poses, lens, stamp_ns, calibration, pairs)
+        return Snapshot(poses, lens, stamp_ns, calibration, pairs)
 
-    def calibration(self, shot: Shot) -> Described:
-        frame_id = shot.lens.frame_id
-        if found := shot.calibration or self.calibrations.find(self.topic, frame_id, self.pairings):
+    def calibration(self, snapshot: Snapshot) -> Described:
+        frame_id = snapshot.lens.frame_id
+        if found := snapshot.calibration or self.calibrations.find(self.topic, frame_id, self.pairings):
             return found
         raise FrameError(self.calibrations.why_none(self.topic, frame_id))
 
-    def optics(self, shot: Shot) -> Optics:
-        info = self.calibration(shot).info
-        mount = self.axes[self.topic].mount(shot.poses, shot.lens, shot.stamp_ns)
+    def optics(self, snapshot: Snapshot) -> Optics:
+        info = self.calibration(snapshot).info
+        mount = self.axes[self.topic].mount(snapshot.poses, snapshot.lens, snapshot.stamp_ns)
         return optics_of(info, is_rectified(self.topic), mount)
 
-    def unmounted_optics(self, shot: Shot) -> Optics:
+    def unmounted_optics(self, snapshot: Snapshot) -> Optics:
         """Return what the calibration says by itself."""
-        return optics_of(self.calibration(shot).info, is_rectified(self.topic), Pose("", (0.0, 0.0, 0.0)))
+        return optics_of(self.calibration(snapshot).info, is_rectified(self.topic), Pose("", (0.0, 0.0, 0.0)))
 
-    def rotation(self, shot: Shot) -> int:
+    def rotation(self, snapshot: Snapshot) -> int:
         axes = self.axes[self.topic]
         try:
-            mount = axes.mount(shot.poses, shot.lens, shot.stamp_ns)
+            mount = axes.mount(snapshot.poses, snapshot.lens, snapshot.stamp_ns)
         except FrameError:
             return 0
-        return axes.rotation(mount, shot.poses.lookup(shot.stamp_ns, shot.lens))
+        return axes.rotation(mount, snapshot.poses.lookup(snapshot.stamp_ns, snapshot.lens))
 
-    def depth(self, shot: Shot) -> NDArray[np.float32]:
+    def depth(self, snapshot: Snapshot) -> NDArray[np.float32]:
         """Return an aligned image as it is, or else what all the sources see of the picture."""
-        optics = self.optics(shot)
+        optics = self.optics(snapshot)
         optics = fitted(optics, optics.width, optics.height)
-        inputs = optics, *(pair.depth and pair.depth.received_ns for pair in shot.pairs.values())
-        if inputs in shot.projected:
-            return shot.projected[inputs]
+        inputs = optics, *(pair.depth and pair.depth.received_ns for pair in snapshot.pairs.values())
+        if inputs in snapshot.projected:
+            return snapshot.projected[inputs]
         points, faults = {}, []
-        for topic, pair in shot.pairs.items():
+        for topic, pair in snapshot.pairs.items():
             try:
                 if pair.depth is None:
                     raise FrameError(self._why_unpaired(topic))
-                record, stamp_ns = pair.depth.record, shot.stamp_ns - pair.lead_ns(pair.depth)
+                record, stamp_ns = pair.depth.record, snapshot.stamp_ns - pair.lead_ns(pair.depth)
                 if isinstance(record, Cloud):
-                    points[topic] = self._from_cloud(shot, optics, topic, record, stamp_ns)
+                    points[topic] = self._from_cloud(snapshot, optics, topic, record, stamp_ns)
                     continue
                 metres = self._metres(topic, record)
-                its = self._depth_optics(shot, optics, topic, record, metres.shape, stamp_ns)
+                its = self._depth_optics(snapshot, optics, topic, record, metres.shape, stamp_ns)
                 if ranges.is_aligned(its, optics):
                     self.range_source = f"{topic}, which is aligned"
                     return metres
-                to_camera = self._to_camera(shot, optics, Motion.of(its.mount), stamp_ns)
+                to_camera = self._to_camera(snapshot, optics, Motion.of(its.mount), stamp_ns)
                 points[topic] = to_camera.apply(ranges.image_points(its, metres))
             except FrameError as error:
                 faults.append(error)
@@ -116,7 +118,7 @@ class Sight:
         if np.isnan(depth).all():
             raise FrameError(f"no point of {', '.join(points)} lies in the camera's view")
         self.range_source = f"{', '.join(points)}, projected into the picture"
-        shot.projected[inputs] = depth
+        snapshot.projected[inputs] = depth
         return depth
 
     def _why_unpaired(self, topic: str) -> str:
@@ -136,7 +138,7 @@ class Sight:
 
     def _depth_optics(
         self,
-        shot: Shot,
+        snapshot: Snapshot,
         camera: Optics,
         topic: str,
         record: ImageRecord,
@@ -144,11 +146,11 @@ class Sight:
         stamp_ns: int,
     ) -> Optics:
         """Depth that is where the camera is, and has no calibration of its own, shares the camera's."""
-        (height, width), frame_id = shape, record.frame_id.lstrip("/") or shot.lens.frame_id
-        own, its = self.calibration(shot), self.calibrations.beside(topic, frame_id)
-        mount = self.axes[self.topic].mount(shot.poses, shot.lens, shot.stamp_ns)
-        if frame_id != shot.lens.frame_id:
-            elsewhere = self.axes[topic].mount(shot.poses, shot.lens, stamp_ns, frame_id)
+        (height, width), frame_id = shape, record.frame_id.lstrip("/") or snapshot.lens.frame_id
+        own, its = self.calibration(snapshot), self.calibrations.beside(topic, frame_id)
+        mount = self.axes[self.topic].mount(snapshot.poses, snapshot.lens, snapshot.stamp_ns)
+        if frame_id != snapshot.lens.frame_id:
+            elsewhere = self.axes[topic].mount(snapshot.poses, snapshot.lens, stamp_ns, frame_id)
             if max(Motion.of(elsewhere).apart(Motion.of(mount))) > 0.002 and its in (None, own):
                 raise FrameError(f"{topic} is in {frame_id}, and has no calibration of its own")
             mount = elsewhere
@@ -166,20 +168,24 @@ class Sight:
         except FrameError as error:
             raise FrameError(f"{topic}: {error}") from None
 
-    def _from_cloud(self, shot: Shot, camera: Optics, topic: str, cloud: Cloud, stamp_ns: int) -> Floats:
+    def _from_cloud(
+        self, snapshot: Snapshot, camera: Optics, topic: str, cloud: Cloud, stamp_ns: int
+    ) -> Floats:
         named = [entry for entry in self._units if "=" in entry]
         points = ranges.cloud_points(cloud) * float(value_for(named, topic) or 1)
         frame_id = cloud.frame_id.lstrip("/")
-        if frame_id in (shot.lens.frame_id, ""):
+        if frame_id in (snapshot.lens.frame_id, ""):
             points, mount = ranges.looking_along_z(points), camera.mount
-        elif found := shot.poses.mount(stamp_ns, shot.lens, frame_id):
+        elif found := snapshot.poses.mount(stamp_ns, snapshot.lens, frame_id):
             mount = found
         else:
-            raise FrameError(f"{topic}: {shot.poses.why_no_mount(shot.lens, frame_id)}")
-        return self._to_camera(shot, camera, Motion.of(mount), stamp_ns).apply(points)
+            raise FrameError(f"{topic}: {snapshot.poses.why_no_mount(snapshot.lens, frame_id)}")
+        return self._to_camera(snapshot, camera, Motion.of(mount), stamp_ns).apply(points)
 
-    def _to_camera(self, shot: Shot, camera: Optics, mount: Motion, stamp_ns: int) -> Motion:
+    def _to_camera(self, snapshot: Snapshot, camera: Optics, mount: Motion, stamp_ns: int) -> Motion:
         """Allow for the robot's motion between the sensor's stamp and the picture's."""
         return (
-            Motion.of(camera.mount).inverse() @ shot.poses.travel(stamp_ns, shot.stamp_ns, shot.lens) @ mount
+            Motion.of(camera.mount).inverse()
+            @ snapshot.poses.travel(stamp_ns, snapshot.stamp_ns, snapshot.lens)
+            @ mount
         )

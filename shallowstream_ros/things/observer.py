@@ -101,6 +101,10 @@ class Observer:
     def annotate(self, keyframe: Keyframe, capture: Capture) -> Steps[None]:
         novelty = self._novelty.up_to(keyframe)
         shot = self._shots.of(keyframe, capture.picture)
+        has_boxes = self._models.detector or shot.view or capture.detections is not None
+        if not (has_boxes or things.last_number(self._store)):  # a memory of frames alone
+            self._on_searched(Searched(keyframe, True, [], False))
+            return
         earlier = yield from self._earlier_view(shot)
         passes = self._passes(earlier.keyframe) if earlier else []
         known = self._known(keyframe, passes)

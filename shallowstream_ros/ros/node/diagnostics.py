@@ -231,16 +231,16 @@ class Diagnostics:
 
     def _geometry(self, health: Health, stream: CameraStream) -> DiagnosticStatus:
         """A camera may do without a calibration or a range. What it has, or was given, must be usable."""
-        sight, shot, camera = stream.sight, stream.shot, health.cameras.get(stream.name, _NO_FRAMES)
-        assert shot is not None
+        sight, snapshot, camera = stream.sight, stream.snapshot, health.cameras.get(stream.name, _NO_FRAMES)
+        assert snapshot is not None
         if camera.no_depth:
             self._no_range[stream.name] = camera.no_depth, self._reports
         cause, report = self._no_range.get(stream.name, ("", 0))
         no_range = cause if self._reports - report < _HOLD else ""
         found = {
-            "pose": findings.pose_finding(shot),
-            "mount": findings.mount_finding(sight, shot),
-            "calibration": findings.calibration_finding(sight, shot, camera.size),
+            "pose": findings.pose_finding(snapshot),
+            "mount": findings.mount_finding(sight, snapshot),
+            "calibration": findings.calibration_finding(sight, snapshot, camera.size),
             "range": findings.Finding(False, no_range or "waiting for a keyframe with a pose"),
         }
         if not sight.pairings:
@@ -248,7 +248,7 @@ class Diagnostics:
         elif sight.range_source and not no_range:
             found["range"] = findings.Finding(True, f"from {sight.range_source}")
         verdict = OK, "things get positions"
-        if not found["calibration"].found and findings.has_calibration(sight, shot):
+        if not found["calibration"].found and findings.has_calibration(sight, snapshot):
             verdict = WARN, f"keyframes lack positions: {found['calibration'].text}"
         elif lacking := next((finding for finding in found.values() if not finding.found), None):
             verdict = WARN if no_range else OK, f"keyframes lack positions: {lacking.text}"
@@ -257,8 +257,8 @@ class Diagnostics:
         )
 
     def _trajectory(self, settings: Settings, inputs: Subscriptions, topic: Follower) -> DiagnosticStatus:
-        shots = filter(None, (inputs.stream(camera).shot for camera in inputs.cameras))
-        trails = set(filter(None, (shot.poses.trail(shot.lens) for shot in shots)))
+        snapshots = filter(None, (inputs.stream(camera).snapshot for camera in inputs.cameras))
+        trails = set(filter(None, (snapshot.poses.trail(snapshot.lens) for snapshot in snapshots)))
         used = sum(trail.trajectories for trail in trails)
         if topic.problem:
             verdict = WARN, f"cannot be read: {topic.problem}"

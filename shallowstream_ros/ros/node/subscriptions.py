@@ -147,7 +147,9 @@ class Subscriptions:
             return
         self._searched = time.monotonic()
         streams = self._rig.streams.values()
-        if lacking := [one.name for one in streams if one.shot and not has_calibration(one.sight, one.shot)]:
+        if lacking := [
+            one.name for one in streams if one.snapshot and not has_calibration(one.sight, one.snapshot)
+        ]:
             published = topics_of(self._node, INFO_TYPES)
             self._follow_infos(
                 info for info in published if any(may_describe(info, name) for name in lacking)

@@ -16,14 +16,14 @@ from shallowstream_ros.errors import ModelError, ShallowStreamError
 from shallowstream_ros.inputs.source import Source, open_source
 from shallowstream_ros.language.plan import Role
 from shallowstream_ros.language.reader import read
-from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint
+from shallowstream_ros.model.loading import DETECTOR_FAMILIES, GLANCE_FAMILIES, find_checkpoint
 from shallowstream_ros.requests import Query
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.tools.monitor import Monitor
 from shallowstream_ros.ros.tools.patrol import STATIONS, write_patrol
 from shallowstream_ros.ros.tools.player import Player, layout_of
 from shallowstream_ros.ros.tools.process import NodeProcess, loopback
-from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, DEFAULT_MODEL
+from shallowstream_ros.settings import DEFAULT_DETECTOR_MODEL, DEFAULT_GLANCE_MODEL, DEFAULT_MODEL
 from shallowstream_ros.types import SECOND, Answer
 
 QUESTIONS = (
@@ -84,10 +84,14 @@ def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
 def _fetch_models(model: str) -> None:
     """Download here, where the progress shows. The node's output goes to a file."""
     find_checkpoint(model or DEFAULT_MODEL)
-    try:
-        find_checkpoint(DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES)
-    except ModelError as error:
-        _say(f"Going on without the glance model: {error}")
+    for name, families in (
+        (DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES),
+        (DEFAULT_DETECTOR_MODEL, DETECTOR_FAMILIES),
+    ):
+        try:
+            find_checkpoint(name, families)
+        except ModelError as error:
+            _say(f"Going on without {name}: {error}")
 
 
 def _waiting(title: str) -> tqdm:

@@ -11,7 +11,7 @@ from shallowstream_ros.inputs.findings import Finding
 from shallowstream_ros.inputs.names import content_of
 from shallowstream_ros.inputs.poses import only_fixes
 from shallowstream_ros.inputs.records import CLOUD_TYPE, FIX_TYPE, IMAGE_TYPES
-from shallowstream_ros.inputs.sight import Shot
+from shallowstream_ros.inputs.sight import Snapshot
 from shallowstream_ros.ros.connection import helper_node
 from shallowstream_ros.ros.node.subscriptions import Subscriptions, check_topics
 from shallowstream_ros.ros.spinner import Spinner
@@ -29,11 +29,11 @@ def inspect_geometry(
     """Return the findings for each of these cameras that sends a frame. `sizes` are their pictures'."""
     spinner = Spinner()
     node = helper_node(spinner, "doctor")
-    shots: dict[str, deque[Shot]] = {}
+    snapshots: dict[str, deque[Snapshot]] = {}
 
     def note(frame: Frame) -> None:
-        if shot := inputs.stream(frame.camera).shot:
-            shots.setdefault(frame.camera, deque(maxlen=_KEPT)).append(shot)
+        if snapshot := inputs.stream(frame.camera).snapshot:
+            snapshots.setdefault(frame.camera, deque(maxlen=_KEPT)).append(snapshot)
 
     try:
         settings = settings.replace(image_topics=list(sizes))
@@ -46,16 +46,16 @@ def inspect_geometry(
     finally:
         spinner.close()
     report = {}
-    for camera, recent in shots.items():
-        sight, shot = inputs.stream(camera).sight, recent[len(recent) // 2 - 1]
-        pose = findings.pose_finding(shot)
+    for camera, recent in snapshots.items():
+        sight, snapshot = inputs.stream(camera).sight, recent[len(recent) // 2 - 1]
+        pose = findings.pose_finding(snapshot)
         report[camera] = {
             "pose": pose
             if pose.found
             else Finding(False, (inputs.pose_source(camera).problem or pose.text) + fixes),
-            "mount": findings.mount_finding(sight, shot),
-            "calibration": findings.calibration_finding(sight, shot, sizes[camera]),
-            "range": findings.range_finding(sight, shot) if sight.pairings else unnamed,
+            "mount": findings.mount_finding(sight, snapshot),
+            "calibration": findings.calibration_finding(sight, snapshot, sizes[camera]),
+            "range": findings.range_finding(sight, snapshot) if sight.pairings else unnamed,
         }
     return report
 
