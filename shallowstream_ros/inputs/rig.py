@@ -77,5 +77,5 @@ class Rig:
     def add_path(self, topic: str, path: UnreadPath) -> None:
         """A path is that of the robot whose cameras' names are nearest to its own."""
         for name in closest(topic, self.streams):
-            if shot := self.streams[name].shot:
-                shot.poses.add_trajectory(path.read, shot.lens)
+            if snapshot := self.streams[name].snapshot:
+                snapshot.poses.add_trajectory(path.read, snapshot.lens)
