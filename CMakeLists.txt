@@ -15,20 +15,28 @@ find_package(std_msgs REQUIRED)
 rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Alert.msg
   msg/Answer.msg
+  msg/Camera.msg
   msg/Change.msg
   msg/Evidence.msg
   msg/Gap.msg
+  msg/Level.msg
   msg/NamedPlace.msg
+  msg/Round.msg
   msg/Scope.msg
   msg/Sighting.msg
   msg/Status.msg
   msg/Thing.msg
   msg/Timing.msg
+  msg/Waypoint.msg
   srv/Changes.srv
   srv/Find.srv
   srv/Forget.srv
+  srv/GetImage.srv
+  srv/Overview.srv
   srv/Place.srv
   srv/Query.srv
+  srv/Rounds.srv
+  srv/Route.srv
   srv/Search.srv
   srv/Teach.srv
   srv/Thin.srv

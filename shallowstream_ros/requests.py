@@ -13,7 +13,10 @@ from shallowstream_ros.types import (
     ChangesResult,
     FindResult,
     NamedPlace,
+    OverviewResult,
     Pose,
+    Round,
+    RouteResult,
     SearchResult,
     Thing,
     ThingsResult,
@@ -23,6 +26,8 @@ MAX_TEXT_LENGTH = 2000
 MAX_CHOICES = 26
 MAX_EVIDENCE = 16
 MAX_RESULTS = 1000
+MAX_THINGS = 20_000
+"""In a list without pictures."""
 MAX_TOKENS = 1024
 MAX_TIMEOUT = 3600.0
 MAX_SCOPE_ITEMS = 10_000
@@ -32,6 +37,7 @@ MAX_LESSONS = 10_000
 MAX_NAME_LENGTH = 100
 MAX_REJECTED = 16
 _MAX_INTEGER = 2**63 - 1
+_MAX_ROUND = 2**32 - 1
 
 Reply = TypeVar("Reply")
 
@@ -192,11 +198,16 @@ class Things(BaseRequest[ThingsResult]):
     max_results: int = 0
     include_images: bool = False
     timeout: float = 0.0
+    id: int = 0
+    """Only this thing, gone or not, with its history."""
 
     def __post_init__(self) -> None:
         _check_text("text", self.text, required=False)
         _check_text("place", self.place, required=False)
-        _check_number("max_results", self.max_results, MAX_RESULTS)
+        _check_number("id", self.id, _MAX_INTEGER)
+        if self.id and (self.text or self.place or not self.scope.unlimited):
+            raise InvalidError("id names one thing, so it takes no text, place or scope")
+        _check_number("max_results", self.max_results, MAX_RESULTS if self.include_images else MAX_THINGS)
         _check_number("timeout", self.timeout, MAX_TIMEOUT)
 
 
@@ -211,13 +222,60 @@ class Changes(BaseRequest[ChangesResult]):
     scope: Scope = field(default_factory=Scope)
     include_images: bool = False
     timeout: float = 0.0
+    round: int = 0
+    """The number of a round: what changed from its start to its end."""
 
     def __post_init__(self) -> None:
         _check_number("since", self.since_ns, _MAX_INTEGER)
+        _check_number("round", self.round, _MAX_ROUND)
+        if self.round and (
+            self.since_ns or self.scope.start_ns or self.scope.end_ns or self.scope.last_seconds
+        ):
+            raise InvalidError("give a round or a time, not both")
         _check_text("place", self.place, required=False)
         _check_number("timeout", self.timeout, MAX_TIMEOUT)
         if self.scope.end_ns and self.scope.end_ns < self.since_ns:
             raise InvalidError("scope.end is before since")
+
+
+@dataclass(frozen=True)
+class Overview(BaseRequest[OverviewResult]):
+    """The cameras, the backlog, the storage and the last alerts. It is cheap enough to repeat."""
+
+    timeout: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check_number("timeout", self.timeout, MAX_TIMEOUT)
+
+
+@dataclass(frozen=True)
+class Rounds(BaseRequest[list[Round]]):
+    """The rounds, the earliest first."""
+
+
+@dataclass(frozen=True)
+class Route(BaseRequest[RouteResult]):
+    """Where and when the keyframes were taken, with the places and the gaps on the way."""
+
+    scope: Scope = field(default_factory=Scope)
+    round: int = 0
+    """Only the round of this number."""
+
+    def __post_init__(self) -> None:
+        _check_number("round", self.round, _MAX_ROUND)
+
+
+@dataclass(frozen=True)
+class GetImage(BaseRequest[bytes]):
+    """A keyframe's upright JPEG."""
+
+    id: int = 0
+    thing: int = 0
+    """The id of a thing that it shows, for a crop of that alone."""
+
+    def __post_init__(self) -> None:
+        _check_number("id", self.id, _MAX_INTEGER)
+        _check_number("thing", self.thing, _MAX_INTEGER)
 
 
 @dataclass(frozen=True)

@@ -316,6 +316,8 @@ class ThingsResult:
     """Whether `max_results` has left some out."""
     left_out: tuple[str, ...] = ()
     """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+    history: tuple[Sighting, ...] = ()
+    """For a thing that was asked for by its id, each visit on which it was seen, the latest first."""
 
 
 class ChangeKind(IntEnum):
@@ -384,6 +386,100 @@ class Alert:
 
 
 @dataclass(frozen=True)
+class Camera:
+    """A camera that the memory has frames of, or that its node listens to."""
+
+    name: str
+    sending: bool = False
+    """Whether its frames are arriving. Only a node can tell."""
+
+
+@dataclass(frozen=True)
+class OverviewResult:
+    """The reply to an `Overview`."""
+
+    live: bool
+    """Whether a running node gave it."""
+    edition: str
+    """It changes when anything is forgotten. A client must then drop the pictures that it holds."""
+    indexed_until_ns: int
+    cameras: tuple[Camera, ...]
+    sources: tuple[str, ...]
+    keyframes: int
+    pending: int
+    """Keyframes that have arrived and are not searchable yet."""
+    unannotated: int
+    """Keyframes that have not been searched for things yet."""
+    size_bytes: int
+    budget_bytes: int
+    fault: str
+    """What is wrong with the model, the store or a thread, if anything is."""
+    alerts: tuple[Alert, ...]
+    """The last few that were raised, the latest first."""
+    left_out: tuple[str, ...] = ()
+    """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+
+
+@dataclass(frozen=True)
+class Round:
+    """One pass over the route."""
+
+    number: int
+    """The memory's first is 1."""
+    start_ns: int
+    end_ns: int
+    offset: float
+    """Seconds from the memory's first frame to its start."""
+    duration: float
+
+
+@dataclass(frozen=True)
+class Level:
+    """One floor of one map, or of one run's odometry. Positions compare only within one."""
+
+    frame_id: str
+    map_id: str
+    """Empty for odometry."""
+    height: float
+    """The z of its lowest pose."""
+    runs: tuple[int, ...]
+    current: bool
+    """Whether the robot can drive to its poses now."""
+    places: tuple[NamedPlace, ...]
+
+
+@dataclass(frozen=True)
+class Waypoint:
+    """A keyframe on the route."""
+
+    id: int
+    run: int
+    camera: str
+    stamp_ns: int
+    offset: float
+    level: int = -1
+    """An index into the levels, or -1 if it has no pose."""
+    x: float = 0.0
+    y: float = 0.0
+    heading: float = 0.0
+    """Radians anticlockwise from the x axis."""
+
+
+@dataclass(frozen=True)
+class RouteResult:
+    """The reply to a `Route`."""
+
+    waypoints: tuple[Waypoint, ...]
+    """In order of time."""
+    keyframes: int
+    """How many there are. If that is more than the waypoints, those are taken at even steps."""
+    levels: tuple[Level, ...]
+    gaps: tuple[Gap, ...]
+    left_out: tuple[str, ...] = ()
+    """The memories of a fleet that it had to do without, each as "name: cause". With any, it is partial."""
+
+
+@dataclass(frozen=True)
 class IndexReport:
     """What became of the frames of one call to `VisualMemory.index`."""
 
@@ -441,3 +537,5 @@ class MemoryInfo:
     things: int = 0
     unannotated: int = 0
     """Keyframes that have not been searched for things yet."""
+    forgettings: int = 0
+    """How often something has been forgotten."""

@@ -104,7 +104,12 @@ def main(tour: Path, walk: Path, ade20k: Path, cache: Path, patrols: list[tuple[
             rows = [asdict(example) for example in chain(from_tour, from_walk, from_rooms, from_patrols)]
             path.write_text(json.dumps({"file_name": file_name, "examples": rows}))
         kept = json.loads(path.read_text())
-        fits = refitting.fit_lines(confidences, lines, [refitting.Example(**row) for row in kept["examples"]])
+        examples = [refitting.Example(**row) for row in kept["examples"]]
+        if title == "looks":
+            # A model on a server has no fit of its own, so this is fitted for the default line.
+            plain_verdict = refitting.fit_plain_verdict(confidences.verified_look, examples)
+            click.echo(f"plain_verdict, for confidences-default.json: {plain_verdict}")
+        fits = refitting.fit_lines(confidences, lines, examples)
         confidences = refitting.with_fits(confidences, fits)
         for name, fit in fits.items():
             sure = [label for chance, label in fit.held_out if chance >= 0.9]

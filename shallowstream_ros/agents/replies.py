@@ -14,7 +14,10 @@ MAX_IMAGES = 16
 
 
 def reply(result: Any, frames: Sequence[Evidence] = ()) -> CallToolResult:
-    """Give a result as JSON, and then each frame's picture after a line that names it."""
+    """Give a result as JSON, and then each frame's picture after a line that names it.
+
+    Several clients drop all other content where there is structured content, so pictures come without that.
+    """
     plain = to_json(result)
     content: list[ContentBlock] = [TextContent(text=json.dumps(plain, ensure_ascii=False))]
     for evidence in frames[:MAX_IMAGES]:
@@ -24,7 +27,7 @@ def reply(result: Any, frames: Sequence[Evidence] = ()) -> CallToolResult:
             content.append(
                 ImageContent(data=base64.b64encode(evidence.image).decode(), mime_type="image/jpeg")
             )
-    return CallToolResult(content=content, structured_content=plain)
+    return CallToolResult(content=content, structured_content=None if content[1:] else plain)
 
 
 def refusal(cause: str) -> CallToolResult:

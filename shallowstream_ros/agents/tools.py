@@ -35,10 +35,12 @@ from shallowstream_ros.requests import (
     Find,
     NextAlert,
     Order,
+    Overview,
     Place,
     Query,
     Reply,
     Retrieval,
+    Rounds,
     Scope,
     Search,
     Teach,
@@ -210,6 +212,9 @@ class Tools:
         cameras: Cameras = (),
         sources: Sources = (),
         end: End = None,
+        round: Annotated[
+            int, Field(ge=0, description="In place of times, a `number` from `list_rounds`.")
+        ] = 0,
         include_images: Annotated[
             bool, Field(description=f"True adds before and after for the first {MAX_IMAGES // 2}.")
         ] = False,
@@ -221,7 +226,7 @@ class Tools:
         seen again; nothing is known of the parts in `not_revisited`, and at 0 nothing was compared.
         """
         scope = scope_of(cameras, since, end, 0.0, (), 0.0, "", sources=sources)
-        result = await self._call(Changes(0, place, scope, include_images))
+        result = await self._call(Changes(0, place, scope, include_images, round=round))
         return reply(result, [frame for change in result.changes for frame in (change.before, change.after)])
 
     async def teach(
@@ -295,6 +300,15 @@ class Tools:
         """Wait until the frames that have arrived are searchable. Use it if a reply's `pending` is not 0."""
         await self._call(WaitUntilIndexed())
         return reply({})
+
+    async def list_cameras(self) -> CallToolResult:
+        """List the `cameras`, with whether each is `sending` to a running node, and the `sources`."""
+        overview = await self._call(Overview())
+        return reply({"cameras": overview.cameras, "sources": overview.sources, "live": overview.live})
+
+    async def list_rounds(self) -> CallToolResult:
+        """List the `rounds`, each one pass over the route, with its `number`, its `start` and its `end`."""
+        return reply({"rounds": await self._call(Rounds())})
 
     async def list_places(self) -> CallToolResult:
         """List the named places. Questions can use their names: "What did you see in the kitchen?"."""

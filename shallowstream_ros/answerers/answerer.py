@@ -1,10 +1,19 @@
 """What an answerer must provide: whatever looks at frames and writes words about them."""
 
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Evidence, Picture
+
+
+class Written(NamedTuple):
+    """What is known of a reply in words, beside its text."""
+
+    log_probabilities: list[float]
+    """Each token's. Empty if the answerer gives none."""
+    whole: bool
+    """Whether the model ended it, and no limit cut it off."""
 
 
 class Answerer(Protocol):
@@ -23,11 +32,8 @@ class Answerer(Protocol):
         max_tokens: int,
         on_text: Callable[[str], None],
         crop: Picture | None = None,
-    ) -> Steps[list[float] | None]:
-        """Answer in words, passing on each piece. `crop` is a closer view, which is shown last.
-
-        Returns each token's log-probability, if it has them.
-        """
+    ) -> Steps[Written]:
+        """Answer in words, passing on each piece. `crop` is a closer view, which is shown last."""
 
     def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
         """Return the index of the best choice."""

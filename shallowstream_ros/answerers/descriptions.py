@@ -1,5 +1,6 @@
 """A line on what each scene shows. It is made once, since it costs a full pass of the answerer."""
 
+from contextlib import suppress
 from functools import partial
 
 from cachetools import LRUCache
@@ -16,7 +17,7 @@ _MOST_UNSAVED = 1024
 
 
 class Descriptions:
-    """They are kept in the memory, or until exit if that cannot be written."""
+    """They are kept in the memory, or until exit if that cannot be written, or if they were cut off."""
 
     def __init__(self, store: Store, answerer: Answerer) -> None:
         self._store = store
@@ -31,12 +32,11 @@ class Descriptions:
             return "(its picture is damaged)"
         pieces: list[str] = []
         generate = partial(self._answerer.generate, [frame], "What is in this picture?", _MOST_TOKENS)
-        yield from without_loops(generate, pieces.append)
-        description = " ".join("".join(pieces).split())
-        try:
-            self._store.attach(frame.id, {"descriptions": description.encode()})
-        except StoreError:
-            self._unsaved[frame.id] = description
+        written = yield from without_loops(generate, pieces.append)
+        description = self._unsaved[frame.id] = " ".join("".join(pieces).split())
+        if written and written.whole:
+            with suppress(StoreError):
+                self._store.attach(frame.id, {"descriptions": description.encode()})
         return description
 
     def forget(self) -> None:

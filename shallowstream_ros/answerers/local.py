@@ -7,6 +7,7 @@ from dataclasses import replace
 from cachetools import LRUCache
 
 from shallowstream_ros.answerers import prompts
+from shallowstream_ros.answerers.answerer import Written
 from shallowstream_ros.model.backbone import Backbone, Embedding
 from shallowstream_ros.model.generation import Generator
 from shallowstream_ros.requests import MAX_EVIDENCE
@@ -55,12 +56,12 @@ class LocalAnswerer:
         max_tokens: int,
         on_text: Callable[[str], None],
         crop: Picture | None = None,
-    ) -> Steps[list[float]]:
+    ) -> Steps[Written]:
         shown = yield from self._embeddings(frames, crop)
         logits = yield from self.generator.prefill(shown, prompts.open_prompt(question), room=max_tokens)
         log_probabilities: list[float] = []
         yield from self.generator.decode(logits, max_tokens, on_text, log_probabilities.append)
-        return log_probabilities
+        return Written(log_probabilities, whole=len(log_probabilities) < max_tokens)
 
     def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
         shown = yield from self._embeddings(frames)

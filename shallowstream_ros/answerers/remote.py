@@ -1,46 +1,46 @@
 """An answerer on a server that speaks OpenAI's chat protocol. The model's thread never waits for it."""
 
-import base64
 import re
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack
 from string import ascii_uppercase
-from typing import Any
 
+import numpy as np
 from anyio.from_thread import start_blocking_portal
 
 from shallowstream_ros.answerers import prompts
-from shallowstream_ros.answerers.server import connect, key_for
+from shallowstream_ros.answerers.answerer import Written
+from shallowstream_ros.answerers.chat import Chat, Reply, Token
 from shallowstream_ros.errors import ModelError
-from shallowstream_ros.faults import Faults, first_line
+from shallowstream_ros.faults import Faults
 from shallowstream_ros.retrieval.frames import Frames
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import Steps, result_of
 from shallowstream_ros.store.images import encode_jpeg
 from shallowstream_ros.types import Evidence, Picture
 
-_VERDICT = 6.0  # the logit that a yes stands for, since many servers give no probabilities
+_SUREST = 6.0  # a logit. A large model's go far beyond what its being right bears out
 _SHORT_REPLY = 8  # tokens
 _SLOW = 1.0  # seconds
-_Link = Future["tuple[str, _Link] | None"]
+_YES_OR_NO = re.compile(r"\W*(?:answer\W+)?(?:(yes\b|是)|no\b|否|不|没)", re.IGNORECASE)
+# "A" and "I" are words too, but then no verb such as "is" follows.
+_LETTER = re.compile(r"\b(?:[B-HJ-Z]|[AI](?!'| (?!is\b|seems\b|looks\b|matches\b|fits\b)[a-z]))\b(?!-)")
 
 
 class RemoteAnswerer:
-    def __init__(self, settings: Settings, frames: Frames, faults: Faults) -> None:
-        self._name = f"the answerer at {settings.answerer_url}"
-        self._model = settings.answerer_model
+    def __init__(self, settings: Settings, frames: Frames, faults: Faults, plain_verdict: float) -> None:
+        """`plain_verdict` is the logit that a yes stands for, where the server gives no probabilities."""
+        self._chat = Chat(settings.answerer_url, settings.answerer_model)
         self._frames = frames
         self._faults = faults
-        self._key = key_for(settings.answerer_url)
-        self._client = connect(settings.answerer_url)
+        self._plain_verdict = plain_verdict
         self._resources = ExitStack()
         self._portal = self._resources.enter_context(start_blocking_portal())
 
     def close(self) -> None:
         with self._resources:
-            self._portal.call(self._client.close)
+            self._portal.call(self._chat.client.close)
             self._portal.call(self._portal.stop, True)
 
     def reads(self, text: str) -> bool:
@@ -57,78 +57,59 @@ class RemoteAnswerer:
         max_tokens: int,
         on_text: Callable[[str], None],
         crop: Picture | None = None,
-    ) -> Steps[None]:
-        yield from self._chat(frames, crop, prompts.open_prompt(question), max_tokens, on_text)
+    ) -> Steps[Written]:
+        """Nothing is passed on before the reply has ended, since it may yet turn out to be thoughts."""
+        reply = yield from self._ask(frames, crop, prompts.open_prompt(question), max_tokens)
+        for word in re.findall(r"\s*\S+", reply.text):
+            on_text(word)
+        return Written([token.logprob for token in reply.tokens], reply.whole)
 
     def choose(self, frames: Sequence[Evidence], question: str, choices: Sequence[str]) -> Steps[int]:
-        reply = yield from self._chat(frames, None, prompts.choice_prompt(question, choices), _SHORT_REPLY)
-        if letter := re.search(rf"\b[A-{ascii_uppercase[len(choices) - 1]}]\b(?! [a-z])", reply):
-            return ascii_uppercase.index(letter[0])
-        raise ModelError(f"{self._name} gave {reply!r}, which is no choice's letter")
+        reply = yield from self._ask(frames, None, prompts.choice_prompt(question, choices), _SHORT_REPLY)
+        named = {ascii_uppercase.index(letter) for letter in _LETTER.findall(reply.text)} & {
+            *range(len(choices))
+        }
+        said = reply.text.strip(".*").casefold()
+        named = named or {at for at, choice in enumerate(choices) if choice.strip().casefold() == said}
+        if len(named) != 1:
+            raise ModelError(f"{self._chat.name} gave {reply.text!r}, which is no choice's letter")
+        return named.pop()
 
     def affirms(self, frames: Sequence[Evidence], question: str, crop: Picture | None = None) -> Steps[float]:
-        reply = yield from self._chat(frames, crop, prompts.yes_or_no_prompt(question), _SHORT_REPLY)
-        if word := re.match(r"\W*(?:(yes\b|是)|no\b|否|不|没)", reply, re.IGNORECASE):
-            return _VERDICT if word[1] else -_VERDICT
-        raise ModelError(f"{self._name} gave {reply!r}, which is neither yes nor no")
+        reply = yield from self._ask(frames, crop, prompts.yes_or_no_prompt(question), _SHORT_REPLY)
+        if (word := _YES_OR_NO.match(reply.text)) is None:
+            raise ModelError(f"{self._chat.name} gave {reply.text!r}, which is neither yes nor no")
+        for token in reply.tokens:
+            if _YES_OR_NO.match(token.token) and len(token.top_logprobs or ()) > 1:
+                return _logit_of_yes(token.top_logprobs or ())
+        return self._plain_verdict if word[1] else -self._plain_verdict
 
     def forget(self) -> None:
         """It keeps nothing. What the server keeps is out of reach."""
 
-    def _chat(
-        self,
-        frames: Sequence[Evidence],
-        crop: Picture | None,
-        prompt: str,
-        max_tokens: int,
-        on_text: Callable[[str], None] = lambda piece: None,
-    ) -> Steps[str]:
+    def _ask(
+        self, frames: Sequence[Evidence], crop: Picture | None, prompt: str, max_tokens: int
+    ) -> Steps[Reply]:
         jpegs = [frame.image for frame in self._frames.with_images(frames) if frame.image]
-        content: list[Any] = [
-            {
-                "type": "image_url",
-                "image_url": {"url": f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"},
-            }
-            for jpeg in (*jpegs, *([] if crop is None else [encode_jpeg(crop)]))
-        ]
-        link: _Link = Future()
-        task = self._portal.start_task_soon(
-            self._stream, [*content, {"type": "text", "text": prompt}], max_tokens, link
-        )
-        reply, start = "", time.monotonic()
+        jpegs += [] if crop is None else [encode_jpeg(crop)]
+        name, start = self._chat.name, time.monotonic()
+        task = self._portal.start_task_soon(self._chat.ask, jpegs, prompt, max_tokens)
         try:
-            while arrived := (yield from result_of(link)):
-                piece, link = arrived
-                if piece := piece if reply else piece.lstrip():
-                    reply += piece
-                    on_text(piece)
+            return (yield from result_of(task))
         except GeneratorExit:
-            if not reply and (waited := time.monotonic() - start) >= _SLOW:
-                self._faults.note(self._name, ModelError(f"{self._name} gave no reply in {waited:.0f} s"))
+            if (waited := time.monotonic() - start) >= _SLOW:
+                self._faults.note(name, ModelError(f"{name} gave no reply in {waited:.0f} s"))
             raise
         finally:
             task.cancel()
-        if not reply:
-            raise ModelError(f"{self._name} gave an empty reply; is {self._model!r} a vision model?")
-        return reply
 
-    async def _stream(self, content: list[Any], max_tokens: int, link: _Link) -> None:
-        """Hand on each piece of text together with the future of the next."""
-        try:
-            stream = await self._client.chat.completions.create(
-                model=self._model,
-                messages=[{"role": "user", "content": content}],
-                max_tokens=max_tokens,
-                temperature=0,
-                stream=True,
-            )
-            async with stream:
-                async for chunk in stream:
-                    if chunk.choices and (piece := chunk.choices[0].delta.content):
-                        following: _Link = Future()
-                        link.set_result((piece, following))
-                        link = following
-            link.set_result(None)
-        except Exception as error:
-            cause = first_line(error).replace(self._key, "[the key]") if self._key else first_line(error)
-            link.set_exception(ModelError(f"{self._name} failed: {cause[:300]}"))
+
+def _logit_of_yes(likeliest: Sequence[Token]) -> float:
+    """A word that is not among the likeliest tokens is at most as likely as the last of them."""
+    least = min(token.logprob for token in likeliest)
+    sides: dict[bool, list[float]] = {True: [], False: []}
+    for token in likeliest:
+        if word := _YES_OR_NO.match(token.token):
+            sides[bool(word[1])].append(token.logprob)
+    yes, no = (np.logaddexp.reduce(sides[side] or [least]) for side in (True, False))
+    return float(np.clip(yes - no, -_SUREST, _SUREST))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from shallowstream_ros.steps import Steps
+from shallowstream_ros.steps import Steps, T
 
 _LONGEST_REPEAT = 12  # pieces; a phrase that a sentence uses twice is shorter
 
@@ -35,15 +35,15 @@ class _Guard:
 
 
 def without_loops(
-    generate: Callable[[Callable[[str], None]], Steps[list[float] | None]], on_text: Callable[[str], None]
-) -> Steps[tuple[bool, list[float]]]:
+    generate: Callable[[Callable[[str], None]], Steps[T]], on_text: Callable[[str], None]
+) -> Steps[T | None]:
     """Run `generate`, which is given where to send its pieces, and pass on all of them up to any loop.
 
-    Returns whether it looped, and otherwise its tokens' log-probabilities, if it gives them.
+    Returns what it returns, or None if it looped.
     """
     guard = _Guard(on_text)
     with suppress(_LoopingError):
-        log_probabilities = yield from generate(guard.add)
+        result = yield from generate(guard.add)
         guard.release()
-        return False, log_probabilities or []
-    return True, []
+        return result
+    return None

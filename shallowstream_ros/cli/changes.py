@@ -24,15 +24,18 @@ from shallowstream_ros.types import ChangesResult, Evidence, Pose
 
 @click.command("changes")
 @click.option("--place", default="", metavar="NAME", help="Only the changes in this named place.")
+@click.option("--round", "number", type=int, default=0, help="Those of this round. The first is 1.")
 @scope_options
 @shards_options
 @save_images_option
 @settings_options(*READING, "timeout", "answerer_url", "answerer_model")
 @backend_options()
 @json_option
-def command(backend: Backend, place: str, scope: Scope, save_images: Path | None, as_json: bool) -> None:
+def command(
+    backend: Backend, place: str, number: int, scope: Scope, save_images: Path | None, as_json: bool
+) -> None:
     """List what has changed since the round before the last, or since the start of the time given."""
-    result = backend.call(Changes(0, place, scope, bool(save_images)))
+    result = backend.call(Changes(0, place, scope, bool(save_images), round=number))
     plain = to_json(result)
     for change, entry in zip(result.changes, plain["changes"], strict=True):
         save_frames([change.before, change.after], [entry["before"], entry["after"]], save_images)

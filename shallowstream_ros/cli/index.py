@@ -20,6 +20,7 @@ from shallowstream_ros.serialising import to_json
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.members import is_fleet
+from shallowstream_ros.store.schema import FORMAT_VERSION
 from shallowstream_ros.types import IndexReport, MemoryInfo
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 Named = dict[Path, str]
 """Recordings, and the names that their keyframes get as their source."""
 Failed = dict[str, str]
+
+_NOTHING = MemoryInfo("", FORMAT_VERSION, 0, 0, (), 0, 0.0, 0, 0, 0, 0, memories=0)
 
 logger = logging.getLogger(__name__)
 
@@ -64,7 +67,7 @@ def command(
     address = address or (LOCAL if (workers or 1) > 1 else "")
     where, failed = ", ".join(map(str, paths)), Failed()
     if address or is_fleet(Path(memory_dir).expanduser()):
-        report, info = _into_fleet(named, where, settings, topics, failed, workers or 0, address)
+        report, info = _into_fleet(named, settings, topics, failed, workers or 0, address)
     else:
         report, info = _into_memory(named, where, settings, topics, failed)
     if as_json:
@@ -72,7 +75,15 @@ def command(
             echo(line, err=True)
         listed = [{"recording": name, "cause": cause} for name, cause in failed.items()]
         print_json({**to_json(info), **to_json(report), "failed": listed})
-        return
+    else:
+        _print_summary(report, info, named, failed, memory_dir)
+    if failed:
+        raise InputError(f"{len(failed)} of the {len(named)} recordings could not be indexed")
+
+
+def _print_summary(
+    report: IndexReport, info: MemoryInfo, named: Named, failed: Failed, memory_dir: str
+) -> None:
     rejected = f", {report.frames_rejected} rejected" if report.frames_rejected else ""
     among = f" of {len(named) - len(failed)} recordings" if len(named) > 1 else ""
     echo(
@@ -127,7 +138,6 @@ def _into_memory(
 
 def _into_fleet(
     named: Named,
-    where: str,
     settings: Settings,
     topics: Sequence[str],
     failed: Failed,
@@ -148,13 +158,13 @@ def _into_fleet(
             logger.warning("%s; going on without %s", outcome.failure, outcome.recording.name)
         elif outcome.report:
             reports.append(outcome.report)
-    if len(failed) == len(named):
-        cause = next(iter(failed.values()))
-        raise InputError(
-            cause if len(named) == 1 else f"none of the {len(named)} recordings in {where} can be indexed"
-        )
-    with FleetStore(folder) as fleet:
-        return replace(_total(reports), seconds=time.perf_counter() - start), fleet.info()
+    if len(named) == 1 and failed:
+        raise InputError(*failed.values())
+    report = replace(_total(reports), seconds=time.perf_counter() - start)
+    if not is_fleet(folder):  # every recording has failed
+        return report, _NOTHING
+    with FleetStore(folder, scope=None) as fleet:
+        return report, fleet.info()
 
 
 def _total(reports: Sequence[IndexReport]) -> IndexReport:

@@ -29,7 +29,7 @@ def placed(info: MemoryInfo) -> list[str]:
 @json_option
 def command(memory_dir: Path, as_json: bool) -> None:
     """Describe a memory, or a folder of them. The model is not loaded."""
-    with open_reader(memory_dir.expanduser()) as store:
+    with open_reader(memory_dir.expanduser(), scope=None) as store:
         info = store.info()
     if as_json:
         print_json(info)

@@ -32,8 +32,6 @@ if TYPE_CHECKING:
 @shards_options
 @settings_options(
     *READING,
-    "detector_model",
-    "read_text",
     "max_evidence",
     "max_tokens",
     "timeout",

@@ -1,6 +1,5 @@
 """shallowstream things"""
 
-import csv
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,29 +17,10 @@ from shallowstream_ros.cli.output import (
     save_frames,
     save_images_option,
 )
-from shallowstream_ros.printable import printable
-from shallowstream_ros.requests import MAX_RESULTS, Scope, Things
+from shallowstream_ros.requests import MAX_RESULTS, MAX_THINGS, Scope, Things
 from shallowstream_ros.serialising import to_json
+from shallowstream_ros.spreadsheet import write_csv
 from shallowstream_ros.types import SECOND, Thing, ThingsResult
-
-_CSV_COLUMNS = (
-    *(
-        "id",
-        "name",
-        "note",
-        "text",
-        "state",
-        "confidence",
-        "place",
-        "frame_id",
-        "x",
-        "y",
-        "z",
-        "width",
-        "height",
-    ),
-    *("first_seen", "last_seen", "checked", "source", "camera", "keyframe", "image"),
-)
 
 
 @click.command("things")
@@ -77,49 +57,13 @@ def command(
         print_json(plain)
         return
     if as_csv:
-        print_csv(result.things, images)
+        write_csv(sys.stdout, result.things, images)
     elif result.things:
         _print_table(result.things, images)
     else:
         echo("No things to list.")
     for line in _omissions(result):
         echo(line, err=as_csv)
-
-
-def print_csv(things: Sequence[Thing], images: Sequence[str]) -> None:
-    """Stamps are in seconds and lengths in metres. What is not known is empty."""
-    writer = csv.DictWriter(sys.stdout, _CSV_COLUMNS, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-    writer.writeheader()
-    for thing, image in zip(things, images, strict=True):
-        seen, frame = thing.sighting, thing.sighting.evidence
-        row: dict[str, object] = {
-            "id": thing.id,
-            "name": _as_text(thing.name),
-            "note": _as_text(thing.note),
-            "text": _as_text(thing.text),
-            "state": thing.state.name.lower(),
-            "confidence": round(seen.confidence, 3),
-            "place": _as_text(seen.place),
-            "first_seen": seen.start_ns / SECOND,
-            "last_seen": seen.end_ns / SECOND,
-            "checked": thing.checked_ns / SECOND,
-            "source": _as_text(seen.source),
-            "camera": _as_text(frame.camera),
-            "keyframe": frame.id,
-            "image": _as_text(image),
-        }
-        if seen.position and frame.pose:
-            x, y, z = (round(metres, 3) for metres in seen.position)
-            row.update(frame_id=_as_text(frame.pose.frame_id), x=x, y=y, z=z)
-        if thing.size:
-            row.update(width=round(thing.size[0], 3), height=round(thing.size[2], 3))
-        writer.writerow(row)
-
-
-def _as_text(text: str) -> str:
-    """Put an apostrophe before what a spreadsheet would run as a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _print_table(things: Sequence[Thing], images: Sequence[str]) -> None:
@@ -149,7 +93,7 @@ def _print_table(things: Sequence[Thing], images: Sequence[str]) -> None:
 def _omissions(result: ThingsResult) -> list[str]:
     lines = []
     if result.more:
-        advice = "raise --max-results, or " if len(result.things) < MAX_RESULTS else ""
+        advice = "raise --max-results, or " if len(result.things) < MAX_THINGS else ""
         lines.append(f"There may be more: {advice}narrow the list by a text, a place or a time.")
     if result.pending:
         lines.append(f"{result.pending} keyframes have not been searched for things yet.")

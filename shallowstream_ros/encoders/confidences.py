@@ -70,6 +70,8 @@ class Confidences(BaseModel):
     """That a sign says some words: from how they match, the reader's score, and its other readings."""
     change: Line
     """For a change: from how many views show it, and whether range does."""
+    plain_verdict: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    """The logit that an answerer's yes stands for, where its server gives no probabilities."""
     least_for_verdict: Chance
     """Under this confidence, "not seen" and the answerer's yes or no become "I cannot tell"."""
     least_to_describe: Chance

@@ -31,9 +31,13 @@ from shallowstream_ros.requests import (
     Changes,
     Find,
     Forget,
+    GetImage,
     NextAlert,
+    Overview,
     Place,
     Query,
+    Rounds,
+    Route,
     Scope,
     Search,
     Teach,
@@ -44,6 +48,7 @@ from shallowstream_ros.requests import (
 )
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import scopes
+from shallowstream_ros.store.alerts import load_alerts
 from shallowstream_ros.store.forgettable import forgettable
 from shallowstream_ros.things.placed import placed_things
 from shallowstream_ros.types import (
@@ -54,11 +59,16 @@ from shallowstream_ros.types import (
     Evidence,
     FindResult,
     NamedPlace,
+    OverviewResult,
     Pose,
+    Round,
+    RouteResult,
     SearchResult,
     Thing,
     ThingsResult,
 )
+
+_LAST_ALERTS = 20
 
 
 class Engine:
@@ -110,6 +120,14 @@ class Engine:
                 return loop.questions, self.changes(request)
             case Teach():
                 return loop.quick, self.teach(request)
+            case Overview():
+                return loop.quick, self.overview()
+            case Rounds():
+                return loop.quick, self.rounds()
+            case Route():
+                return loop.quick, self.route(request)
+            case GetImage():
+                return loop.quick, self.image(request)
             case NextAlert():
                 raise InvalidError("only a running node raises alerts to wait for")
             case Search():
@@ -165,10 +183,42 @@ class Engine:
 
     def teach(self, request: Teach) -> Steps[Thing]:
         yield None
+        self._require_writable()
         self._start(Scope(), Stopwatch())
         thing = teach(self.parts.tools(self.parts.answerer), request)
         self.parts.watcher.reconsider()
         return thing
+
+    def overview(self) -> Steps[OverviewResult]:
+        yield None
+        parts, live = self.parts, self._shared.live
+        info = parts.info if live else parts.store.info()  # a node's chores keep it up to date
+        return OverviewResult(
+            live=live,
+            edition=f"{info.uuid}-{info.memories}-{info.forgettings}",
+            indexed_until_ns=parts.store.end()[1],
+            cameras=tuple(parts.cameras.all()),
+            sources=info.sources,
+            keyframes=info.keyframes,
+            pending=parts.gaps.pending(),
+            unannotated=info.unannotated if parts.models.names else 0,
+            size_bytes=info.size_bytes,
+            budget_bytes=info.budget_bytes,
+            fault=self._shared.faults.current(),
+            alerts=tuple(load_alerts(parts.store, _LAST_ALERTS)),
+            left_out=info.left_out,
+        )
+
+    def rounds(self) -> Steps[list[Round]]:
+        self._start(Scope(), Stopwatch())
+        return (yield from self.parts.outline.list_rounds())
+
+    def route(self, request: Route) -> Steps[RouteResult]:
+        return (yield from self.parts.outline.route(self._start(request.scope, Stopwatch()), request.round))
+
+    def image(self, request: GetImage) -> Steps[bytes]:
+        yield None
+        return self.parts.outline.image(request)
 
     def place(self, request: Place) -> Steps[list[NamedPlace]]:
         yield None
@@ -182,8 +232,7 @@ class Engine:
         store = self.parts.store
         timeline = self.parts.timeline
         forgetting = self.parts.forgetting
-        if self._folder.read_only:
-            raise StoreError(f"the memory in {store.folder} was opened read-only")
+        self._require_writable()
         if self._folder.is_fleet:
             return (yield from self._forget_in_fleet(scope, everything))
         store.database.reserve.release()
@@ -268,13 +317,18 @@ class Engine:
             store.refresh()
             self.parts.forget(())
 
+    def _require_writable(self) -> None:
+        if self._folder.read_only:
+            raise StoreError(f"the memory in {self.parts.store.folder} was opened read-only")
+
     def _start(self, scope: Scope, stopwatch: Stopwatch) -> list[int] | None:
         """Bring the memory up to date for a request, and return the ids in its scope, or None for all."""
         stopwatch.lap("queue_ms")
         with suppress(StoreError):  # a full disk must not stop answers
             self.parts.timeline.update()
             self.parts.locator.correct(self._shared.settings.map_id, patient=True)
-        self.parts.store.refresh()
+        if not self._folder.is_fleet:  # which has been focused on the request already
+            self.parts.store.refresh()
         if self.parts.models.glance is None and self.parts.store.model(GlanceEncoder.name):
             # Its new keyframes have only a glance, so this reader would deny what they show.
             raise ModelError(f"the memory in {self.parts.store.folder} has gained glances: open it again")

@@ -9,6 +9,7 @@ from shallowstream_ros.requests import Scope
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.database import FILE_NAME
 from shallowstream_ros.store.fleet import FleetStore, by_member
+from shallowstream_ros.store.fleet_files import erase_fleet_files
 from shallowstream_ros.store.forgettable import forgettable
 from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.members import find_members
@@ -34,7 +35,7 @@ def forget_in_fleet(folder: Path, scope: Scope, everything: bool, map_frame: str
     with FleetStore(folder, every=True) as fleet:
         members, missed = fleet.members.values(), list(fleet.left_out())
         cameras = [name for member in members for name in (*member.info.cameras, *(member.erasing or ()))]
-        newest_ns = max((m.end_ns for m in members if m.name not in fleet.strangers), default=0)
+        newest_ns = max((m.end_ns for m in members if m.name not in fleet.roll.strangers), default=0)
         # What is not found may be in a member that cannot be read, which is named at the end.
         resuming = bool(missed) or any(member.erasing is not None for member in members)
         chosen = by_member(
@@ -58,6 +59,10 @@ def forget_in_fleet(folder: Path, scope: Scope, everything: bool, map_frame: str
         missed += [f"{partial.name}: it cannot be removed" for partial in half_copied(folder)]
     except StoreError as error:
         missed.append(f"the memories that are being copied in: {error}")
+    try:
+        erase_fleet_files(folder)
+    except OSError as error:
+        missed.append(f"the fleet's catalogue: {error.strerror}")
     if missed:
         raise StoreError(f"forgot {removed} keyframes, but could not erase from {'; '.join(missed)}")
     return removed

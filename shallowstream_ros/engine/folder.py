@@ -34,11 +34,13 @@ class Folder:
         with ExitStack() as stack:
             path = Path(settings.memory_dir or stack.enter_context(temporary_folder())).expanduser()
             # A node always keeps a memory of its own.
-            self.is_fleet = not shared.clock and is_fleet(path)
+            self.is_fleet = not shared.live and is_fleet(path)
             if shared.shards and not self.is_fleet:
                 raise InvalidError(f"only a folder of memories can be searched on Ray, and {path} is none")
             self.store = stack.enter_context(
-                FleetStore(path, named_weights(settings)) if self.is_fleet else Store(path, read_only)
+                FleetStore(path, named_weights(settings), scope=None)
+                if self.is_fleet
+                else Store(path, read_only)
             )
             self.timeline = Timeline(self.store, shared.intake)
             self.locator = Locator(self.store, shared.intake, self.timeline, shared.faults)

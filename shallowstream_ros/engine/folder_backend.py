@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from shallowstream_ros.backend import OnText
 from shallowstream_ros.engine.erasing import forget_in_fleet, forget_in_memory
 from shallowstream_ros.errors import ShallowStreamError
-from shallowstream_ros.requests import BaseRequest, Forget, Place, Reply, Thin
+from shallowstream_ros.requests import BaseRequest, Forget, Place, Reply, Teach, Thin, Watch
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.budget import Budget
@@ -29,7 +29,11 @@ _CLOSING = 2.0
 
 
 class FolderBackend:
-    """Calls take turns, from any thread. The models are loaded by the first call that needs them."""
+    """Calls take turns, from any thread. The models are loaded by the first call that needs them.
+
+    With `writes`, the memory is still held open for reading alone, so that a node can start on it. A request
+    that writes opens it for that moment.
+    """
 
     def __init__(self, settings: Settings, writes: bool = False, shards: "Shards | None" = None) -> None:
         self._settings = settings
@@ -43,9 +47,14 @@ class FolderBackend:
         self, request: BaseRequest[Reply], on_text: OnText | None = None, stop: threading.Event | None = None
     ) -> Reply:
         with self._turn:
-            if self._writes and not self._memory and isinstance(request, Place | Forget | Thin):
+            if self._writes and isinstance(request, Place | Forget | Thin):
                 reply: Reply = self._without_models(request)
                 return reply
+            if self._writes and isinstance(request, Teach | Watch):
+                from shallowstream_ros.engine.memory import VisualMemory
+
+                with VisualMemory(self._settings, models=self._loaded().models) as writer:
+                    return writer.call(request, on_text, stop)
             return self._loaded().call(request, on_text, stop)
 
     def start_loading(self) -> None:
@@ -70,7 +79,7 @@ class FolderBackend:
 
             from shallowstream_ros.engine.memory import VisualMemory
 
-            self._memory = VisualMemory(self._settings, read_only=not self._writes, shards=self._shards)
+            self._memory = VisualMemory(self._settings, read_only=True, shards=self._shards)
         return self._memory
 
     def _without_models(self, request: Place | Forget | Thin) -> Any:
@@ -84,6 +93,6 @@ class FolderBackend:
             with Store(folder, read_only=False) as store:
                 return finish(Retention(store).thin(Budget(store), request.max_size_mb))
         lists = not request.name.strip()
-        with FleetStore(folder) if is_fleet(folder) else Store(folder, read_only=lists) as store:
+        with FleetStore(folder, scope=None) if is_fleet(folder) else Store(folder, read_only=lists) as store:
             last = last_posed(store)
             return Places(store, lambda: self._settings).apply(request, last.pose if last else None)

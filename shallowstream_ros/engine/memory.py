@@ -3,11 +3,13 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
 from shallowstream_ros.engine.engine import Engine
+from shallowstream_ros.engine.focusing import focus_on
 from shallowstream_ros.engine.folder import Folder
 from shallowstream_ros.engine.loaded import LoadedModels
 from shallowstream_ros.engine.loop import Job
@@ -30,6 +32,8 @@ from shallowstream_ros.requests import (
     Watch,
 )
 from shallowstream_ros.settings import Settings
+from shallowstream_ros.steps import Steps, T
+from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.types import (
     Alert,
     Answer,
@@ -135,24 +139,14 @@ class VisualMemory:
             if text and on_text:
                 on_text(text)
 
-        loop = self.engine.loop
+        loop, parts, stop = self.engine.loop, self.engine.parts, stop or threading.Event()
+        if isinstance(parts.store, FleetStore):  # this is a part of opening it, which has no time-out
+            self._serve(loop.quick, focus_on(request, parts.store, parts), math.inf, stop)
         jobs, steps = self.engine.job_for(request, progress)
         # Nothing runs between calls, so erasing that was cut short would stay unfinished.
         timeout = math.inf if jobs is loop.forgetting else request.timeout or self.shared.settings.timeout
-        job, deadline, stop = Job(steps), time.monotonic() + timeout, stop or threading.Event()
-        jobs.append(job)
-        try:
-            loop.run(lambda: job.future.done() or stop.is_set() or time.monotonic() > deadline)
-        finally:
-            if job in jobs:
-                jobs.remove(job)
-                steps.close()
-        if job.future.done():
-            reply: Reply = job.future.result()
-            return reply
-        if stop.is_set():
-            raise CancelledError("the request was cancelled")
-        raise TimedOutError(f"the request took more than {timeout:g} s")
+        reply: Reply = self._serve(jobs, steps, timeout, stop)
+        return reply
 
     def ask(self, question: str | Query, on_text: Callable[[str], None] | None = None) -> Answer:
         """Answer a question. `on_text` gets each new piece of the answer as it is made."""
@@ -208,6 +202,22 @@ class VisualMemory:
     def info(self) -> MemoryInfo:
         self.engine.parts.store.refresh()
         return self.engine.parts.store.info()
+
+    def _serve(self, jobs: deque[Job], steps: Steps[T], timeout: float, stop: threading.Event) -> T:
+        job, deadline = Job(steps), time.monotonic() + timeout
+        jobs.append(job)
+        try:
+            self.engine.loop.run(lambda: job.future.done() or stop.is_set() or time.monotonic() > deadline)
+        finally:
+            if job in jobs:
+                jobs.remove(job)
+                steps.close()
+        if job.future.done():
+            result: T = job.future.result()
+            return result
+        if stop.is_set():
+            raise CancelledError("the request was cancelled")
+        raise TimedOutError(f"the request took more than {timeout:g} s")
 
     def _note_interruption(self) -> None:
         """Leave a gap where a recording's indexing stopped, so that no reply takes it for whole."""

@@ -20,7 +20,7 @@ from shallowstream_ros.errors import ModelError
 from shallowstream_ros.inputs.photographs import photographs, views
 from shallowstream_ros.metrics import Metrics
 from shallowstream_ros.model.backbone import Backbone
-from shallowstream_ros.model.compute import Compute
+from shallowstream_ros.model.compute import Compute, why_no_gpu
 from shallowstream_ros.model.deferred import Deferred
 from shallowstream_ros.model.detr import Detr
 from shallowstream_ros.model.glance import GlanceModel
@@ -62,7 +62,7 @@ class Models:
     """What the glance's crops are called. Without them, no things are kept."""
     detector: Detr | None
     warning: str
-    """Why a model that was wanted is missing."""
+    """Why a model that was wanted is missing, or a GPU is not used."""
     ocr: Ocr = field(default_factory=Ocr)
     """It loads its weights when it first reads."""
 
@@ -103,6 +103,8 @@ def load_models(store: Store, settings: Settings, metrics: Metrics) -> Models:
             names = find_names(glance.profile.fingerprint, folder)
     if names and not store.database.read_only:
         detector, warning = _load_detector(settings)
+    if settings.device == "auto" and (fault := why_no_gpu()):
+        warning = warning or f"running on the CPU, since {fault}; `shallowstream doctor` says what to install"
     if glance is None:
         finish(backbone.loaded())
     shallow = ShallowEncoder(backbone, profile, window, metrics)

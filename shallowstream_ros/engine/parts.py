@@ -23,6 +23,7 @@ from shallowstream_ros.ingest.indexer import Indexer
 from shallowstream_ros.questions.cameras import Cameras
 from shallowstream_ros.questions.changes import change_of
 from shallowstream_ros.questions.gate import Gate
+from shallowstream_ros.questions.outline import Outline
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.questions.watches import Watcher
 from shallowstream_ros.retrieval.frames import Frames, FramesInUse
@@ -38,6 +39,7 @@ from shallowstream_ros.things.judge import Judge
 from shallowstream_ros.things.observer import Observer, Searched, ThingModels
 from shallowstream_ros.things.places import Places
 from shallowstream_ros.things.recognising import Recogniser
+from shallowstream_ros.things.rounds import RoundFinder
 from shallowstream_ros.things.second_look import SecondLook
 from shallowstream_ros.things.transcriber import Transcriber
 from shallowstream_ros.things.vectors import Vectors
@@ -97,6 +99,8 @@ class Parts:
         self.places = Places(store, lambda: shared.settings, self.timeline.last_run if shared.clock else None)
         self.vectors = Vectors(store, glance.width) if glance else None
         self.text_index = TextIndex(store)
+        self.rounds = RoundFinder(store)
+        self.outline = Outline(store, self.places, self.rounds)
         self.observer = None
         annotators: list[Annotator] = []
         if glance and models.names and self.writes:
@@ -115,7 +119,7 @@ class Parts:
         self.confidences_name = file_name(scoring.profile.fingerprint, answering)
         weights = Path(shared.settings.model or store.model(shallow.name)).expanduser()
         self.judge = Judge(find_confidences(self.confidences_name, weights))
-        self.remote = _remote(shared, frames)
+        self.remote = _remote(shared, frames, self.judge)
         # A view that reuses patches becomes its camera's last, so a replay's keyframes would depend on it.
         reuse = shared.live and not glance
         self.answerer: Answerer = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
@@ -124,9 +128,9 @@ class Parts:
         """The frames of each request that is under way."""
         # A watch's check runs between a question's steps, so a local answerer cannot serve both.
         self._watching = self.remote or LocalAnswerer(models.backbone, store, frames, reuse)
-        cameras = Cameras(store, shared.intake, shared.settings.image_topics, shared.clock is not None)
+        self.cameras = Cameras(store, shared.intake, shared.settings.image_topics, shared.clock is not None)
         self.watcher = Watcher(
-            lambda: self.tools(self._watching), cameras, lambda alert: shared.on_alert(alert)
+            lambda: self.tools(self._watching), self.cameras, lambda alert: shared.on_alert(alert)
         )
         self.info = store.info()
         self.catch_up()
@@ -164,6 +168,7 @@ class Parts:
             gaps=self.gaps,
             recogniser=recogniser,
             text_index=self.text_index,
+            rounds=self.rounds,
             in_use=in_use,
         )
 
@@ -205,9 +210,9 @@ class Parts:
             self._shared.on_change(change_of(self.tools(self._watching), change))
 
 
-def _remote(shared: Shared, frames: Frames) -> "RemoteAnswerer | None":
+def _remote(shared: Shared, frames: Frames, judge: Judge) -> "RemoteAnswerer | None":
     if not shared.settings.answerer_url:
         return None
     from shallowstream_ros.answerers.remote import RemoteAnswerer  # its client takes a second to import
 
-    return RemoteAnswerer(shared.settings, frames, shared.faults)
+    return RemoteAnswerer(shared.settings, frames, shared.faults, judge.confidences.plain_verdict)

@@ -1,12 +1,13 @@
 """Refits the confidences from labelled questions: it asks them, and fits each line to how they turned out."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
 from shallowstream_ros.encoders.confidences import Confidences, Line
@@ -108,6 +109,19 @@ def fit_lines(start: Confidences, names: Sequence[str], examples: Sequence[Examp
             held_out += [(float(expit(line.logit(one.signals))), one.label) for one in left_out]
         fits[name] = Fit(_fitted(start.line(name), own), held_out)
     return fits
+
+
+def fit_plain_verdict(line: Line, examples: Sequence[Example]) -> float:
+    """Return the logit that serves a verified look best when only the sign of the answerer's is known."""
+    own = [example for example in examples if example.line == "verified_look"]
+    labels = np.array([example.label for example in own], float)
+
+    def loss(size: float) -> float:
+        plain = [one.signals | {"answerer": math.copysign(size, one.signals["answerer"])} for one in own]
+        logits = np.array([line.logit(signals) for signals in plain])
+        return float(np.logaddexp(0, logits).sum() - labels @ logits)
+
+    return round(float(minimize_scalar(loss, bounds=(0.1, 10), method="bounded").x), 2)
 
 
 def with_fits(confidences: Confidences, fits: dict[str, Fit]) -> Confidences:

@@ -6,26 +6,23 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from textwrap import shorten
+from functools import cache
 from typing import Any
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from shallowstream_ros.errors import ShallowStreamError
+from shallowstream_ros.environment import environment
+from shallowstream_ros.errors import InvalidError, ShallowStreamError
 from shallowstream_ros.faults import first_line
 
 LOCAL = "local"
 
 _PATIENCE = 10.0  # seconds
 _OBJECT_STORE = 2**27  # bytes; only probes, ids and profiles go through it
-_CONFINED = {
-    # Despite its name, this holds on Linux. The node's address is then 127.0.0.1, each server binds to
-    # that, and none finds its address by a route to 8.8.8.8.
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
-
-logger = logging.getLogger(__name__)
+_THIS_MACHINE = ("127.0.0.1", "localhost", "::1")
+# Despite its name, this holds on Linux. With 0, the node's address is 127.0.0.1, each server binds to that,
+# and none finds its address by a route to 8.8.8.8. Ray reads it when it is imported.
+_CLUSTERS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
+_PROXIES = ("http_proxy", "no_proxy")
 
 
 def import_ray() -> Any:
@@ -38,41 +35,72 @@ def import_ray() -> Any:
     return ray
 
 
+@cache
+def _import_confined() -> None:
+    if "ray" in sys.modules and os.environ.get(_CLUSTERS) != "0":
+        raise InvalidError(
+            f"Ray was imported without {_CLUSTERS}=0, so a local one would listen on the network; "
+            "set that first, or start Ray yourself with ray.init"
+        )
+    with environment({_CLUSTERS: "0"}):
+        import_ray()
+
+
 @contextmanager
 def confined() -> Iterator[dict[str, Any]]:
-    """Keep the nodes that start within this to loopback. Yields the arguments to start each with."""
-    import_ray()
-    with (
-        patch.dict(os.environ, _CONFINED),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),  # it was read at the import
-        # Ray has no option for this. With the dashboard and the statistics off, it still starts the
-        # dashboard's process, which asks three clouds' metadata addresses where it is running.
-        patch("ray._private.node.Node.start_api_server", lambda *_, **__: None),
-    ):
-        # A TPU's type would be asked of Google's metadata address.
+    """Keep the nodes that start within this to loopback. Yields the arguments to start each with.
+
+    With its dashboard and its statistics off, Ray still asks three clouds' metadata addresses where it is
+    running, and has no option against that. So its processes are given a proxy that refuses everything.
+    """
+    _import_confined()
+    variables = {
+        _CLUSTERS: "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "http_proxy": f"http://127.0.0.1:{_refusing_socket().getsockname()[1]}",
+        "no_proxy": ",".join(_THIS_MACHINE),
+    }
+    with environment(variables):
         yield {"include_dashboard": False, "resources": {"TPU": 0}, "object_store_memory": _OBJECT_STORE}
+
+
+@cache
+def _refusing_socket() -> socket.socket:
+    """It holds a port, and never listens."""
+    held = socket.socket()
+    held.bind(("127.0.0.1", 0))
+    return held
 
 
 @contextmanager
 def connected(address: str, cpus: int) -> Iterator[Any]:
     """Yield the `ray` module. LOCAL starts a Ray with so many CPUs. A program's own connection is kept."""
-    ray = import_ray()
-    if ray.is_initialized():
-        yield ray
+    if "ray" in sys.modules and import_ray().is_initialized():
+        yield import_ray()
         return
+    if address.startswith("ray://"):
+        raise InvalidError(
+            f"'{address}' is Ray Client's address, and the files must be the cluster's own; "
+            "run this on one of its nodes, with --ray auto"
+        )
     with ExitStack() as stack:
-        options: dict[str, Any] = {}
-        if address == LOCAL:
-            options = {**stack.enter_context(confined()), "num_cpus": cpus}
-        elif _reach(address) in ("127.0.0.1", "localhost", "::1"):
-            stack.enter_context(confined())
-        # Ray prints its cluster's errors on standard output, which is for results and for the MCP protocol.
-        stack.enter_context(patch("ray._private.worker.print_to_stdstream", _log))
-        stack.callback(ray.shutdown)
-        try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-        except Exception as error:  # its failures to connect share no narrower type
-            raise ShallowStreamError(f"cannot use Ray at '{address}': {first_line(error)}") from error
+        with ExitStack() as starting:
+            options: dict[str, Any] = {}
+            if address == LOCAL:
+                # The workers get the user's own proxy back, for models and for an answerer's server.
+                own = {name: os.environ.get(name, os.environ.get(name.upper(), "")) for name in _PROXIES}
+                options = starting.enter_context(confined()) | {
+                    "num_cpus": cpus,
+                    "runtime_env": {"env_vars": own},
+                }
+            elif _reach(address) in _THIS_MACHINE:
+                starting.enter_context(confined())
+            ray = import_ray()
+            stack.callback(ray.shutdown)
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+            except Exception as error:  # its failures to connect share no narrower type
+                raise ShallowStreamError(f"cannot use Ray at '{address}': {first_line(error)}") from error
         yield ray
 
 
@@ -82,11 +110,6 @@ def cpus_by_node(ray: Any) -> dict[str, int]:
     if not any(cpus.values()):
         raise ShallowStreamError("the Ray cluster has no node with a CPU to work on")
     return {node: count for node, count in cpus.items() if count}
-
-
-def _log(data: dict[str, Any], *_: object, **__: object) -> None:
-    for message in data["lines"]:
-        logger.warning("Ray: %s", shorten(message.strip().partition("\n")[0].partition(" Error: ")[0], 200))
 
 
 def _reach(address: str) -> str | None:

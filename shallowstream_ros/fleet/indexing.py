@@ -48,7 +48,7 @@ def index_fleet(
 def _adopted(folder: Path, settings: Settings) -> Adopted:
     with suppress(StoreError):  # none of its memories can be read
         if is_fleet(folder):
-            with FleetStore(folder, named_weights(settings), quiet=True) as fleet:
+            with FleetStore(folder, named_weights(settings), quiet=True, scope=None) as fleet:
                 return adopted_by(fleet)
     return {}
 

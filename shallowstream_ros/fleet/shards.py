@@ -1,8 +1,9 @@
 """A fleet's search indexes, spread over Ray actors."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
@@ -80,7 +81,8 @@ class _Actors:
         matches = Matches()
         for task, share in tasks:
             try:
-                part: Matches = yield from result_of(task.future())
+                with redirect_stdout(sys.stderr):  # where Ray tells of an actor's death
+                    part: Matches = yield from result_of(task.future())
             except self._failure as error:
                 cause = f"its actor failed: {first_line(getattr(error, 'cause', error))}"
                 part = Matches(failed={target.base: cause for target in share})

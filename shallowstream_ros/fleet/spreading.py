@@ -1,15 +1,18 @@
 """Spreads jobs over a Ray cluster's workers, each of which keeps its models between jobs."""
 
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import redirect_stdout
+from functools import cache, partial
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Generic, TypeVar
 
 import psutil
 
 from shallowstream_ros.errors import InvalidError, ShallowStreamError
-from shallowstream_ros.faults import first_line
 from shallowstream_ros.fleet.cluster import connected, cpus_by_node
 from shallowstream_ros.settings import Settings
 
@@ -24,13 +27,13 @@ class WorkerDiedError(ShallowStreamError):
 
 
 class _Seat(Generic[J, R]):
-    """The actor that holds one worker."""
+    """The actor that holds one worker. It makes that with its first job, so Ray's retries cover its start."""
 
     def __init__(self, make: Callable[[Settings], Callable[[J], Iterable[R]]], settings: Settings) -> None:
-        self._work = make(settings)
+        self._worker = cache(partial(make, settings))
 
     def work(self, job: J) -> list[R]:
-        return list(self._work(job))
+        return list(self._worker()(job))
 
 
 def with_absolute_paths(settings: Settings) -> Settings:
@@ -66,6 +69,8 @@ def spread(
         cores = min(sum(nodes) // workers, *nodes)
         settings = settings.replace(threads=settings.threads or cores)
         kind = ray.remote(_Seat).options(
+            max_restarts=len(jobs) * _TRIES,
+            max_task_retries=_TRIES - 1,
             num_cpus=min(settings.threads, cores),
             num_gpus=math.floor(100 / math.ceil(workers / gpus)) / 100 if gpus else 0,
             scheduling_strategy="SPREAD",
@@ -76,32 +81,30 @@ def spread(
 def _schedule(
     ray: Any, new_actor: Callable[[], Any], workers: int, jobs: Sequence[J]
 ) -> Iterator[tuple[J, list[Any] | Exception]]:
-    """Ray's own pool drops a worker that dies, and with the last one every job that is waiting."""
-    waiting = deque((job, 1) for job in jobs)
-    running: dict[Any, tuple[Any, J, int]] = {}
+    """Give each actor its next job as it ends one. Ray's own pool would drop the jobs of one that dies."""
+    waiting = deque(jobs)
+    running: dict[Any, tuple[Any, J]] = {}
 
     def start(actor: Any) -> None:
-        job, tries = waiting.popleft()
-        running[actor.work.remote(job)] = actor, job, tries
+        job = waiting.popleft()
+        running[actor.work.options(retry_exceptions=True).remote(job)] = actor, job
 
     try:
         for _ in range(workers):
             start(new_actor())
         while running:
-            (task,), _ = ray.wait(list(running))
-            actor, job, tries = running.pop(task)
+            with redirect_stdout(sys.stderr):  # where Ray tells of a worker's death
+                (task,), _ = ray.wait(list(running))
+            actor, job = running.pop(task)
             outcome = _outcome(ray, task)
-            again = isinstance(outcome, Exception) and tries < _TRIES
-            if again:
-                waiting.appendleft((job, tries + 1))
-            if not waiting:
+            has_died = isinstance(outcome, WorkerDiedError)
+            if has_died or not waiting:
                 ray.kill(actor)  # a worker that lost its node may be waiting for this one's place
-            else:
-                start(new_actor() if isinstance(outcome, WorkerDiedError) else actor)
-            if not again:
-                yield job, outcome
+            if waiting:
+                start(new_actor() if has_died else actor)
+            yield job, outcome
     finally:
-        for actor, _, _ in running.values():
+        for actor, _ in running.values():
             ray.kill(actor)
 
 
@@ -112,7 +115,11 @@ def _outcome(ray: Any, task: Any) -> list[Any] | Exception:
         cause: Exception = error.cause
         return cause
     except ray.exceptions.RayError as error:
-        return WorkerDiedError(f"its worker died, in the last of {_TRIES} tries ({first_line(error)})")
+        # Where a worker could not start, the last line has the reason.
+        lines = str(error).strip().splitlines()
+        return WorkerDiedError(
+            f"its worker died ({shorten(' ... '.join(dict.fromkeys([lines[0], lines[-1]])), 400)})"
+        )
 
 
 def _cores() -> int:

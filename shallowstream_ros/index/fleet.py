@@ -13,7 +13,7 @@ from shallowstream_ros.store.roster import Member
 
 
 class FleetHistory(History):
-    """It holds nothing for each keyframe. The `first` of a fleet's histories is the one loaded in advance."""
+    """It holds nothing for each keyframe. The `first` loads its indexes once the whole fleet is in focus."""
 
     def __init__(
         self,
@@ -44,10 +44,11 @@ class FleetHistory(History):
         return self._lacking
 
     def catch_up(self, erase: bool = False) -> None:
-        if self._members is not self._fleet.members:
-            self._members, self._lacking = self._fleet.members, None
+        members = self._fleet.catalogue.members
+        if self._members is not members:
+            self._members, self._lacking = members, None
             self._count = self._fleet.count_keyed(self._encoder)
-            if self._first:
+            if self._first and len(members) == len(self._fleet.members):
                 finish(self._searcher.search(ShardSearch(self._encoder, self._width), self._targets(None)))
 
     def forget(self) -> None:
@@ -72,6 +73,6 @@ class FleetHistory(History):
         own = None if allowed is None else by_member(allowed)
         return [
             SearchedMember(base, member.version, member.info.keyframes, None if own is None else own[base])
-            for base, member in self._fleet.members.items()
+            for base, member in self._fleet.catalogue.members.items()
             if own is None or base in own
         ]

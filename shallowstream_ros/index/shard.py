@@ -60,16 +60,16 @@ class Shard:
     def __init__(self, device: torch.device) -> None:
         self._device = device
         self._readers = Readers()
-        self._histories: dict[tuple[str, Version], History] = {}
+        self._histories: dict[tuple[str, int], tuple[Version, History]] = {}  # by encoder and base
 
     def search(self, lookup: ShardSearch, targets: Sequence[SearchedMember]) -> Steps[Matches]:
         if lookup.probe is None:
-            self._keep({target.version for target in targets})
+            self._keep({target.base for target in targets})
         matches = Matches()
         for target in targets:
             yield None
             try:
-                history = self._history(lookup, target.version)
+                history = self._history(lookup, target)
                 if lookup.probe:
                     hits = yield from history.search(lookup.probe, lookup.most, lookup.budget, target.allowed)
                     matches.add([(target.base + key, score) for key, score in hits], lookup.most)
@@ -80,13 +80,17 @@ class Shard:
     def close(self) -> None:
         self._readers.close()
 
-    def _history(self, lookup: ShardSearch, version: Version) -> History:
-        store, key = self._readers.get(version), (lookup.encoder, version)
-        if key not in self._histories:
-            self._histories[key] = History(store, lookup.encoder, lookup.width, True, self._device)
-        return self._histories[key]
+    def _history(self, lookup: ShardSearch, target: SearchedMember) -> History:
+        store, key = self._readers.get(target.version), (lookup.encoder, target.base)
+        version, history = self._histories.get(key, (None, None))
+        if history is None:
+            history = History(store, lookup.encoder, lookup.width, True, self._device)
+        elif version != target.version:
+            history.catch_up()
+        self._histories[key] = target.version, history
+        return history
 
-    def _keep(self, versions: set[Version]) -> None:
-        for key in [key for key in self._histories if key[1] not in versions]:
-            del self._histories[key]
-            self._readers.drop(key[1].folder)
+    def _keep(self, bases: set[int]) -> None:
+        for key in [key for key in self._histories if key[1] not in bases]:
+            version, _ = self._histories.pop(key)
+            self._readers.drop(version.folder)

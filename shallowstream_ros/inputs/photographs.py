@@ -1,4 +1,4 @@
-"""The openly licensed photographs that scikit-image ships, for calibration and the demo."""
+"""The photographs that scikit-image ships, for calibration and the demo."""
 
 from collections.abc import Iterator
 from importlib.resources import files
@@ -8,8 +8,8 @@ from PIL import Image
 
 from shallowstream_ros.types import Picture
 
-# All are public domain or CC0, except the motorcycle (Middlebury stereo set, free to use with credit
-# to Scharstein et al.). scikit-image's `data` module documents each one's source.
+# scikit-image's `data` module gives each one's source. All are public domain or CC0, except the motorcycle
+# (Middlebury stereo set, free to use with credit to Scharstein et al.) and the page, which has no licence.
 _FILES = {
     "astronaut": "astronaut.png",
     "coffee": "coffee.png",

@@ -19,6 +19,8 @@ from shallowstream_ros.model.private import works
 
 _NAMES = {torch.float32: "fp32", torch.bfloat16: "bf16", torch.float16: "fp16"}
 
+_SIGNS_OF_A_GPU = (Path("/dev/nvidia0"), Path("/etc/nv_tegra_release"))
+
 _log = logging.getLogger(__name__)
 
 
@@ -120,12 +122,17 @@ def gpu_fault(device: torch.device) -> str:
 
 
 @cache
+def why_no_gpu() -> str:
+    """Say why this machine's GPU cannot be used, if it has one. With too old a driver, torch lists none."""
+    has_one = torch.cuda.is_available() or any(path.exists() for path in _SIGNS_OF_A_GPU)
+    return gpu_fault(torch.device("cuda")) if has_one else ""
+
+
+@cache
 def _has_usable_gpu() -> bool:
-    if not torch.cuda.is_available():
-        return False
-    if fault := gpu_fault(torch.device("cuda")):
+    if fault := why_no_gpu():
         _log.warning("Using the CPU, since %s", fault)
-    return not fault
+    return torch.cuda.is_available() and not fault
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Which cameras there are, and whether each is sending, for the watches."""
+"""Which cameras there are, and whether each is sending."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from shallowstream_ros.retrieval.frames import CURRENT
 from shallowstream_ros.settings import names_camera
 from shallowstream_ros.store.scopes import wanted
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.types import Camera
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,14 @@ class Cameras:
     topics: Sequence[str]
     """Those that a node listens to, which may not have sent a frame yet."""
     has_clock: bool
+
+    def all(self) -> list[Camera]:
+        """A node lists the topics that it listens to in vain as well."""
+        health = self.intake.health() if self.has_clock else {}
+        known = {*self.store.cameras(), *health}
+        unheard = [topic for topic in self.topics if not any(names_camera(topic, name) for name in known)]
+        names = sorted([*known, *unheard] if self.has_clock else known)
+        return [Camera(name, name in health and health[name].silence <= CURRENT) for name in names]
 
     def check(self, names: Sequence[str]) -> None:
         """Refuse a misspelt camera, whose watch would never fire. Before any frame, none can be told."""

@@ -10,13 +10,13 @@ from shallowstream_ros.questions.listing import end_of_scope, thing_of
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Changes, Scope
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.passes import stamp_at
 from shallowstream_ros.store.schema import END
 from shallowstream_ros.store.scopes import select
 from shallowstream_ros.store.things import FOREVER
 from shallowstream_ros.store.tracks import Absence, Observation, position_of
 from shallowstream_ros.things.changes import Transition, changes_between, picture_of
 from shallowstream_ros.things.revisited import Revisited, revisited
-from shallowstream_ros.things.rounds import rounds_of
 from shallowstream_ros.things.sighted import evidence_of
 from shallowstream_ros.types import SECOND, Change, ChangesResult
 
@@ -46,6 +46,8 @@ def list_changes(tools: Toolkit, request: Changes, map_frame: str) -> Steps[Chan
     until_ns = (
         end_of_scope(tools, select(store, Scope(end_ns=scope.end_ns), map_frame)) if scope.end_ns else FOREVER
     )
+    if request.round:
+        since_ns, until_ns = yield from tools.rounds.span(request.round)
     timeless = replace(scope, start_ns=0, end_ns=0, last_seconds=0.0)
     allowed = None if timeless.unlimited else select(store, timeless, map_frame)
     comparison = yield from compare(tools, since_ns, until_ns, allowed, [place] if place else [])
@@ -53,11 +55,10 @@ def list_changes(tools: Toolkit, request: Changes, map_frame: str) -> Steps[Chan
     for change in comparison.changes:
         changes.append(change_of(tools, change, request.include_images))
         yield None
-    first = store.keyframes(store.ids("offset_ns >= ?", comparison.since_ns)[:1])
     words = Replies(chinese=False, now=store.end()[0] / SECOND, has_clock=False)
     return ChangesResult(
         indexed_until_ns=store.end()[1],
-        since_ns=stamp_ns or (first[0].stamp_ns if first else 0),
+        since_ns=stamp_ns or stamp_at(store, comparison.since_ns),
         changes=tuple(changes),
         coverage=comparison.revisited.share,
         not_revisited=tuple(not_revisited(comparison.revisited, words)),
@@ -71,7 +72,7 @@ def compare(
 ) -> Steps[Comparison]:
     """Both times are offsets. None for the first means the start of the last round before the second."""
     store, names = tools.store, tools.inventory.names
-    starts = [one.start_ns for one in (yield from rounds_of(store)) if one.start_ns < until_ns] or [0]
+    starts = [one.start_ns for one in (yield from tools.rounds.all()) if one.start_ns < until_ns] or [0]
     since_ns = starts[-1] if since_ns is None else since_ns
     inside = None if allowed is None else set(allowed)
     changes = [

@@ -26,13 +26,13 @@ def describe(
     """Return None for words that cannot be relied on at all."""
     pieces: list[str] = []
     generate = partial(tools.answerer.generate, frames, question, max_tokens)
-    looped, log_probabilities = yield from without_loops(lambda send: generate(send, crop), pieces.append)
+    written = yield from without_loops(lambda send: generate(send, crop), pieces.append)
     text = "".join(pieces)
-    if looped or not text:
+    if written is None or not text:
         return None
     signals = {
-        "least_word": min(log_probabilities, default=0.0),
-        "unscored": float(not log_probabilities),  # a server need not give them
+        "least_word": min(written.log_probabilities, default=0.0),
+        "unscored": float(not written.log_probabilities),  # a server need not give them
         "counting": float(counting),
         # The model reads a gauge or a clock as whichever number is printed on it, and is sure of that.
         "number": float(not counting and any(letter.isdigit() for letter in text)),

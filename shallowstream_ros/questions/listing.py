@@ -2,17 +2,20 @@
 
 from dataclasses import replace
 
+from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.language.naming import plain_name, without_article
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import Order, Things
 from shallowstream_ros.steps import Steps
-from shallowstream_ros.store.things import FOREVER
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.things import FOREVER, current_id, load_tracks
 from shallowstream_ros.store.tracks import Track
 from shallowstream_ros.things.inventory import Listed
 from shallowstream_ros.things.sighted import sightings_of
-from shallowstream_ros.types import Thing, ThingsResult, ThingState
+from shallowstream_ros.types import Sighting, Thing, ThingsResult, ThingState
 
 _DEFAULT_RESULTS = 100
+_MOST_OBSERVATIONS = 1024  # of one thing, from which its history is made
 
 
 def list_things(tools: Toolkit, request: Things, allowed: list[int] | None) -> Steps[ThingsResult]:
@@ -26,7 +29,9 @@ def list_things(tools: Toolkit, request: Things, allowed: list[int] | None) -> S
         return not place or tools.places.holds(place, track.last.keyframe.evidence(), track.position)
 
     partial = False
-    if request.text.strip() and tools.recogniser:
+    if request.id:
+        listed = [inventory.named(required_track(tools.store, request.id))]
+    elif request.text.strip() and tools.recogniser:
         name = plain_name(request.text)
         matches = yield from tools.recogniser.matches(name, allowed, Order.LATEST, until_ns)
         passed = [match for match in matches.passed if is_wanted(match.track)]
@@ -45,7 +50,20 @@ def list_things(tools: Toolkit, request: Things, allowed: list[int] | None) -> S
         pending=tools.store.count_unannotated(),
         more=partial or len(listed) > count,
         left_out=tools.store.left_out(),
+        history=_history(tools, listed[0], request.include_images) if request.id else (),
     )
+
+
+def required_track(store: Store, thing: int) -> Track:
+    for track in load_tracks(store, [current_id(store, thing)], most=_MOST_OBSERVATIONS):
+        return track
+    raise InvalidError(f"id: there is no thing {thing}; list the things for their ids")
+
+
+def _history(tools: Toolkit, listed: Listed, include_images: bool) -> tuple[Sighting, ...]:
+    visits = [tools.positions.complete(visit) for visit in reversed(sightings_of(listed.match))]
+    tools.in_use.add(visit.evidence for visit in visits)
+    return tools.frames.sightings_for_reply(visits, include_images)
 
 
 def end_of_scope(tools: Toolkit, allowed: list[int] | None) -> int:

@@ -19,7 +19,6 @@ from shallowstream_ros.store.scopes import during, in_view, select, wanted
 from shallowstream_ros.store.timeline import wall_at_zero
 from shallowstream_ros.things.finder import POOL
 from shallowstream_ros.things.qualifiers import Wanted
-from shallowstream_ros.things.rounds import rounds_of
 from shallowstream_ros.types import SECOND
 
 _PLAIN = MOST_SWAY + 1  # the gate's score where the plan or the caller has settled the matter
@@ -150,7 +149,7 @@ def best_matches(request: Request, route: Route) -> Steps[tuple[Text, Hits]]:
 
 def _rounds(request: Request) -> Steps[list[Span]]:
     """A round that has one keyframe still has a length. While frames come, the last has no end."""
-    rounds = yield from rounds_of(request.tools.store)
+    rounds = yield from request.tools.rounds.all()
     spans = [Span(one.start_ns / SECOND - 1e-6, one.end_ns / SECOND + 1e-6) for one in rounds]
     if spans and request.replies.has_clock and request.replies.now - spans[-1].end < CURRENT:
         spans[-1] = Span(spans[-1].start)

@@ -22,6 +22,7 @@ from shallowstream_ros.things.positions import Positions
 from shallowstream_ros.things.qualifiers import Qualifiers
 from shallowstream_ros.things.recognising import Recogniser
 from shallowstream_ros.things.revisits import Revisits
+from shallowstream_ros.things.rounds import RoundFinder
 from shallowstream_ros.things.scenes import Scenes
 from shallowstream_ros.things.second_look import SecondLook
 from shallowstream_ros.things.signs import Signs
@@ -43,6 +44,7 @@ class Toolkit:
     recogniser: Recogniser | None
     """None where no things are kept."""
     text_index: TextIndex
+    rounds: RoundFinder
     in_use: FramesInUse
 
     @cached_property

@@ -14,6 +14,7 @@ from shallowstream_ros.questions.thing_watches import in_view_as_a_thing, state_
 from shallowstream_ros.questions.toolkit import Toolkit
 from shallowstream_ros.requests import MAX_WATCHES, Watch
 from shallowstream_ros.steps import Steps
+from shallowstream_ros.store.alerts import log_alert
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.lessons import taught_names
 from shallowstream_ros.store.scopes import in_view, wanted
@@ -325,6 +326,8 @@ class Watcher:
         standing.alert = alert
         if alert != old:
             self._on_alert(alert)
+        if alert.active and alert.evidence and (not old.active or alert.evidence != old.evidence):
+            log_alert(self._store, alert, alert.evidence)
         if alert.active != old.active:
             save_watch(self._store, standing.watch, alert)
 

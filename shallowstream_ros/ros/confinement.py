@@ -9,13 +9,14 @@ import os
 import re
 import socket
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
 from rclpy.utilities import get_rmw_implementation_identifier
 
+from shallowstream_ros.environment import environment
 from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.ros.connection import helper_node
 from shallowstream_ros.ros.dds_profile import FILE_VARIABLES, closed_profile, over_loopback
@@ -87,25 +88,6 @@ def listening_on_loopback() -> Iterator[None]:
     yield
     if opened := _open_addresses() - before:
         raise CannotConfineError(f"Fast DDS did not take the profile, and listens on {min(opened)}")
-
-
-@contextmanager
-def environment(changes: Mapping[str, str]) -> Iterator[None]:
-    """Change environment variables for a while. An empty value unsets one."""
-    before = {name: os.environ.get(name, "") for name in changes}
-    _set_variables(changes)
-    try:
-        yield
-    finally:
-        _set_variables(before)
-
-
-def _set_variables(values: Mapping[str, str]) -> None:
-    for name, value in values.items():
-        if value:
-            os.environ[name] = value
-        else:
-            os.environ.pop(name, None)
 
 
 def _local_server(entry: str) -> str:

@@ -9,8 +9,12 @@ from shallowstream_ros.requests import (
     Changes,
     Find,
     Forget,
+    GetImage,
+    Overview,
     Place,
     Query,
+    Rounds,
+    Route,
     Search,
     Teach,
     Thin,
@@ -18,7 +22,14 @@ from shallowstream_ros.requests import (
     WaitUntilIndexed,
     Watch,
 )
-from shallowstream_ros.types import ChangesResult, FindResult, SearchResult, ThingsResult
+from shallowstream_ros.types import (
+    ChangesResult,
+    FindResult,
+    OverviewResult,
+    RouteResult,
+    SearchResult,
+    ThingsResult,
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +48,10 @@ ENDPOINTS: dict[type[BaseRequest[Any]], Endpoint] = {
     Find: Endpoint("find", srv.Find, result=FindResult),
     Things: Endpoint("things", srv.Things, result=ThingsResult),
     Changes: Endpoint("changes", srv.Changes, result=ChangesResult),
+    Overview: Endpoint("overview", srv.Overview, result=OverviewResult),
+    Rounds: Endpoint("rounds", srv.Rounds, field="rounds"),
+    Route: Endpoint("route", srv.Route, result=RouteResult),
+    GetImage: Endpoint("get_image", srv.GetImage, field="image"),
     Teach: Endpoint("teach", srv.Teach, field="thing"),
     Place: Endpoint("place", srv.Place, field="places"),
     Watch: Endpoint("watch", srv.Watch, field="watches"),

@@ -98,7 +98,8 @@ def _like(blank: Any, item: Any) -> Any:
             x, y, z = map(float, item)
             return Vector3(x=x, y=y, z=z)
         case CompressedImage():
-            return CompressedImage(data=array("B", item))  # anything but an array is checked byte by byte
+            # Anything but an array is checked byte by byte.
+            return CompressedImage(format="jpeg", data=array("B", item))
         case array():
             return array(blank.typecode, map(int, item))
         case list():
@@ -119,7 +120,6 @@ def _fill_headers(message: Any, value: Any) -> None:
                 message.pose.header.stamp = time(value.stamp_ns)
             if value.image:
                 message.image.header = header(value.stamp_ns, value.frame_id)
-                message.image.format = "jpeg"
         case Sighting() if value.position and value.evidence.pose:
             message.position.header = header(value.evidence.stamp_ns, value.evidence.pose.frame_id)
         case Change():

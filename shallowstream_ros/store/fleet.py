@@ -2,36 +2,40 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from shallowstream_ros.errors import StoreError
-from shallowstream_ros.store.catalogue import Catalogue, CatalogueReader, places_of, rows_of
+from shallowstream_ros.requests import Scope
+from shallowstream_ros.store.catalogue import Catalogue
 from shallowstream_ros.store.database import require_memory
-from shallowstream_ros.store.gaps import load_gaps
-from shallowstream_ros.store.index_files import IndexFiles
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.members import Readers, Version, base_of, find_members, is_fleet, version_of
-from shallowstream_ros.store.roster import Member, Profiles, numbered, placed, read_member, strangers
+from shallowstream_ros.store.members import Readers, Version, base_of, is_fleet
+from shallowstream_ros.store.places import PLACES
+from shallowstream_ros.store.roll_call import RollCall
+from shallowstream_ros.store.roster import Member
 from shallowstream_ros.store.schema import keys_table
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.store.temporary import remove_abandoned, temporary_folder
-from shallowstream_ros.types import SECOND, MemoryInfo
+from shallowstream_ros.store.temporary import remove_abandoned
+from shallowstream_ros.types import SECOND, Gap, MemoryInfo
+
+WHOLE = Scope()
 
 _SUMMED = (
     *("keyframes", "events", "runs", "size_bytes", "cold_keyframes", "thinned_keyframes"),
     *("backlog", "posed_keyframes", "depth_keyframes", "budget_bytes", "corrections"),
-    *("things", "unannotated"),
+    *("things", "unannotated", "forgettings"),
 )
 
 logger = logging.getLogger(__name__)
 
 
-def open_reader(folder: Path) -> Store:
-    """Open a memory or a fleet, read-only."""
-    return FleetStore(folder) if is_fleet(folder) else Store(folder, read_only=True)
+def open_reader(folder: Path, scope: Scope | None = WHOLE) -> Store:
+    """Open a memory or a fleet, read-only. `scope` is a fleet's first focus."""
+    return FleetStore(folder, scope=scope) if is_fleet(folder) else Store(folder, read_only=True)
 
 
 def require_readable(folder: Path) -> None:
@@ -49,36 +53,35 @@ def by_member(ids: Iterable[int]) -> dict[int, list[int]]:
 
 
 class FleetStore(Store):
-    """Rows come from a catalogue, and blobs from the member that owns them. It writes to no member.
+    """Rows come from a catalogue of the members in focus, and blobs from the member that owns them.
 
-    `weights` are the fingerprints of the models that are wanted. With `every`, other models' memories join.
+    `weights` are the fingerprints of the models that are wanted. With `every`, other models' memories and
+    copies join too. It writes to no member.
     """
 
     def __init__(
-        self, folder: Path, weights: Sequence[str] = (), every: bool = False, quiet: bool = False
+        self,
+        folder: Path,
+        weights: Sequence[str] = (),
+        every: bool = False,
+        quiet: bool = False,
+        scope: Scope | None = WHOLE,
     ) -> None:
         self.folder, self.damaged, self.renumberings = folder.resolve(), (), 0
-        self.members: dict[int, Member] = {}
-        """Those in the catalogue, by base."""
-        self.unreadable: dict[str, str] = {}
-        self.strangers: dict[str, str] = {}
-        self._weights, self._every, self._quiet = weights, every, quiet or every
+        self._quiet = quiet or every
+        self._scope = scope
         self._failed: dict[str, str] = {}  # during the request in hand
-        self._read: dict[Version, Member] = {}
-        self._profiles: Profiles = {}
-        self._places: dict[int, list[Sequence[object]]] = {}
+        self._places: dict[Version, list[Sequence[object]]] = {}
         self._newest: list[int] | None = None
         self._warned: set[str] = set()
-        self._readers = Readers()
         remove_abandoned()
         with ExitStack() as stack:
-            temporary = stack.enter_context(temporary_folder())
-            self._catalogue = Catalogue(temporary)
-            stack.callback(self._catalogue.database.close)
-            self.database, self.index_files = CatalogueReader(temporary, folder), IndexFiles(temporary)
-            stack.callback(self.database.close)
-            stack.callback(self._readers.close)
-            self.refresh()
+            self._readers = stack.enter_context(closing(Readers()))
+            self.roll = stack.enter_context(closing(RollCall(self.folder, self._readers, weights, every)))
+            # There are two, so that a narrow request does not undo the copying for a wide one.
+            self._whole = stack.enter_context(closing(Catalogue(folder)))
+            self.catalogue = self._part = stack.enter_context(closing(Catalogue(folder)))
+            self.focus(scope)
             if not self.members and not every:
                 raise StoreError(f"no memory in {folder} can be used: {'; '.join(self.left_out())}")
             self._resources = stack.pop_all()
@@ -89,19 +92,46 @@ class FleetStore(Store):
     def __exit__(self, *_: object) -> None:
         self._resources.close()
 
+    @property
+    def members(self) -> dict[int, Member]:
+        """All that can be used, by base, whether they are in focus or not."""
+        return self.roll.members
+
     def refresh(self) -> None:
-        """Follow the members that have come, gone or changed."""
-        self._failed, readable = {}, numbered(self._readable())
-        self.strangers = strangers(readable, self._profiles, self._weights)
-        wanted = {
-            m.base: m for m in placed([m for m in readable if self._every or m.name not in self.strangers])
-        }
-        if wanted != self.members:
-            self._copy(wanted)
+        self.focus(self._scope)
+
+    def focus(self, scope: Scope | None) -> None:
+        """Follow the folder, and show the rows of the members that a scope reaches. None reaches none."""
+        self.roll.take()
+        newest_ns, before = self.end()[0], self.catalogue.members
+        wanted = {b: m for b, m in self.members.items() if scope and m.is_reached_by(scope, newest_ns)}
+        self._scope = scope
+        self.catalogue = self._whole if len(wanted) == len(self.members) else self._part
+        self.database, self.index_files = self.catalogue.reader, self.catalogue.index_files
+        self._failed = self.catalogue.follow(wanted, self._readers)
+        self.catalogue.set_places(self._all_places())
+        if self.catalogue.members is not before:
+            self._newest = None
+            self.renumberings += 1
         self._warn()
 
+    @contextmanager
+    def editing(self) -> Iterator[None]:
+        """Let the catalogue be written, for robots to share their things. No member learns of it."""
+        self.catalogue.edited = True
+        self.catalogue.reader.writer = self.catalogue.writer
+        try:
+            yield
+        finally:
+            self.catalogue.reader.writer = None
+            self.renumberings += 1
+
+    def owner(self, key: int) -> tuple[Store, int]:
+        base = base_of(key)
+        return self._readers.get(self.members[base].version), key - base
+
     def left_out(self) -> tuple[str, ...]:
-        causes = {**self._failed, **({} if self._every else self.strangers), **self.unreadable}
+        causes = {**self._failed, **self.roll.left_out}
         return tuple(f"{name}: {cause}" for name, cause in sorted(causes.items()))
 
     def fail(self, base: int, cause: str) -> None:
@@ -117,7 +147,7 @@ class FleetStore(Store):
 
     def profile(self, encoder: str) -> bytes | None:
         member = self._typical(encoder)
-        return self._profiles[member.profiles[encoder]] if member else None
+        return self.roll.profiles[member.profiles[encoder]] if member else None
 
     def blobs(self, table: str, ids: Sequence[int]) -> dict[int, bytes]:
         found: dict[int, bytes] = {}
@@ -129,6 +159,16 @@ class FleetStore(Store):
             except StoreError as error:
                 self.fail(base, str(error))
         return found
+
+    def cameras(self) -> list[str]:
+        return sorted({camera for member in self.members.values() for camera in member.info.cameras})
+
+    def sources(self, named: bool = False) -> list[str]:
+        return sorted({source for member in self.members.values() for source in member.sources})
+
+    def end(self) -> tuple[int, int]:
+        filled = (member for member in self.members.values() if member.info.keyframes)
+        return max(((member.end_ns, member.info.indexed_until_ns) for member in filled), default=(0, 0))
 
     def count_keyed(self, encoder: str) -> int:
         return int(self.database.rows(f"SELECT count(*) FROM {keys_table(encoder)}")[0][0])
@@ -174,51 +214,37 @@ class FleetStore(Store):
             sources=tuple(self.sources()),
             memories=len(infos),
             left_out=self.left_out(),
-            gaps=tuple(load_gaps(self.database)),
-            maps=self.maps(),
+            gaps=tuple(sorted(self._gaps(), key=lambda gap: gap.offset)),
+            maps=tuple(sorted({name for info in infos for name in info.maps})),
             **sums,
         )
 
-    def _readable(self) -> list[Member]:
-        known, self._read, self.unreadable = self._read, {}, {}
-        for folder in find_members(self.folder):
-            version = version_of(folder)
-            try:
-                self._read[version] = known.get(version) or read_member(
-                    self._name_of(folder), version, self._readers.get(version), self._profiles
-                )
-            except StoreError as error:
-                self.unreadable[self._name_of(folder)] = str(error)
-        for folder in {version.folder for version in known} - {version.folder for version in self._read}:
-            self._readers.drop(folder)
-        return list(self._read.values())
+    def _gaps(self) -> Iterator[Gap]:
+        for member in self.members.values():
+            for gap in member.info.gaps:
+                source = gap.source if gap.source in member.sources else member.name
+                yield replace(gap, offset=gap.offset + member.shift_ns / SECOND, source=source)
 
-    def _copy(self, wanted: dict[int, Member]) -> None:
-        members = {base: member for base, member in self.members.items() if wanted.get(base) == member}
-        for base in self.members.keys() - members.keys():
-            self._catalogue.remove(self.members[base])
-        for base in sorted(wanted.keys() - members.keys()):
-            member = wanted[base]
+    def _all_places(self) -> list[Sequence[object]]:
+        """A place is known in every focus, whichever robot named it."""
+        known, self._places = self._places, {}
+        for base, member in self.members.items():
             try:
-                store = self._readers.get(member.version)
-                rows, self._places[base] = rows_of(member, store), places_of(member, store)
+                if member.has_places:
+                    self._places[member.version] = known.get(member.version) or [
+                        (*place, run and run + base, map_id)
+                        for *place, run, map_id in self._readers.get(member.version).database.rows(PLACES)
+                    ]
             except StoreError as error:
-                self.unreadable[member.name] = str(error)
-                continue
-            self._catalogue.add(rows)
-            members[base] = member
-        self.members, self._newest = {base: members[base] for base in wanted if base in members}, None
-        self._catalogue.set_places([place for base in self.members for place in self._places[base]])
-        self._catalogue.database.empty_log()
-        self.renumberings += 1
+                self._failed[member.name] = str(error)
+        return [place for places in self._places.values() for place in places]
 
     def _typical(self, encoder: str) -> Member | None:
         """Return the member whose profile serves for all: the latest, as thresholds improve."""
-        having = [m for m in self.members.values() if encoder in m.profiles and m.name not in self.strangers]
+        having = [
+            m for m in self.members.values() if encoder in m.profiles and m.name not in self.roll.strangers
+        ]
         return max(having, key=lambda m: (m.info.format_version, m.end_ns), default=None)
-
-    def _name_of(self, folder: Path) -> str:
-        return str(folder.relative_to(self.folder)).encode(errors="replace").decode()
 
     def _warn(self) -> None:
         for line in self.left_out():

@@ -40,6 +40,10 @@ class Forgetting:
             sql.execute("INSERT INTO forgotten SELECT value FROM json_each(?)", (as_json(ids),))
             sql.execute("UPDATE watches SET evidence = 0 WHERE evidence IN (SELECT id FROM forgotten)")
             sql.execute("INSERT OR REPLACE INTO meta VALUES ('forgetting', ?)", (cameras,))
+            sql.execute(
+                "INSERT INTO meta VALUES ('forgettings', 1)"
+                " ON CONFLICT (name) DO UPDATE SET value = value + 1"
+            )
             if everything:
                 for table in _APART_FROM_KEYFRAMES:
                     sql.execute(f"DELETE FROM {table}")

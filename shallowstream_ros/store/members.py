@@ -1,6 +1,8 @@
 """The memories in a fleet's folder: finding them, and reading any number with few files open."""
 
+import math
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +15,7 @@ from shallowstream_ros.store.store import Store
 SPAN = 2**26
 """A fleet's id is its member's base, which is a multiple of this, plus the member's own id."""
 
-_DEPTH = 3  # folders
+_NEAR = 3  # folders
 _MOST_OPEN = 64
 
 
@@ -29,33 +31,41 @@ def base_of(key: int) -> int:
 
 
 def is_fleet(folder: Path) -> bool:
-    """Tell whether a folder is no memory itself, and holds some."""
+    """Tell whether a folder is no memory itself, and has one not far below it."""
     return not os.path.exists(folder / FILE_NAME) and any(
-        os.path.exists(found / FILE_NAME) for found in find_members(folder)
+        os.path.exists(found / FILE_NAME) for found in _walk(folder, _NEAR)
     )
 
 
 def find_members(folder: Path) -> list[Path]:
     """Return the memories under a folder, and the folders that cannot be read, which may be memories too."""
-    found, seen, level = [], set(), [folder]
-    for depth in range(_DEPTH + 1):
+    return sorted(_walk(folder, math.inf), key=str)
+
+
+def _walk(folder: Path, deepest: float) -> Iterator[Path]:
+    """A memory inside another counts too. A link to a folder is followed only near the top."""
+    seen, level, depth = set(), [str(folder)], 0
+    while level and depth <= deepest:
         below = []
         for path in level:
             try:
-                if (identity := (status := path.stat()).st_dev << 64 | status.st_ino) in seen:
+                status = os.stat(path)
+                if (status.st_dev, status.st_ino) in seen:
                     continue
-                seen.add(identity)
+                seen.add((status.st_dev, status.st_ino))
                 with os.scandir(path) as listing:
-                    entries = sorted(listing, key=lambda entry: entry.name)
-                if depth and any(entry.name == FILE_NAME for entry in entries):
-                    found.append(path)
-                else:
-                    below += [Path(e.path) for e in entries if e.is_dir() and not e.name.startswith(".")]
+                    entries = list(listing)
+                below += [
+                    entry.path
+                    for entry in entries
+                    if entry.is_dir(follow_symlinks=depth < _NEAR) and not entry.name.startswith(".")
+                ]
+                is_member = any(entry.name == FILE_NAME for entry in entries)
             except OSError:
-                if depth and path.name != "lost+found":
-                    found.append(path)
-        level = below
-    return sorted(found)
+                is_member = os.path.basename(path) != "lost+found"
+            if depth and is_member:
+                yield Path(path)
+        level, depth = sorted(below), depth + 1
 
 
 def version_of(folder: Path) -> Version:
@@ -84,10 +94,11 @@ class Readers:
 
     def get(self, version: Version) -> Store:
         folder = version.folder
-        if folder not in self._stores or self._stores[folder][0] != version:
-            self.drop(folder)
-            self._stores[folder] = version, Store(folder, read_only=True)
-        self._open[folder] = store = self._stores[folder][1]
+        known, store = self._stores.get(folder) or (version, Store(folder, read_only=True))
+        if known != version:
+            store.database.close()  # its file may have been replaced. It connects again when it is used
+        self._stores[folder] = version, store
+        self._open[folder] = store
         return store
 
     def drop(self, folder: Path) -> None:

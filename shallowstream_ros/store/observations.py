@@ -52,6 +52,17 @@ def merge_things(store: Store, earlier: int, later: int) -> None:
             sql.execute(f"UPDATE {table} SET thing = ? WHERE thing = ?", (earlier, later))
 
 
+def join_stays(store: Store, earlier: Observation, later: Observation) -> None:
+    """Make one thing of two that different robots saw at one spot. The earlier's lesson comes first."""
+    with store.database.transaction() as sql:
+        for table in ("observations", "lessons"):
+            sql.execute(
+                f"UPDATE OR IGNORE {table} SET thing = ? WHERE thing = ?", (earlier.thing, later.thing)
+            )
+        for table in ("observations", "readings", "absences"):
+            sql.execute(f"UPDATE OR IGNORE {table} SET stay = ? WHERE stay = ?", (earlier.stay, later.stay))
+
+
 def continue_thing(store: Store, thing: int, stay: int, new_stay: int, since_ns: int) -> None:
     """Make a new thing the next stay of an old one, with all that was seen of that since an offset."""
     with store.database.transaction() as sql:

@@ -7,10 +7,33 @@ from shallowstream_ros.store.schema import END
 from shallowstream_ros.store.store import Store
 
 
-def route(store: Store) -> list[Row]:
-    """Return each keyframe's run, times and pose, in order of time."""
+def route(store: Store, since_ns: int) -> list[Row]:
+    """Return the run, times and pose of each keyframe from an offset on, in order of time."""
     return store.database.rows(
-        f"SELECT run, offset_ns, {END} AS end_ns, x, y, z, qz, qw FROM remembered ORDER BY offset_ns"
+        f"SELECT run, offset_ns, {END} AS end_ns, x, y, z, qz, qw FROM remembered"
+        " WHERE offset_ns >= ? ORDER BY offset_ns",
+        since_ns,
+    )
+
+
+def route_digest(store: Store, until_ns: int) -> tuple[float, ...]:
+    """Return numbers that change if any keyframe before an offset comes, goes, lasts longer or moves."""
+    sums = "count(*), total(last_seen_ns - stamp_ns), total(x + 2 * y + 3 * z)"
+    return tuple(store.database.rows(f"SELECT {sums} FROM remembered WHERE offset_ns < ?", until_ns)[0])
+
+
+def stamp_at(store: Store, offset_ns: int) -> int:
+    """Return the stamp of the first keyframe from an offset on, or 0."""
+    first = "SELECT stamp_ns FROM remembered WHERE offset_ns >= ? ORDER BY offset_ns LIMIT 1"
+    return next((row[0] for row in store.database.rows(first, offset_ns)), 0)
+
+
+def with_range(store: Store, first_id: int, last_id: int) -> list[int]:
+    """Return the keyframes between two ids that have a pose and depth which is not in doubt."""
+    return store.ids(
+        "id BETWEEN ? AND ? AND pose_frame NOT NULL AND id IN (SELECT id FROM depths)"
+        " AND (run, camera) NOT IN (SELECT run, camera FROM doubts)",
+        *(first_id, last_id),
     )
 
 

@@ -175,6 +175,10 @@ _FORMAT_3 = f"""
         id INTEGER PRIMARY KEY REFERENCES keyframes ON DELETE CASCADE,
         earlier INTEGER NOT NULL REFERENCES keyframes ON DELETE CASCADE);
     CREATE INDEX revisits_by_earlier ON revisits (earlier);
+
+    CREATE TABLE alerts (
+        id INTEGER REFERENCES keyframes ON DELETE CASCADE, name TEXT, condition TEXT NOT NULL,
+        confidence REAL NOT NULL, region TEXT NOT NULL, PRIMARY KEY (id, name)) WITHOUT ROWID;
 """
 
 MIGRATIONS = [_FORMAT_1, _FORMAT_2, _FORMAT_3]
@@ -226,6 +230,8 @@ _NEXT_AS_VIEWS = [
         SELECT 0 AS number, 0 AS id, 0 AS line, 0 AS stay, {_NO_BOX}, '' AS text, '' AS code, 0 AS score,
             0 AS ahead, 0 AS beside, 0 AS above, 0 AS breadth, 0 AS tallness WHERE 0;
     CREATE TEMP VIEW revisits AS SELECT 0 AS id, 0 AS earlier WHERE 0;
+    CREATE TEMP VIEW alerts AS
+        SELECT 0 AS id, '' AS name, '' AS condition, 0 AS confidence, '' AS region WHERE 0;
     """,
 ]
 """The first shows format 1 as format 2, and so on."""

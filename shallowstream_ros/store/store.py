@@ -84,6 +84,10 @@ class Store:
         """Return the parts that cannot be used, and why. Only a fleet has parts."""
         return ()
 
+    def owner(self, key: int) -> tuple["Store", int]:
+        """Return the memory that holds a row, and the row's number there. Only in a fleet is that another."""
+        return self, key
+
     def meta(self, name: str, default: Any = None) -> Any:
         rows = self.database.rows("SELECT value FROM meta WHERE name = ?", name)
         return rows[0][0] if rows else default
@@ -345,6 +349,7 @@ class Store:
                 f" WHERE name != '' AND {_KEPT}"
             )[0][0],
             unannotated=self.count_unannotated(),
+            forgettings=self.meta("forgettings", 0),
         )
 
     def _causes(self, field: str, where: str, default: str | None) -> dict[str, int]:

@@ -62,14 +62,30 @@ def load_tracks(
 
 def crop_of(store: Store, thing: int, keyframe: int) -> Picture | None:
     """Return the picture of a thing that was cut from this keyframe's full pixels, if there is one."""
-    rows = store.database.rows(
-        "SELECT data FROM observations CROSS JOIN crops USING (number) WHERE thing = ? AND id = ?",
-        thing,
-        keyframe,
-    )
+    number, _ = observation_in(store, thing, keyframe) or (0, None)
     with suppress(DamagedImageError):
-        return decode_jpeg(rows[0][0]) if rows else None
+        return decode_jpeg(jpeg) if number and (jpeg := stored_crop(store, number)) else None
     return None
+
+
+def observation_in(store: Store, thing: int, keyframe: int) -> tuple[int, Box] | None:
+    """Return the number and the box of a thing's observation in a keyframe."""
+    rows = store.database.rows(
+        f"SELECT number, {BOX} FROM observations WHERE thing = ? AND id = ?", thing, keyframe
+    )
+    return (rows[0][0], Box(*rows[0][1:])) if rows else None
+
+
+def stored_crop(store: Store, number: int) -> bytes | None:
+    owner, own = store.owner(number)
+    rows = owner.database.rows("SELECT data FROM crops WHERE number = ?", own)
+    return rows[0][0] if rows else None
+
+
+def current_id(store: Store, thing: int) -> int:
+    """A thing that has been joined to an older one goes by that one's id."""
+    rows = store.database.rows("SELECT thing FROM observations WHERE number = ?", thing)
+    return int(rows[0][0]) if rows else thing
 
 
 def things_in(store: Store, ids: Sequence[int] | None) -> list[int]:

@@ -11,10 +11,10 @@ from shallowstream_ros.things.vectors import vector_of
 from shallowstream_ros.types import SECOND
 
 _MOST_RATIO = 2.5  # between two sizes of one thing
-_POSE_ERROR = 0.1  # metres by which two visits may place one spot apart
+POSE_ERROR = 0.1  # metres by which two visits may place one spot apart
 _SAME_BOX = 0.4  # the overlap from which two boxes in like views hold one thing
 _NEAR_BOX = 0.15
-_SAME_AT_A_SPOT = 0.8  # the cosine of two crops of one thing, where its position agrees too
+SAME_AT_A_SPOT = 0.8  # the cosine of two crops of one thing, where its position agrees too
 _SAME_BY_LOOK_ALONE = 0.9
 _JUST_NS = 5 * SECOND  # within which a look alone may join two boxes
 
@@ -36,7 +36,7 @@ def followed(
         if not (is_in_view and _may_be(one, track)):
             return math.inf
         if one.position and track.position:
-            return spread(one, track, _POSE_ERROR if track.id in there else 0.0)
+            return spread(one, track, POSE_ERROR if track.id in there else 0.0)
         if track.id not in expected:
             return math.inf
         return (1 - one.box.overlap(expected[track.id])) / (1 - _SAME_BOX)
@@ -61,9 +61,9 @@ def recognised(
         if not _may_be(one, track):
             return math.inf
         if one.position and track.position:
-            is_near, least = spread(one, track, _POSE_ERROR) < 1, _SAME_AT_A_SPOT
+            is_near, least = spread(one, track, POSE_ERROR) < 1, SAME_AT_A_SPOT
         elif track.id in expected and one.box.overlap(expected[track.id]) > _NEAR_BOX:
-            is_near, least = True, _SAME_AT_A_SPOT
+            is_near, least = True, SAME_AT_A_SPOT
         else:
             was_just_seen = 0 < one.keyframe.offset_ns - track.last.keyframe.end_ns < _JUST_NS
             is_near = was_just_seen and one.label == track.last.label and not track.gone
@@ -93,7 +93,7 @@ def spread(one: Observation, track: Track, margin: float = 0.0) -> float:
 
 def are_one(one: Track, other: Track) -> bool:
     """Tell whether two things are at one spot and were never seen together. The caller compares names."""
-    if one.is_person or other.is_person or spread(one.last, other, _POSE_ERROR) >= 1:
+    if one.is_person or other.is_person or spread(one.last, other, POSE_ERROR) >= 1:
         return False
     together = {seen.keyframe.id for seen in one.observations} & {
         seen.keyframe.id for seen in other.observations

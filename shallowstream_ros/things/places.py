@@ -89,6 +89,13 @@ class Places:
         ]
         return min(holding)[2] if holding else ""
 
+    def on_floor(self, space: Space, height: float) -> list[NamedPlace]:
+        return [
+            stored.place
+            for stored in load_places(self._store)
+            if self._space_of(stored) == space and abs(self._centre(stored)[2] - height) < STOREY
+        ]
+
     def holds_for(self, name: str, frame: Evidence) -> bool:
         """Tell whether a place's position compares with a frame's pose."""
         return frame.pose is not None and self._space_of(self._stored(name)) == self.space(

@@ -10,10 +10,12 @@ from itertools import accumulate, product
 from sqlite3 import Row
 from typing import NamedTuple
 
+from shallowstream_ros.errors import InvalidError
 from shallowstream_ros.geometry import STOREY
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.store import passes
 from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.things import FOREVER
 from shallowstream_ros.types import SECOND
 
 _PAUSE_NS = 600 * SECOND
@@ -25,8 +27,8 @@ _HEADINGS = 8
 _PAGE = 2048  # keyframes between two pauses
 
 
-class Round(NamedTuple):
-    """Its ends on the timeline."""
+class RoundEnds(NamedTuple):
+    """A round's ends on the timeline."""
 
     start_ns: int
     end_ns: int
@@ -45,8 +47,40 @@ class _Drive:
     """The offset at which it came back to covered ground, and how far it had come."""
 
 
-def rounds_of(store: Store) -> Steps[list[Round]]:
-    rows = passes.route(store)
+class RoundFinder:
+    """It keeps the rounds that have long ended, for as long as their keyframes stay as they are."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._rounds: list[RoundEnds] = []
+        self._digest: object = None
+
+    def all(self) -> Steps[list[RoundEnds]]:
+        ended: list[RoundEnds] = []
+        since_ns = -FOREVER
+        # A round's start is known only once it is under way, so the last two are always found again.
+        if len(self._rounds) > 2 and self._digest == self._digest_of(self._rounds):
+            ended, since_ns = self._rounds[:-2], self._rounds[-2].start_ns
+        rounds = ended + (yield from _rounds_since(self._store, since_ns))
+        if not ended or rounds[:-1] != self._rounds[:-1]:
+            self._digest = self._digest_of(rounds)
+        self._rounds = rounds
+        return rounds
+
+    def span(self, number: int) -> Steps[tuple[int, int]]:
+        """Return the offset at which a round starts, and that at which the next does."""
+        starts = [one.start_ns for one in (yield from self.all())]
+        if number > len(starts):
+            raise InvalidError(f"round: there is no round {number}; the memory has {len(starts)}")
+        return starts[number - 1], [*starts, FOREVER][number]
+
+    def _digest_of(self, rounds: list[RoundEnds]) -> object:
+        until_ns = rounds[-1].start_ns if rounds else 0
+        return self._store.renumberings, passes.route_digest(self._store, until_ns)
+
+
+def _rounds_since(store: Store, since_ns: int) -> Steps[list[RoundEnds]]:
+    rows = passes.route(store, since_ns)
     if not rows:
         return []
     thinned = passes.thinned_spans(store)
@@ -76,7 +110,7 @@ def rounds_of(store: Store) -> Steps[list[Round]]:
         if row["offset_ns"] < remaining[-1]:
             remaining.pop()
         ends[remaining[-1]] = max(ends[remaining[-1]], row["end_ns"])
-    return [Round(start, end) for start, end in ends.items()]
+    return [RoundEnds(start, end) for start, end in ends.items()]
 
 
 def _drive_on(drives: dict[int, _Drive], row: Row) -> int | None:

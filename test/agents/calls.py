@@ -29,10 +29,12 @@ class Agent:
         """Return a result's JSON and its JPEGs."""
         result = self.start(tool, **arguments).result(120)
         assert not result.is_error, result.content
-        assert json.loads(result.content[0].text) == result.structured_content
+        plain = json.loads(result.content[0].text)
         images = [block for block in result.content if block.type == "image"]
+        # Some clients read nothing else where there is structured content.
+        assert result.structured_content == (None if images else plain)
         assert all(image.mime_type == "image/jpeg" for image in images)
-        return result.structured_content, [base64.b64decode(image.data) for image in images]
+        return plain, [base64.b64decode(image.data) for image in images]
 
     def refusal(self, tool, **arguments):
         result = self.start(tool, **arguments).result(120)

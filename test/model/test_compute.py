@@ -26,7 +26,13 @@ def test_only_single_tokens_take_int8_weights_and_never_when_exact(monkeypatch):
 @pytest.fixture
 def untried():
     """Forget what has been found out about this torch."""
-    found = (compute._has_usable_gpu, compute._packing_works, compute._int8_weights_work, int8_works)
+    found = (
+        compute.why_no_gpu,
+        compute._has_usable_gpu,
+        compute._packing_works,
+        compute._int8_weights_work,
+        int8_works,
+    )
     for function in found:
         function.cache_clear()
     yield

@@ -7,7 +7,7 @@ from shallowstream_ros.language.times import Span, UnknownTimeError, span_of
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.things.rounds import rounds_of
+from shallowstream_ros.things.rounds import RoundFinder
 from shallowstream_ros.types import SECOND
 
 THREE = [Span(0, 10), Span(100, 110), Span(200, 210)]
@@ -20,7 +20,7 @@ def starts(tmp_path, views):
             x, y, yaw = place or (0, 0, 0)
             pose = Pose("map", (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))) if place else None
             store.add(Keyframe(run, "/front", "", 4, 4, 0, *[second * SECOND] * 3, pose), {})
-        return [one.start_ns // SECOND for one in finish(rounds_of(store))]
+        return [one.start_ns // SECOND for one in finish(RoundFinder(store).all())]
 
 
 def circling(seconds):

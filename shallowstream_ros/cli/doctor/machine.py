@@ -19,7 +19,7 @@ _SMALL_BUDGET_MB = 1024  # about six hours of constant motion
 def check_device(settings: Settings) -> Iterator[Check]:
     import torch
 
-    from shallowstream_ros.model.compute import Compute, gpu_fault
+    from shallowstream_ros.model.compute import Compute, why_no_gpu
 
     compute = Compute.choose(settings.device, exact=False)
     jetson = Path("/etc/nv_tegra_release").exists()
@@ -27,10 +27,10 @@ def check_device(settings: Settings) -> Iterator[Check]:
         free, total = (size / 2**30 for size in torch.cuda.mem_get_info(compute.device))
         name = torch.cuda.get_device_name(compute.device)
         yield Check("device", "ok", f"{name} in {compute.precision}, {free:.1f} of {total:.1f} GiB free")
-    elif settings.device == "auto" and (jetson or torch.cuda.is_available() or Path("/dev/nvidia0").exists()):
+    elif settings.device == "auto" and (fault := why_no_gpu()):
         source = "of NVIDIA's torch for your JetPack" if jetson else "that pytorch.org gives for your GPU"
         mend = f"{pip_install('--force-reinstall', 'torch', '--index-url', 'URL')} with the index {source}"
-        yield Check("device", "warn", f"there is an NVIDIA GPU, but {gpu_fault(torch.device('cuda'))}", mend)
+        yield Check("device", "warn", f"there is an NVIDIA GPU, but {fault}", mend)
     else:
         yield Check("device", "ok", f"CPU in {compute.precision}, {torch.get_num_threads()} threads")
     if compute.x86 and (not compute.onednn or compute.wants_int8 != compute.int8):

@@ -4,11 +4,14 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import anyio
+import numpy as np
 
 from shallowstream_ros.cli.doctor.check import Check
-from shallowstream_ros.errors import ShallowStreamError
-from shallowstream_ros.faults import first_line
+from shallowstream_ros.errors import ModelError, ShallowStreamError
 from shallowstream_ros.settings import NO_MODEL, Settings
+
+_GREEN = (0, 170, 0)
+_PATIENCE = 120.0  # seconds, in which a server may have to load its model
 
 
 def check_model(settings: Settings, download: bool) -> Iterator[Check]:
@@ -43,33 +46,46 @@ def check_detector(name: str, glance_model: str, download: bool) -> Iterator[Che
 
 
 def check_answerer(settings: Settings) -> Iterator[Check]:
-    """Ask for the server's list of models. No picture is sent."""
-    url, model = settings.answerer_url, settings.answerer_model
-    if not url:
-        return
+    """Show the server's model a small picture that is made here, and check that it has seen it."""
+    if settings.answerer_url:
+        yield anyio.run(_try_answerer, settings.answerer_url, settings.answerer_model)
+
+
+async def _try_answerer(url: str, model: str) -> Check:
     import openai
 
-    from shallowstream_ros.answerers.server import connect, key_variable
+    from shallowstream_ros.answerers.chat import Chat
+    from shallowstream_ros.answerers.server import key_variable
+    from shallowstream_ros.store.images import encode_jpeg
 
-    async def list_models() -> list[str]:
-        async with connect(url) as client:
-            return [item.id async for item in client.models.list(timeout=10)]
-
-    try:
-        names = anyio.run(list_models)
-    except (openai.AuthenticationError, openai.PermissionDeniedError):
-        yield Check(
-            "answerer", "fail", f"{url} refuses the key", f"set {key_variable(url)} to the server's key"
-        )
-    except Exception as error:  # a server of another kind can reply with anything
+    chat = Chat(url, model)
+    async with chat.client:
         mend = "start the server, and check the address, which usually ends in /v1"
-        yield Check("answerer", "fail", f"{url} does not list its models: {first_line(error)[:200]}", mend)
-    else:
-        if model in names:
-            yield Check("answerer", "ok", f"{model} at {url}")
-        else:
-            detail = f"{url} replies, but " + (f"does not list {model}" if model else "no model is named")
-            yield Check("answerer", "warn", detail, f"set answerer_model to one of: {', '.join(names[:10])}")
+        try:
+            names = [item.id async for item in chat.client.models.list(timeout=10)]
+        except openai.AuthenticationError:
+            return Check("answerer", "fail", f"{url} refuses the key", f"set {key_variable(url)} to its key")
+        except Exception:  # not every server lists its models, and the picture will show what is wrong
+            names = []
+        if names:
+            listed = chat.without_key(", ".join(map(str, names[:10])))
+            mend = "use a vision model" if model in names else f"set answerer_model to one of: {listed}"
+        if not model:
+            return Check("answerer", "fail", f"no model is named for {url}", mend)
+        jpeg = encode_jpeg(np.full((224, 224, 3), _GREEN, np.uint8))
+        try:
+            with anyio.fail_after(_PATIENCE):
+                reply = await chat.ask([jpeg], "What colour is this picture? Answer with one word.", 16)
+        except ModelError as error:
+            return Check("answerer", "fail", str(error), mend)
+        except TimeoutError:
+            return Check("answerer", "fail", f"{url} took over {_PATIENCE:g} s for one small picture")
+    if "green" not in reply.text.lower():
+        return Check("answerer", "fail", f"{model} at {url} says {reply.text!r} of a green picture", mend)
+    probabilities = "with" if reply.tokens else "without"
+    return Check(
+        "answerer", "ok", f"{model} at {url} sees a picture, and answers {probabilities} probabilities"
+    )
 
 
 def _check_optional(role: str, name: str, families: Collection[str], download: bool) -> Check:

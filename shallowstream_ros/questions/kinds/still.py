@@ -12,7 +12,6 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.things import load_tracks
 from shallowstream_ros.things.qualifiers import Wanted
 from shallowstream_ros.things.recognising import Match
-from shallowstream_ros.things.rounds import rounds_of
 from shallowstream_ros.things.second_look import SURE, Look
 from shallowstream_ros.things.sighted import evidence_of, left_in, sightings_of
 from shallowstream_ros.types import SECOND, Verdict
@@ -25,7 +24,7 @@ def still(request: Request, route: Route) -> Steps[Outcome]:
     wanted = first_wanted(route)
     if wanted is None:
         return request.cannot_tell("which")
-    start_ns = max((one.start_ns for one in (yield from rounds_of(request.tools.store))), default=0)
+    start_ns = max((one.start_ns for one in (yield from request.tools.rounds.all())), default=0)
     if outcome := (yield from _by_its_state(request, route, wanted, start_ns)):
         return outcome
     found = yield from find(request, route, wanted, Order.LATEST)

@@ -11,7 +11,7 @@ import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage
 
-from shallowstream_ros.requests import BaseRequest, Find, Query, Things
+from shallowstream_ros.requests import MAX_RESULTS, BaseRequest, Find, Query, Things
 from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.topics import EVIDENCE
 from shallowstream_ros.store.images import DamagedImageError, decode_jpeg, encode_jpeg
@@ -29,6 +29,8 @@ class Pictures:
 
     def with_images(self, request: BaseRequest[Any]) -> BaseRequest[Any]:
         """Return the request, asking for pictures too while anything subscribes."""
+        if isinstance(request, Things) and request.max_results > MAX_RESULTS:
+            return request
         if isinstance(request, Query | Find | Things) and self._publisher.get_subscription_count():
             return replace(request, include_images=True)
         return request

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import yaml
 
+from shallowstream_ros.environment import environment
 from shallowstream_ros.errors import NotReadyError
-from shallowstream_ros.ros.confinement import environment, on_this_machine
+from shallowstream_ros.ros.confinement import on_this_machine
 from shallowstream_ros.ros.tools.monitor import Monitor
 
 

@@ -1,0 +1,6 @@
+# A camera that the memory has frames of, or that the node listens to.
+
+# Its topic.
+string name
+# Whether its frames are arriving.
+bool sending
