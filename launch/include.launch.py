@@ -3,12 +3,13 @@
 The arguments are those of camera.launch.py with shallowstream_ before each, so that they clash with nobody's.
 """
 
-from launch.actions import DeclareLaunchArgument, GroupAction, OpaqueFunction
+from launch.actions import DeclareLaunchArgument, ExecuteProcess, GroupAction, OpaqueFunction
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.substitutions import ExecutableInPackage
 
 from launch import LaunchDescription
-from shallowstream_ros.ros.launch_arguments import ARGUMENTS, PREFIX, node_options
+from shallowstream_ros.ros.launch_arguments import ARGUMENTS, PREFIX, node_options, serve_arguments
 
 
 def generate_launch_description():
@@ -26,7 +27,7 @@ def start_node(context):
         name: ParameterValue(value, value_type=str) if isinstance(value, str) else value
         for name, value in values.items()
     }
-    return [
+    actions = [
         Node(
             package="shallowstream_ros",
             executable="node",
@@ -36,3 +37,7 @@ def start_node(context):
             output="screen",
         )
     ]
+    if arguments := serve_arguments(context.launch_configurations, namespace):
+        program = ExecutableInPackage(executable="shallowstream", package="shallowstream_ros")
+        actions.append(ExecuteProcess(cmd=[program, *arguments], name="web", output="screen"))
+    return actions

@@ -6,7 +6,7 @@ string frame_id
 string map_id
 # The z of its lowest pose.
 float64 height
-# The runs that have keyframes on it.
+# The runs whose poses are in its map, or the one whose odometry it is.
 uint64[] runs
 # Whether the robot can drive to its poses now.
 bool current

@@ -443,6 +443,7 @@ class Level:
     height: float
     """The z of its lowest pose."""
     runs: tuple[int, ...]
+    """Those whose poses are in its map, or the one whose odometry it is."""
     current: bool
     """Whether the robot can drive to its poses now."""
     places: tuple[NamedPlace, ...]

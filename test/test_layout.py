@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1] / "shallowstream_ros"
 ORDER = [
     *("language", "inputs", "model", "encoders", "store", "index", "ingest"),
     *("retrieval", "answerers", "things", "questions", "engine"),
-    *("fleet", "ros", "agents", "evaluation", "benchmarks", "cli"),
+    *("fleet", "ros", "agents", "web", "evaluation", "benchmarks", "cli"),
 ]
 SOURCES = {path.relative_to(ROOT): ast.parse(path.read_text(encoding="utf-8")) for path in ROOT.rglob("*.py")}
 

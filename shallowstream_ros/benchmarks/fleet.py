@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 import psutil
@@ -17,10 +19,13 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from shallowstream_ros.benchmarks.growth import median_ms
 from shallowstream_ros.benchmarks.index.data import ENCODER, KeyFile, synthetic_events
+from shallowstream_ros.benchmarks.long_memory import fill
 from shallowstream_ros.benchmarks.scenes import RATE, panning
 from shallowstream_ros.encoders.base import Probe
 from shallowstream_ros.engine import heap
+from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.errors import InputError, InvalidError
 from shallowstream_ros.fleet.cluster import LOCAL
 from shallowstream_ros.fleet.indexing import index_fleet
@@ -29,10 +34,14 @@ from shallowstream_ros.fleet.worker import Recording
 from shallowstream_ros.index.fleet import FleetHistory
 from shallowstream_ros.index.history import History
 from shallowstream_ros.index.shard import Shard
+from shallowstream_ros.requests import MAX_TIMEOUT, Query, Scope
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.store.fleet import FleetStore
 from shallowstream_ros.store.staging import publish
+from shallowstream_ros.store.store import Store
+from shallowstream_ros.store.temporary import temporary_folder
+from shallowstream_ros.types import SECOND
 
 SMALL = 32
 LARGE = 10_000
@@ -43,6 +52,7 @@ _SEARCHES = 5
 _HITS = 64  # as a question asks for
 _PROFILE_BYTES = 1_600_000  # the default model's, which opening reads from each memory
 _ACTOR_BYTES = 2**29
+_QUESTION = "Where did you last see the motorcycle?"
 
 
 @dataclass(frozen=True)
@@ -71,6 +81,62 @@ class FleetSearching:
     """The actors' whole size, with Python and torch."""
     index_mib: float
     """The saved indexes."""
+
+
+@dataclass(frozen=True)
+class FleetScoping:
+    memories: int
+    first_opening_s: float
+    reopening_s: float
+    """Without the models, as is the first."""
+    first_question_ms: float
+    """On the fleet. It includes copying that memory's rows and loading its index."""
+    question_ms: float
+    alone_ms: float
+    """The same question, on that memory by itself."""
+    ratio: float
+
+
+def bench_scoping(
+    settings: Settings, memories: int, keyframes: int, progress: Callable[[str], None]
+) -> FleetScoping:
+    """The memory that is asked about has so many keyframes, a second apart. The others are small."""
+    settings = settings.replace(prefill="lazy", timeout=MAX_TIMEOUT)
+    with temporary_folder() as folder:
+        progress(f"making {memories} memories")
+        fleet = folder / "fleet"
+        with VisualMemory(settings.replace(memory_dir=str(folder / "small"))) as small:
+            fill(small, 0)
+        models = small.models
+        with VisualMemory(
+            settings.replace(memory_dir=str(fleet / "asked"), source="asked"), models=models
+        ) as asked:
+            fill(asked, keyframes)
+        for number in range(1, memories):
+            with Store(shutil.copytree(folder / "small", fleet / f"robot{number}"), read_only=False) as store:
+                store.set_meta("uuid", uuid4().hex)
+        progress("opening them")
+        openings = []
+        for _ in range(2):
+            start = time.perf_counter()
+            with FleetStore(fleet, scope=None) as opened:
+                openings.append(time.perf_counter() - start)
+                count = len(opened.members)
+        query = Query(_QUESTION, scope=Scope(sources=["asked"], start_ns=1, end_ns=3600 * SECOND))
+        with (
+            VisualMemory(
+                settings.replace(memory_dir=str(fleet / "asked")), read_only=True, models=models
+            ) as alone,
+            VisualMemory(settings.replace(memory_dir=str(fleet)), read_only=True, models=models) as together,
+        ):
+            alone.ask(query)  # which loads the large model
+            start = time.perf_counter()
+            together.ask(query)
+            first_ms = 1000 * (time.perf_counter() - start)
+            question_ms, alone_ms = (median_ms(partial(memory.ask, query)) for memory in (together, alone))
+    return FleetScoping(
+        count, openings[0], openings[1], first_ms, question_ms, alone_ms, question_ms / alone_ms
+    )
 
 
 def bench_indexing(
@@ -137,7 +203,7 @@ def _search(
         gc.collect()  # or what an earlier stage left would be freed during this one
         heap.trim()
         before, start = process.memory_info().rss, time.perf_counter()
-        store = stack.enter_context(FleetStore(folder))
+        store = stack.enter_context(FleetStore(folder, every=True))  # or its copies would count as one
         history = FleetHistory(store, searcher, ENCODER, probes[0].vectors.shape[1], _CPU, first=True)
         open_s, times = time.perf_counter() - start, []
         for probe in probes[:_SEARCHES]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from shallowstream_ros.benchmarks.speed import Speed
 
 _PATH = click.Path(path_type=Path)
-_FLEET_PARTS = ("indexing", "memories", "actors")
+_FLEET_PARTS = ("indexing", "memories", "scoped", "actors")
 
 
 class _SpeedByDefault(click.Group):
@@ -162,7 +162,7 @@ def index(
     type=click.Choice(_FLEET_PARTS),
     multiple=True,
     default=_FLEET_PARTS,
-    help="Measure only this. Default: all three.",
+    help="Measure only this. Default: all four.",
 )
 @click.option(
     "--memories",
@@ -190,7 +190,13 @@ def fleet(
     as_json: bool,
 ) -> None:
     """Time one and two workers on these recordings or made-up ones, and searches of synthetic fleets."""
-    from shallowstream_ros.benchmarks.fleet import LARGE, SMALL, bench_indexing, bench_searching
+    from shallowstream_ros.benchmarks.fleet import (
+        LARGE,
+        SMALL,
+        bench_indexing,
+        bench_scoping,
+        bench_searching,
+    )
     from shallowstream_ros.benchmarks.index.real_keys import real_keys
     from shallowstream_ros.inputs.recordings import recordings
 
@@ -203,6 +209,8 @@ def fleet(
             keys, probes, _ = real_keys(None, [], settings.replace(prefill="lazy"))
         if "memories" in parts:
             result["memories"] = bench_searching(keys, probes, memories, SMALL, 0, budget, show)
+        if "scoped" in parts:
+            result["scoped"] = bench_scoping(settings, max(memories), min(keyframes, 3600), show)
         if "actors" in parts:
             count = max(keyframes // LARGE, 2)
             (result["actors"],) = bench_searching(
@@ -310,6 +318,24 @@ def things(count: int, as_json: bool) -> None:
     from shallowstream_ros.benchmarks.things import bench_things
 
     _print(bench_things(count), as_json)
+
+
+@command.command()
+@click.option("--keyframes", type=click.IntRange(20, 1_000_000), default=40_000, help="Default: 40000.")
+@click.option("--things", "count", type=click.IntRange(1, 200_000), default=10_000, help="Default: 10000.")
+@click.option(
+    "--seconds", type=click.FloatRange(1, 600), default=20, help="Of each spell in which CPU is counted."
+)
+@settings_options("model", "glance_model", "device", "threads")
+@json_option
+def page(keyframes: int, count: int, seconds: float, settings: Settings, as_json: bool) -> None:
+    """Time the page's views in Chromium, on a node with a large memory, and what an open page costs it."""
+    with needing_ros("bench page"):
+        from shallowstream_ros.benchmarks.page import bench_page
+
+    with tqdm(bar_format="{desc} {elapsed}", leave=False, disable=None) as bar:
+        result = bench_page(settings, keyframes, count, seconds, bar.set_description_str)
+    _print(result, as_json)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ _COMMANDS = (
     "compare",
     "replay",
     "report",
+    "serve",
     "mcp",
     "doctor",
     "calibrate",

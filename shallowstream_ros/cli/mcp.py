@@ -12,7 +12,7 @@ import click
 
 from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.backend import node_option, open_backend
-from shallowstream_ros.cli.options import READING, settings_options, shards_options
+from shallowstream_ros.cli.options import ANSWERING, READING, settings_options, shards_options
 from shallowstream_ros.engine.folder_backend import FolderBackend
 from shallowstream_ros.errors import ShallowStreamError
 from shallowstream_ros.settings import Settings
@@ -30,14 +30,7 @@ if TYPE_CHECKING:
 )
 @remote_access_option
 @shards_options
-@settings_options(
-    *READING,
-    "max_evidence",
-    "max_tokens",
-    "timeout",
-    "answerer_url",
-    "answerer_model",
-)
+@settings_options(*READING, *ANSWERING)
 def command(
     folder: str | None,
     node: str | None,

@@ -20,6 +20,7 @@ Command = Callable[..., None]
 
 MODEL = ("model", "glance_model", "detector_model", "read_text", "profile", "device", "threads", "exact")
 READING = ("model", "glance_model", "device", "threads", "exact", "search_budget", "map_frame", "map_id")
+ANSWERING = ("max_evidence", "max_tokens", "timeout", "answerer_url", "answerer_model")
 INDEXING = (
     "prefill",
     "preset",

@@ -13,6 +13,7 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.gaps import load_gaps
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
 from shallowstream_ros.store.keyframe import Keyframe
+from shallowstream_ros.store.maps import runs_in
 from shallowstream_ros.store.passes import stamp_at
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.things import FOREVER, observation_in, stored_crop
@@ -91,7 +92,7 @@ class Outline:
                     frame_id=space.frame_id,
                     map_id=space.map_id,
                     height=lowest,
-                    runs=tuple(sorted({keyframe.run for keyframe in floor})),
+                    runs=(space.run,) if space.run else runs_in(self.store, space.map_id),
                     current=not self.places.why_no_goal(floor[-1].evidence()),
                     places=tuple(self.places.on_floor(space, lowest)),
                 )

@@ -40,7 +40,19 @@ PARAMETERS = {
     "autostart": "false leaves the transitions to a lifecycle manager.",
     "use_sim_time": "true follows /clock.",
 }
-ARGUMENTS = {**PARAMETERS, "params_file": "A YAML file of parameters.", "namespace": "The node's namespace."}
+_WEB = {
+    "web": "true also serves the operator's page, and prints its address.",
+    "web_port": "The page's port. The default is 8470.",
+    "web_host": "The address that the page listens on. The default is 127.0.0.1.",
+    "web_map": "Nav2 map files to draw the route over, separated by commas.",
+    "web_read_only": "true lets the page change nothing.",
+}
+ARGUMENTS = {
+    **PARAMETERS,
+    "params_file": "A YAML file of parameters.",
+    "namespace": "The node's namespace.",
+    **_WEB,
+}
 
 _LISTS = {"image_topics", "depth_topics", "detection_topics"}
 _NOT_TEXT = {"threads", "cpu_share", "max_rate", "read_text", "autostart", "use_sim_time"}
@@ -56,7 +68,9 @@ def node_options(launch: Mapping[str, str]) -> tuple[str, list[str], dict[str, o
 
     Of other files' arguments, only `namespace` and `use_sim_time` count, which are shared by convention.
     """
-    given = {name: launch[PREFIX + name] for name in ARGUMENTS if launch.get(PREFIX + name)}
+    given = {
+        name: launch[PREFIX + name] for name in ARGUMENTS if launch.get(PREFIX + name) and name not in _WEB
+    }
     if launch.get("use_sim_time"):
         given.setdefault("use_sim_time", launch["use_sim_time"])
     pushed = launch.get("ros_namespace", "").strip("/")
@@ -66,6 +80,29 @@ def node_options(launch: Mapping[str, str]) -> tuple[str, list[str], dict[str, o
     for file in files:
         _check_readable(file)
     return namespace, files, {name: _value(name, text) for name, text in given.items()}
+
+
+def serve_arguments(launch: Mapping[str, str], namespace: str) -> list[str]:
+    """Return the arguments of `shallowstream serve` for the node in a namespace; none without `web`."""
+    if not _is_true(launch, "web"):
+        return []
+    pushed = "" if namespace.startswith("/") else launch.get("ros_namespace", "")
+    node = "/".join(filter(None, f"{pushed}/{namespace}/shallowstream".split("/")))
+    arguments = ["serve", f"--node={node}"]
+    for name, option in (("web_port", "port"), ("web_host", "host"), ("remote_access", "remote-access")):
+        if value := launch.get(PREFIX + name):
+            arguments.append(f"--{option}={value}")
+    arguments += [f"--map={file}" for file in split(launch.get(f"{PREFIX}web_map", "")) if file]
+    if _is_true(launch, "web_read_only"):
+        arguments.append("--read-only")
+    return arguments
+
+
+def _is_true(launch: Mapping[str, str], name: str) -> bool:
+    text = launch.get(PREFIX + name, "").strip().lower()
+    if text not in ("", "true", "false", "1", "0"):
+        raise InvalidError(f"{name} must be true or false, not '{text}'")
+    return text in ("true", "1")
 
 
 def _value(name: str, text: str) -> object:

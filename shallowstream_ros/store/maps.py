@@ -21,6 +21,15 @@ def map_of(store: Store, run: int) -> str:
     return rows[0][0] if rows else DEFAULT_MAP
 
 
+def runs_in(store: Store, map_id: str) -> tuple[int, ...]:
+    rows = store.database.rows(
+        f"SELECT run FROM runs LEFT JOIN maps USING (run) WHERE coalesce(name, '{DEFAULT_MAP}') = ?"
+        " ORDER BY 1",
+        map_id,
+    )
+    return tuple(row[0] for row in rows)
+
+
 def last_map(store: Store) -> str:
     """Return the map of the newest keyframe that has a pose."""
     rows = store.database.rows(

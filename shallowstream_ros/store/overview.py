@@ -1,4 +1,4 @@
-"""The whole memory in outline: its events and the robot's path. Times are seconds on the timeline."""
+"""The whole memory in outline: its events. Times are seconds on the timeline."""
 
 from typing import NamedTuple
 
@@ -33,15 +33,6 @@ def events(store: Store) -> list[EventSpan]:
         EventSpan(event, name, start, end, count, cover_of.get(event, event))
         for event, name, start, end, count in rows
     ]
-
-
-def path(store: Store) -> list[tuple[str, int, float, float, float]]:
-    """Return each pose's coordinate frame, run, time, x and y."""
-    rows = store.database.rows(
-        "SELECT pose_frame, run, offset_ns / 1e9, x, y FROM remembered"
-        " WHERE pose_frame IS NOT NULL AND abs(x) + abs(y) < 1e12 ORDER BY offset_ns"
-    )
-    return [tuple(row) for row in rows]
 
 
 def keyframe_in(store: Store, start: float, end: float) -> Keyframe | None:

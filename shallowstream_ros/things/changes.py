@@ -23,6 +23,8 @@ from shallowstream_ros.types import SECOND, ChangeKind
 _CHUNK = 64
 _SOON_NS = 60 * SECOND
 _SAME_SPOT = 0.3  # the overlap of two boxes
+_SHARE = 0.7  # of one box that lies in another, from which their changes are one
+_NAMESAKES_SHARE = 0.5
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,8 @@ def is_told_by(change: Transition, other: Transition, names: Names) -> bool:
         if one.keyframe.id == another.keyframe.id
     ]
     if shared:
-        return any(max(one.share_in(another), another.share_in(one)) > 0.7 for one, another in shared)
+        least = _NAMESAKES_SHARE if is_namesake else _SHARE
+        return any(max(one.share_in(another), another.share_in(one)) > least for one, another in shared)
     if change.track.position and other.track.position:
         return False
     return is_namesake and in_one_visit(change.after[0].keyframe, other.after[-1].keyframe)

@@ -1,16 +1,18 @@
 """Renders a report as HTML. Every value is escaped, and the page may load nothing from elsewhere."""
 
-import base64
-import hashlib
 import re
 from collections import Counter
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from shallowstream_ros.evaluation.report import plots
-from shallowstream_ros.evaluation.report.contents import Report
-from shallowstream_ros.evaluation.report.survey import evenly
+from shallowstream_ros.evaluation.report import charts
+from shallowstream_ros.evaluation.report.contents import Card, Report
+from shallowstream_ros.evaluation.report.survey import MAX_ALERTS
+from shallowstream_ros.serialising import to_json
+from shallowstream_ros.web.assets import STYLES, ImportMap, inlined
 
+_MOST_MARKS = 400
 _HEAD = re.compile(
     rb'<!DOCTYPE html>\n<html lang="en">\n<head>\n(<meta .*\n)+<title>[^<]* \xc2\xb7 shallowstream</title>\n'
 )
@@ -29,24 +31,50 @@ def render(report: Report) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(clock=clock, duration=duration, thousands="{:,}".format, evenly=evenly)
-    script = (
-        environment.get_template("script.html").render().removeprefix("<script>").removesuffix("</script>")
-    )
+    environment.filters.update(clock=clock, duration=duration, thousands="{:,}".format)
     results = [card.result for card in report.cards]
-    moments = [report.survey.info.duration if report.survey else 0.0, 1.0]
-    for result in results:
-        moments += [*(hit.offset for hit in result.evidence), *(end for _, end in result.spans)]
     return environment.get_template("page.html").render(
         report=report,
-        plots=plots,
-        maps=plots.maps(report),
-        length=max(moments),
+        charts=charts,
         verdicts=Counter(result.mark for result in results),
         faults=Counter(fault for result in results for fault in result.faults),
         timed=[card for card in report.cards if not card.result.error],
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=_data(report),
+        styles=map(inlined, STYLES),
+        imports=ImportMap.of(("words", "parts", "map"), inlined),
+        script=inlined("report.js"),
     )
+
+
+def _data(report: Report) -> dict[str, Any]:
+    """Return what the parts that are shared with the operator's page draw."""
+    survey = report.survey
+    # Misses are drawn last, so that they lie on top.
+    cards = sorted(report.cards, key=lambda card: card.result.mark == "miss")[-_MOST_MARKS:]
+    return {
+        "route": survey and to_json(survey.route),
+        "round": survey and to_json(survey.round),
+        "alerts": to_json(survey.alerts[:MAX_ALERTS]) if survey else [],
+        "changes": to_json(report.changes),
+        "marks": list(filter(None, map(_mark, cards))),
+        "pictures": report.pictures,
+    }
+
+
+def _mark(card: Card) -> dict[str, Any] | None:
+    """A found thing's mark is at its own position, with a line from its goal."""
+    result = card.result
+    if not (result.evidence and (pose := result.evidence[0].pose)):
+        return None
+    seen = result.sightings[0] if result.sightings else None
+    return {
+        "frame": {"pose": to_json(pose), "run": result.evidence[0].run},
+        "position": (seen and seen.position) or pose.position,
+        "from": seen and seen.goal and seen.goal.position,
+        "tone": result.mark,
+        "text": f"{card.number}. {result.question}",
+        "link": f"#q{card.number}",
+    }
 
 
 def clock(seconds: float) -> str:

@@ -1,11 +1,11 @@
 """Pictures for the page: small JPEGs in data URIs, and the outline of what matched."""
 
-import base64
 from dataclasses import dataclass
 
 from shallowstream_ros.errors import StoreError
 from shallowstream_ros.evaluation.results import Hit
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
+from shallowstream_ros.web.assets import data_url
 
 # The longest side in pixels, and the most bytes.
 SMALL = (224, 7_000)
@@ -37,8 +37,7 @@ def thumbnail(jpeg: bytes | None, limits: tuple[int, int]) -> Thumbnail | None:
         picture = decode_jpeg(jpeg)
     except StoreError:
         return None
-    data = base64.b64encode(encode_jpeg(picture, limits)).decode()
-    return Thumbnail(f"data:image/jpeg;base64,{data}", picture.shape[1], picture.shape[0])
+    return Thumbnail(data_url(encode_jpeg(picture, limits), "image/jpeg"), picture.shape[1], picture.shape[0])
 
 
 def outline(hit: Hit, picture: Thumbnail) -> Box | None:

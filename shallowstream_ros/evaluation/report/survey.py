@@ -1,22 +1,24 @@
-"""Reads from a memory what its page shows. However large the memory, what is kept is bounded."""
+"""Reads from a memory what its report shows. However large the memory, what is kept is bounded."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import TypeVar
 
 from shallowstream_ros.evaluation.report.pictures import SMALL, Thumbnail, thumbnail
+from shallowstream_ros.questions.outline import Outline
+from shallowstream_ros.retrieval.selection import spread
+from shallowstream_ros.settings import Settings
+from shallowstream_ros.steps import finish
 from shallowstream_ros.store import overview
-from shallowstream_ros.store.places import load_places
+from shallowstream_ros.store.alerts import load_alerts
 from shallowstream_ros.store.store import Store
-from shallowstream_ros.types import MemoryInfo, NamedPlace
-
-T = TypeVar("T")
+from shallowstream_ros.store.things import FOREVER
+from shallowstream_ros.things.places import Places
+from shallowstream_ros.things.rounds import RoundFinder
+from shallowstream_ros.types import SECOND, Alert, MemoryInfo, Round, RouteResult
 
 MAX_EVENTS = 240
-_MAX_POINTS = 3000
-_MAX_LANES = 32
-_BARS = 400  # across the timeline; events shorter than one of these are drawn together
+MAX_ALERTS = 100
+LAST = -1
+"""In place of a round's number. 0 means the whole memory."""
 
 
 @dataclass(frozen=True)
@@ -32,54 +34,36 @@ class Event:
 
 
 @dataclass(frozen=True)
-class Place:
-    """Where the robot was at an offset."""
-
-    frame: str
-    run: int
-    offset: float
-    x: float
-    y: float
-
-
-@dataclass(frozen=True)
 class Survey:
     info: MemoryInfo
+    round: Round | None
+    """The one that the rest is about, if it is about one."""
     events: list[Event]
-    lanes: dict[str, list[tuple[float, float, int]]]
-    """For each camera, the start, end and first event of each stretch of events."""
-    places: list[Place]
-    named: list[tuple[NamedPlace, int]]
-    """The named places, each with the run that its odometry is of, or 0."""
+    event_count: int
+    route: RouteResult
+    alerts: list[Alert]
+    """The latest first. There is one more than `MAX_ALERTS` if that leaves any out."""
 
 
-def survey(store: Store) -> Survey:
-    info = store.info()
-    spans = overview.events(store)
+def survey(store: Store, settings: Settings, number: int) -> Survey:
+    outline = Outline(store, Places(store, lambda: settings), RoundFinder(store))
+    rounds = finish(outline.list_rounds()) if number else []
+    number = len(rounds) if number == LAST else number
+    start_ns, end_ns = finish(outline.rounds.span(number)) if number else (-FOREVER, FOREVER)
+    spans = [
+        span
+        for span in overview.events(store)
+        if start_ns / SECOND <= span.end and span.start < end_ns / SECOND
+    ]
     events = []
-    for key, camera, start, end, count, cover in evenly(spans, MAX_EVENTS):
+    for key, camera, start, end, count, cover in spread(spans, MAX_EVENTS):
         picture = thumbnail(store.blobs("images", [cover]).get(cover), SMALL)
         events.append(Event(key, camera, start, end, count, picture))
-
-    cameras = sorted({span.camera for span in spans})
-    lanes: dict[str, list[tuple[float, float, int]]] = {camera: [] for camera in cameras[:_MAX_LANES]}
-    step = info.duration / _BARS or 1.0
-    for camera, lane in lanes.items():
-        own = (span for span in spans if span.camera == camera)
-        for _, group in groupby(own, lambda span: span.start // step):
-            close = list(group)
-            lane.append((close[0].start, max(span.end for span in close), close[0].id))
     return Survey(
-        info,
-        events,
-        lanes,
-        [Place(*row) for row in evenly(overview.path(store), _MAX_POINTS)],
-        [(place, run) for place, run, _ in load_places(store)],
+        info=store.info(),
+        round=rounds[number - 1] if number else None,
+        events=events,
+        event_count=len(spans),
+        route=finish(outline.route(None, number)),
+        alerts=load_alerts(store, MAX_ALERTS + 1, start_ns, end_ns - 1),
     )
-
-
-def evenly(items: Sequence[T], most: int) -> list[T]:
-    """Return up to `most` items at even steps, with the first and the last among them."""
-    if len(items) <= most:
-        return list(items)
-    return [items[number * (len(items) - 1) // (most - 1)] for number in range(most)]

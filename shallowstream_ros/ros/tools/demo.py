@@ -1,10 +1,12 @@
 """`./run demo`: starts the node, plays it a recording over ROS topics, and asks about it."""
 
+import shlex
 import signal
 import sys
 import tempfile
 import threading
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,22 +19,25 @@ from shallowstream_ros.inputs.source import Source, open_source
 from shallowstream_ros.language.plan import Role
 from shallowstream_ros.language.reader import read
 from shallowstream_ros.model.loading import DETECTOR_FAMILIES, GLANCE_FAMILIES, find_checkpoint
-from shallowstream_ros.requests import Query
+from shallowstream_ros.printable import printable, printable_lines
+from shallowstream_ros.requests import Query, Things
 from shallowstream_ros.ros.client import Client
+from shallowstream_ros.ros.folders import home
 from shallowstream_ros.ros.tools.monitor import Monitor
-from shallowstream_ros.ros.tools.patrol import STATIONS, write_patrol
+from shallowstream_ros.ros.tools.patrol import write_patrol
 from shallowstream_ros.ros.tools.player import Player, layout_of
 from shallowstream_ros.ros.tools.process import NodeProcess, loopback
 from shallowstream_ros.settings import DEFAULT_DETECTOR_MODEL, DEFAULT_GLANCE_MODEL, DEFAULT_MODEL
 from shallowstream_ros.types import SECOND, Answer
 
+_MOST_LISTED = 20
 QUESTIONS = (
-    "What colour was the motorcycle you saw earlier?",
-    "Which came first, the rocket or the cat?",
-    "Did you see a cup of coffee?",
+    "What has changed since the last round?",
+    "Is the fire extinguisher still there?",
+    "Where is the coffee cup?",
+    "Which bay is the coffee cup in?",
     "Did you see a blue motorcycle?",
     "Did you see a cat in the boiler room?",
-    "How far have you driven?",
 )
 
 
@@ -52,15 +57,18 @@ def demo(file: Path | None, questions: tuple[str, ...], model: str) -> None:
             if file is None:
                 file, questions = Path(folder, "patrol"), questions or QUESTIONS
                 write_patrol(file)
-                _say(f"A robot drives past five photographs: {', '.join(STATIONS)}.")
-            _run(open_source(file), questions, model)
+                _say("A robot drives twice round a drawn room. Three things change between the rounds.")
+            memory = home() / "demos" / time.strftime("%Y-%m-%d-%H%M%S")
+            _run(open_source(file), questions, model, memory)
+        click.echo("\nIts memory is kept. To look at it in a browser:")
+        click.echo(f"  ./run exec shallowstream serve {shlex.quote(str(memory))}")
     except ShallowStreamError as error:
         raise click.ClickException(str(error)) from None
 
 
-def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
+def _run(source: Source, questions: tuple[str, ...], model: str, memory: Path) -> None:
     layout = layout_of(source)
-    parameters = {**asdict(layout), "model": model}
+    parameters = {**asdict(layout), "model": model, "memory_dir": str(memory), "cpu_share": 1.0}
     _fetch_models(model)
     # A small CPU takes its time, and here that is no reason to give up.
     with NodeProcess({**parameters, "timeout": 300.0, "queue_length": 32}) as node:
@@ -75,6 +83,7 @@ def _run(source: Source, questions: tuple[str, ...], model: str) -> None:
             for _ in tqdm(player.play(), title, source.frame_count, disable=None):
                 pass
             _catch_up(node)
+            _list_things(client)
             last = None
             for question in questions or filter(None, map(str.strip, sys.stdin)):
                 click.echo(f"\nQ: {question}")
@@ -142,15 +151,24 @@ def _catch_up(node: NodeProcess) -> None:
             report = monitor.report()
             if "engine" in report and report["engine"].level == 2:
                 raise ShallowStreamError(report["engine"].message)
-            queued = sum(int(part.values.get("queued", 0)) for part in report.values())
+            queued = sum(
+                int(part.values.get(name, 0)) for part in report.values() for name in ("queued", "pending")
+            )
             bar.set_postfix_str(f"{queued} left" if report else "")
             if monitor.reports > 1 and not queued:
                 return
             time.sleep(0.2)
 
 
+def _list_things(client: Client) -> None:
+    with suppress(ShallowStreamError):  # without a glance model, it keeps none
+        result = client.things(Things(max_results=_MOST_LISTED))
+        names = ", ".join(thing.name for thing in result.things) or "none"
+        click.echo(f"\nThings: {printable(names)}{', and more' if result.more else ''}.")
+
+
 def _show(answer: Answer, first_stamp_ns: int) -> None:
-    click.echo(f"A: {answer.text}")
+    click.echo(f"A: {printable_lines(answer.text)}")
     if answer.found and answer.evidence:
         best = answer.evidence[0]
         when = "in view now" if best.recent else f"seen {(best.stamp_ns - first_stamp_ns) / SECOND:.1f} s in"

@@ -1,66 +1,75 @@
-"""The demo's bag: a robot drives past openly licensed photographs, with its camera panning over each."""
+"""The demo's bag: a robot drives twice round a drawn room, with a depth camera that looks outwards."""
 
 import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
+import simplejpeg
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-from shallowstream_ros.inputs.photographs import photographs
-from shallowstream_ros.types import SECOND, Picture
+from shallowstream_ros.ros.tools import room
+from shallowstream_ros.types import SECOND
 
-CAMERA = "/camera/image_raw/compressed"
-POSE = "/robot_pose"
-STATIONS = {
-    "motorcycle": (2.0, 0.0),
-    "cat": (6.0, 1.0),
-    "coffee": (9.0, 4.0),
-    "astronaut": (6.0, 8.0),
-    "rocket": (1.0, 7.0),
-}
-"""Each photograph, in the order of the patrol, and its x and y in the map."""
-STAY = 4.0
-"""Seconds at each station."""
-_RATE = 5
+_RADIUS = 1.4  # metres, of the robot's circle
+_FRAMES = 64  # in a round
+_RATE = 2
+_LENS = "camera_optical"
+_LOOKING_RIGHT = (0.0, math.sqrt(0.5), -math.sqrt(0.5), 0.0)
 _TYPES = get_typestore(Stores.ROS2_HUMBLE)
 
 
-def view(picture: Picture, pan: float, size: tuple[int, int]) -> bytes:
-    """Return a JPEG of most of a picture, from its left edge at `pan` 0 to its right at 1."""
-    height, width, _ = picture.shape
-    span = round(0.85 * width)
-    left = round(pan * (width - span))
-    crop = picture[: max(round(0.85 * height), 1), left : left + span]
-    return cv2.imencode(".jpg", cv2.cvtColor(cv2.resize(crop, size), cv2.COLOR_RGB2BGR))[1].tobytes()
-
-
 def write_patrol(folder: Path) -> None:
-    """Write the bag into a folder that does not exist yet. It was recorded an hour ago."""
-    pictures, start_ns, steps = photographs(), time.time_ns() - 3600 * SECOND, round(STAY * _RATE)
+    """Write the bag into a folder that does not exist yet. It was recorded a few minutes ago."""
+    start_ns = time.time_ns() - 300 * SECOND
     with Writer(folder, version=8) as bag:
-        poses = bag.add_connection(POSE, "geometry_msgs/msg/PoseStamped", typestore=_TYPES)
-        images = bag.add_connection(CAMERA, "sensor_msgs/msg/CompressedImage", typestore=_TYPES)
-        for station, (name, (x, y)) in enumerate(STATIONS.items()):
-            for step in range(steps):
-                stamp_ns = start_ns + (station * steps + step) * SECOND // _RATE
-                pan = min(step / (steps / 2), 1.0)  # It stops half-way through its stay.
-                half_turn = station * math.pi / len(STATIONS)
-                pose = _make(
-                    "geometry_msgs/msg/Pose",
-                    _make("geometry_msgs/msg/Point", x + 0.3 * pan, y, 0.0),
-                    _make("geometry_msgs/msg/Quaternion", 0.0, 0.0, math.sin(half_turn), math.cos(half_turn)),
-                )
-                jpeg = np.frombuffer(view(pictures[name], pan, (640, 480)), np.uint8)
-                for connection, fields in [
-                    (poses, (_header(stamp_ns, "map"), pose)),
-                    (images, (_header(stamp_ns, "camera_optical"), "jpeg", jpeg)),
-                ]:
-                    message = _make(connection.msgtype, *fields)
-                    bag.write(connection, stamp_ns, _TYPES.serialize_cdr(message, connection.msgtype))
+        connections = {}
+        for step in range(2 * _FRAMES):
+            if step % _FRAMES == 0:
+                cutouts = room.furnishings(second_round=step > 0)
+            stamp_ns = start_ns + step * SECOND // _RATE
+            for topic, message in _messages(stamp_ns, math.tau * step / _FRAMES, cutouts):
+                kind = message.__msgtype__
+                if topic not in connections:
+                    connections[topic] = bag.add_connection(topic, kind, typestore=_TYPES)
+                bag.write(connections[topic], stamp_ns, _TYPES.serialize_cdr(message, kind))
+
+
+def _messages(stamp_ns: int, bearing: float, cutouts: list[room.Cutout]) -> Iterator[tuple[str, Any]]:
+    half_turn = (bearing + math.pi / 2) / 2
+    position = _RADIUS * math.cos(bearing), _RADIUS * math.sin(bearing), 0.0
+    robot = _transform(
+        stamp_ns, "map", "base_link", position, (0.0, 0.0, math.sin(half_turn), math.cos(half_turn))
+    )
+    mount = _transform(stamp_ns, "base_link", _LENS, (0.0, 0.0, room.EYE), _LOOKING_RIGHT)
+    yield "/tf", _make("tf2_msgs/msg/TFMessage", [robot, mount])
+
+    header, size = _header(stamp_ns, _LENS), (room.HEIGHT, room.WIDTH)
+    k = np.array([[room.FOCAL, 0, room.WIDTH / 2], [0, room.FOCAL, room.HEIGHT / 2], [0, 0, 1]])
+    matrices = np.zeros(5), k.ravel(), np.eye(3).ravel(), np.c_[k, np.zeros(3)].ravel()
+    whole = _make("sensor_msgs/msg/RegionOfInterest", 0, 0, 0, 0, False)
+    yield (
+        "/camera/color/camera_info",
+        _make("sensor_msgs/msg/CameraInfo", header, *size, "plumb_bob", *matrices, 0, 0, whole),
+    )
+
+    picture, depth = room.film(_RADIUS, bearing, cutouts)
+    millimetres = (1000 * depth).round().astype("<u2").view(np.uint8).ravel()
+    depth_image = _make("sensor_msgs/msg/Image", header, *size, "16UC1", 0, 2 * room.WIDTH, millimetres)
+    yield "/camera/aligned_depth_to_color/image_raw", depth_image
+    jpeg = np.frombuffer(simplejpeg.encode_jpeg(picture, quality=92), np.uint8)
+    yield "/camera/color/image_raw/compressed", _make("sensor_msgs/msg/CompressedImage", header, "jpeg", jpeg)
+
+
+def _transform(
+    stamp_ns: int, parent: str, child: str, position: tuple[float, ...], orientation: tuple[float, ...]
+) -> Any:
+    parts = _make("geometry_msgs/msg/Vector3", *position), _make("geometry_msgs/msg/Quaternion", *orientation)
+    transform = _make("geometry_msgs/msg/Transform", *parts)
+    return _make("geometry_msgs/msg/TransformStamped", _header(stamp_ns, parent), child, transform)
 
 
 def _make(type_name: str, *fields: Any) -> Any:

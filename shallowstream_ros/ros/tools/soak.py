@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import psutil
 from sensor_msgs.msg import CompressedImage
@@ -20,16 +21,24 @@ from shallowstream_ros.ros import to_ros
 from shallowstream_ros.ros.client import Client
 from shallowstream_ros.ros.connection import helper_node
 from shallowstream_ros.ros.spinner import Spinner
-from shallowstream_ros.ros.tools.demo import QUESTIONS
 from shallowstream_ros.ros.tools.monitor import Monitor, Part
-from shallowstream_ros.ros.tools.patrol import STATIONS, view
 from shallowstream_ros.ros.tools.process import NodeProcess, loopback
+from shallowstream_ros.types import Picture
 
 RATE = 30
 QUESTION_PERIOD = 10.0
 WARM_UP = 0.25
 """The share of the run after which resident memory should be level."""
 _COUNTS = ("received", "skipped", "dropped", "rejected", "indexed", "queued")
+_SCENES = ("motorcycle", "cat", "coffee", "astronaut", "rocket")
+_QUESTIONS = (
+    "What colour was the motorcycle you saw earlier?",
+    "Which came first, the rocket or the cat?",
+    "Did you see a cup of coffee?",
+    "Did you see a blue motorcycle?",
+    "Did you see a cat in the boiler room?",
+    "How far have you driven?",
+)
 _FRAMES_PER_SCENE = 71  # Out of step with the keyframe rate, so that views seldom repeat.
 
 
@@ -133,7 +142,7 @@ def _ask(client: Client, number: int) -> tuple[float, float] | str:
     """Return the milliseconds until the answer and until the model started, or why there was no answer."""
     started = time.monotonic()
     try:
-        answer = client.ask(QUESTIONS[number % len(QUESTIONS)])
+        answer = client.ask(_QUESTIONS[number % len(_QUESTIONS)])
     except ShallowStreamError as error:
         return f"{error.status}: {error}"
     return 1000 * (time.monotonic() - started), answer.timing.queue_ms
@@ -151,9 +160,9 @@ def _cameras(topics: list[str]) -> Iterator[list[int]]:
     pictures = photographs()
     frames = [
         CompressedImage(
-            format="jpeg", data=array("B", view(pictures[name], step / _FRAMES_PER_SCENE, (1280, 720)))
+            format="jpeg", data=array("B", _panned(pictures[name], step / _FRAMES_PER_SCENE, (1280, 720)))
         )
-        for name in STATIONS
+        for name in _SCENES
         for step in range(_FRAMES_PER_SCENE)
     ]
     spinner, sent = Spinner(), [0]
@@ -242,3 +251,12 @@ def _summarise(
 
 def _counts(report: dict[str, Part], topic: str) -> dict[str, int]:
     return {name: int(report[f"camera {topic}"].values[name]) for name in _COUNTS}
+
+
+def _panned(picture: Picture, pan: float, size: tuple[int, int]) -> bytes:
+    """Return a JPEG of most of a picture, from its left edge at `pan` 0 to its right at 1."""
+    height, width, _ = picture.shape
+    span = round(0.85 * width)
+    left = round(pan * (width - span))
+    crop = picture[: max(round(0.85 * height), 1), left : left + span]
+    return cv2.imencode(".jpg", cv2.cvtColor(cv2.resize(crop, size), cv2.COLOR_RGB2BGR))[1].tobytes()
