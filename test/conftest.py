@@ -11,6 +11,8 @@ os.environ["ROS_LOCALHOST_ONLY"] = "1"
 # Tests import torch before the package can set this, and spinning threads starve the nodes beside them.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
+pytest_plugins = ["browser"]
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
@@ -30,7 +32,7 @@ def private_profiles(tmp_path_factory):
 
 @pytest.fixture
 def run(capsys, monkeypatch):
-    """Run a command in this process. Returns its output, or with a `status` its errors."""
+    """Run a command in this process. Returns its JSON or its output, or with a `status` its errors."""
     from shallowstream_ros.cli.main import main
 
     def run(*arguments, status=0):
@@ -39,7 +41,7 @@ def run(capsys, monkeypatch):
             main()
         out, err = capsys.readouterr()
         assert (ended.value.code or 0) == status, err
-        return err if status else json.loads(out) if "--json" in arguments else out
+        return json.loads(out) if out and "--json" in arguments else err if status else out
 
     return run
 

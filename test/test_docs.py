@@ -39,7 +39,7 @@ def patrol(tmp_path, monkeypatch, tiny_model, tiny_glance):
 def test_the_commands_of_the_readme_and_the_library_page_run(patrol, run):
     typed = [words for page in (ROOT / "README.md", ROOT / "docs/library.md") for words in commands(page)]
     for words in typed:
-        if words[0] != "doctor":  # which would download the real models
+        if words[0] not in ("doctor", "serve"):  # which would download the real models, and never end
             assert run(*words)
     assert Path("patrol.html").exists() and list(Path("evidence").iterdir())
 

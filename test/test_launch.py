@@ -6,7 +6,7 @@ import pytest
 
 from shallowstream_ros import Settings
 from shallowstream_ros.errors import InvalidError
-from shallowstream_ros.ros.launch_arguments import PARAMETERS, node_options
+from shallowstream_ros.ros.launch_arguments import PARAMETERS, node_options, serve_arguments
 
 LAUNCH = Path(__file__).parents[1] / "launch"
 NAV2 = {"params_file": "nav2.yaml", "autostart": "false", "model": "robot.urdf"}
@@ -43,6 +43,17 @@ def test_values_reach_the_node_with_their_types():
 )
 def test_a_namespace_applies_once(launch, namespace):
     assert node_options(launch)[0] == namespace
+
+
+def test_the_page_is_served_only_if_asked_for_and_finds_its_node():
+    given = {"web": "True", "web_port": "9000", "web_map": "a.yaml, b.yaml", "web_read_only": "true"}
+    launch = {f"shallowstream_{name}": text for name, text in given.items()} | {"ros_namespace": "/site"}
+    assert node_options(launch)[2] == {} and serve_arguments({}, "") == []
+    options = ["--port=9000", "--map=a.yaml", "--map=b.yaml", "--read-only"]
+    assert serve_arguments(launch, "rover") == ["serve", "--node=site/rover/shallowstream", *options]
+    assert serve_arguments(launch, "/rover")[1] == "--node=rover/shallowstream"
+    with pytest.raises(InvalidError, match="web_read_only must be true or false"):
+        serve_arguments(launch | {"shallowstream_web_read_only": "ture"}, "")
 
 
 def test_a_parameter_file_must_exist(tmp_path):

@@ -36,6 +36,10 @@ _LETTERS_PER_TOKEN = 16  # more than any real text has
 _THOUGHTS = re.compile(r".*</think(?:ing)?>|\s*<think(?:ing)?>.*", re.DOTALL)
 
 
+class KeyRefusedError(ModelError):
+    """The server does not take the key."""
+
+
 class _Part(BaseModel):
     text: str = ""
 
@@ -100,7 +104,8 @@ class Chat:
         except ModelError:
             raise
         except Exception as error:  # a server of another kind can send anything
-            raise ModelError(f"{self.name} failed: {self.without_key(first_line(error))[:300]}") from None
+            kind = KeyRefusedError if isinstance(error, openai.AuthenticationError) else ModelError
+            raise kind(f"{self.name} failed: {self.without_key(first_line(error))[:300]}") from None
         if not reply.text and reply.thought and not reply.whole:
             raise ModelError(
                 f"{self.name} spent {_THINKING_TOKENS} tokens on thinking, and gave no answer; turn thinking "

@@ -24,8 +24,8 @@ _SUREST = 6.0  # a logit. A large model's go far beyond what its being right bea
 _SHORT_REPLY = 8  # tokens
 _SLOW = 1.0  # seconds
 _YES_OR_NO = re.compile(r"\W*(?:answer\W+)?(?:(yes\b|是)|no\b|否|不|没)", re.IGNORECASE)
-# "A" and "I" are words too, but then no verb such as "is" follows.
-_LETTER = re.compile(r"\b(?:[B-HJ-Z]|[AI](?!'| (?!is\b|seems\b|looks\b|matches\b|fits\b)[a-z]))\b(?!-)")
+# "A" and "I" are words too, but then no word such as "is" follows.
+_LETTER = re.compile(r"\b(?:[B-HJ-Z]|[AI](?!'| (?!(?:is|seems|looks|matches|fits|or|and)\b)[a-z]))\b(?!-)")
 
 
 class RemoteAnswerer:

@@ -10,9 +10,9 @@ import torch
 
 from shallowstream_ros.engine.memory import VisualMemory
 from shallowstream_ros.inputs.photographs import photographs
+from shallowstream_ros.store.backlog import note_annotated
 from shallowstream_ros.store.codecs import encode_keys, stored_keys
 from shallowstream_ros.store.images import COLD, encode_jpeg
-from shallowstream_ros.store.passes import note_all_searched
 from shallowstream_ros.store.schema import keys_table
 from shallowstream_ros.types import SECOND, Frame, Optics, Pose
 
@@ -60,8 +60,8 @@ def fill(memory: VisualMemory, size: int, with_depth: bool = False) -> None:
         )
         blobs = {name: own[ids[which]] for name, own in kept.items()}
         new = store.add(copy, {table: encode_keys(keys[which] + noise), **blobs})
+        note_annotated(store, new)  # searching the copies for things would take hours
         event = copy.event or new
-    note_all_searched(store)
     memory.index([])  # which waits until the index has caught up
 
 

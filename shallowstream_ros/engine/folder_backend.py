@@ -46,16 +46,15 @@ class FolderBackend:
     def call(
         self, request: BaseRequest[Reply], on_text: OnText | None = None, stop: threading.Event | None = None
     ) -> Reply:
+        reply: Reply
         with self._turn:
             if self._writes and isinstance(request, Place | Forget | Thin):
-                reply: Reply = self._without_models(request)
-                return reply
-            if self._writes and isinstance(request, Teach | Watch):
-                from shallowstream_ros.engine.memory import VisualMemory
-
-                with VisualMemory(self._settings, models=self._loaded().models) as writer:
-                    return writer.call(request, on_text, stop)
-            return self._loaded().call(request, on_text, stop)
+                reply = self._without_models(request)
+            elif self._writes and isinstance(request, Teach | Watch):
+                reply = self._as_writer(request, stop)
+            else:
+                reply = self._loaded().call(request, on_text, stop)
+        return reply
 
     def start_loading(self) -> None:
         """Load the models in the background. If that fails, the next call tries again, and says why."""
@@ -81,6 +80,14 @@ class FolderBackend:
 
             self._memory = VisualMemory(self._settings, read_only=True, shards=self._shards)
         return self._memory
+
+    def _as_writer(self, request: BaseRequest[Any], stop: threading.Event | None) -> Any:
+        models = self._loaded().models
+
+        from shallowstream_ros.engine.memory import VisualMemory
+
+        with VisualMemory(self._settings, models=models) as writer:
+            return writer.call(request, stop=stop)
 
     def _without_models(self, request: Place | Forget | Thin) -> Any:
         folder, map_frame = self._folder, self._settings.map_frame

@@ -13,7 +13,7 @@ from shallowstream_ros.steps import Steps
 from shallowstream_ros.store.gaps import load_gaps
 from shallowstream_ros.store.images import decode_jpeg, encode_jpeg
 from shallowstream_ros.store.keyframe import Keyframe
-from shallowstream_ros.store.maps import runs_in
+from shallowstream_ros.store.maps import Space, runs_in
 from shallowstream_ros.store.passes import stamp_at
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.store.things import FOREVER, observation_in, stored_crop
@@ -77,11 +77,11 @@ class Outline:
         for keyframe in keyframes:
             if keyframe.pose:
                 tracks[keyframe.pose.frame_id, keyframe.run].append((keyframe.pose, keyframe))
-        spaces = defaultdict(list)
+        spaces: defaultdict[Space, list[tuple[float, Keyframe]]] = defaultdict(list)
         for (_, run), posed in tracks.items():
             spaces[self.places.space(posed[0][0], run)] += [(pose.position[2], own) for pose, own in posed]
         levels: list[Level] = []
-        level_of = {}
+        level_of: dict[int, int] = {}
         for space, remaining in spaces.items():
             while remaining:
                 lowest = min(height for height, _ in remaining)

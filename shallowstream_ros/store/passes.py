@@ -60,9 +60,3 @@ def compared_with_any(store: Store, camera: str, start_ns: int, end_ns: int) -> 
         " WHERE camera = ? AND offset_ns BETWEEN ? AND ?))",
         *(camera, start_ns, end_ns),
     )
-
-
-def note_all_searched(store: Store) -> None:
-    """Take every keyframe for searched for things. A benchmark's copies would take days."""
-    with store.database.transaction() as sql:
-        sql.execute("DELETE FROM unannotated")

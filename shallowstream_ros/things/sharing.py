@@ -97,7 +97,7 @@ class Sharing:
         for view in self._fleet.keyframes(passes.with_range(self._fleet, base, base + SPAN - 1)):
             if view.pose and places.is_on_a_map(view.pose):
                 runs[view.run].append((view.pose, view))
-        spaces = defaultdict(list)
+        spaces: defaultdict[Space, list[Keyframe]] = defaultdict(list)
         for run, posed in runs.items():
             spaces[places.space(posed[0][0], run)] += [view for _, view in posed]
         return spaces

@@ -93,9 +93,11 @@ def api(backend: Backend, read_only: bool) -> APIRouter:
 
         async def lines() -> AsyncIterator[str]:
             loop, pieces = asyncio.get_running_loop(), asyncio.Queue[str | None]()
-            answering = asyncio.create_task(
-                call(query, partial(loop.call_soon_threadsafe, pieces.put_nowait))
-            )
+
+            def on_text(piece: str) -> None:
+                loop.call_soon_threadsafe(pieces.put_nowait, piece)
+
+            answering = asyncio.create_task(call(query, on_text))
             answering.add_done_callback(lambda _: pieces.put_nowait(None))
             try:
                 while (piece := await pieces.get()) is not None:

@@ -14,7 +14,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shuti
 _PATIENCE_MS = 180_000
 _IS_SHOWN = """() => document.querySelector("main")
     && !document.querySelector(".loading, [data-loading=true], [aria-busy=true]")
-    && [...document.images].every((image) => image.complete || image.getBoundingClientRect().top > innerHeight)"""
+    && [...document.images].every((one) => one.complete || one.getBoundingClientRect().top > innerHeight)"""
 
 
 @contextmanager

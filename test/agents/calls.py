@@ -6,8 +6,10 @@ import os
 import sys
 from contextlib import contextmanager
 
+import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
 
 
 def command(*arguments, prelude=""):
@@ -52,3 +54,10 @@ def connect(server, **options):
         portal.wrap_async_context_manager(Client(server, **options)) as client,
     ):
         yield Agent(portal, client)
+
+
+@contextmanager
+def connect_over_http(port, token):
+    http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120, trust_env=False)
+    with connect(streamable_http_client(f"http://127.0.0.1:{port}/mcp", http_client=http)) as agent:
+        yield agent

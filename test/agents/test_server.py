@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -77,7 +78,9 @@ def test_every_tool_and_argument_is_described(agent):
         "next_alert": [],
         "search": [],
         "get_frame": ["id"],
+        "list_cameras": [],
         "list_places": [],
+        "list_rounds": [],
         "wait_until_indexed": [],
     }
     for tool in tools:
@@ -248,3 +251,20 @@ def test_the_command_refuses_in_one_line(arguments, prelude, cause):
     done = run(*arguments, prelude=prelude)
     assert done.returncode and not done.stdout
     assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_long_call_reports_its_progress(monkeypatch):
+    class Slow:
+        def call(self, request, on_text=None, stop=None):
+            assert reported.wait(60)
+            return []
+
+    async def note(progress, total, message):
+        messages.append(message)
+        reported.set()
+
+    reported, messages = threading.Event(), []
+    monkeypatch.setattr("shallowstream_ros.agents.server._PROGRESS", 0.01)
+    with connect(Server(Slow())) as agent:
+        result = agent.portal.call(partial(agent.client.call_tool, "list_rounds", {}, progress_callback=note))
+    assert result.structured_content == {"rounds": []} and messages[0].startswith("Working")

@@ -7,11 +7,10 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import anyio
 import pytest
+from answerers.servers import free_port, scripted
 from engine.test_live import index, running
 from footage import at, changing, held_out, open_memory
 
@@ -27,36 +26,6 @@ NOW = Query("What is this?", retrieval=Retrieval.NEVER)
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-@contextmanager
-def scripted(reply):
-    """Serve on loopback. `reply` gets the request's handler, which has `say` for a piece of a stream."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.body, self.started = json.loads(self.rfile.read(int(self.headers["Content-Length"]))), False
-            reply(self)
-
-        def say(self, text):
-            if not self.started:
-                self.send_response(200)
-                self.send_header("Content-Type", "text/event-stream")
-                self.end_headers()
-            self.started = True
-            self.wfile.write(f"data: {json.dumps({'choices': [{'delta': {'content': text}}]})}\n\n".encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield {"answerer_url": f"http://127.0.0.1:{server.server_port}/v1", "answerer_model": "large"}
-        finally:
-            server.shutdown()
 
 
 @pytest.fixture
@@ -109,9 +78,7 @@ def test_a_real_server_writes_chooses_and_gives_verdicts(tiny_model, real_server
 def test_the_key_is_sent_and_never_shown(tiny_model, monkeypatch, caplog):
     def refuse(request):
         seen.append((request.headers["Authorization"], request.body["messages"][0]["content"]))
-        request.send_response(401)
-        request.end_headers()
-        request.wfile.write(json.dumps({"error": {"message": "sk-secret is not a key"}}).encode())
+        request.refuse(401, "sk-secret is not a key")
 
     seen = []
     monkeypatch.setenv("SHALLOWSTREAM_ANSWERER_KEY", "sk-secret\n")

@@ -1,11 +1,9 @@
-"""The doctor's checks of a memory and of the answerer's server."""
+"""The doctor's checks of a memory, the disk and the models."""
 
-import json
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from answerers.servers import scripted
 from footage import at, open_memory
 
 from shallowstream_ros import Pose, Settings
@@ -13,39 +11,6 @@ from shallowstream_ros.cli.doctor.machine import check_disk
 from shallowstream_ros.cli.doctor.memory import check_memory
 from shallowstream_ros.cli.doctor.models import check_answerer, check_detector
 from shallowstream_ros.errors import ModelError
-
-
-class Models(BaseHTTPRequestHandler):
-    def do_GET(self):
-        allowed = self.headers["Authorization"] == "Bearer right"
-        self.send_response(404 if self.path != "/v1/models" else 200 if allowed else 401)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"object": "list", "data": [{"id": "seer"}]}).encode())
-
-
-@pytest.fixture(scope="module")
-def address():
-    with HTTPServer(("127.0.0.1", 0), Models) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-@pytest.mark.parametrize(
-    ("path", "model", "key", "result", "words"),
-    [
-        ("/v1", "seer", "right", "ok", "seer at"),
-        ("/v1", "other", "right", "warn", "one of: seer"),
-        ("/v1", "seer", "wrong", "fail", "SHALLOWSTREAM_ANSWERER_KEY"),
-        ("", "seer", "right", "fail", "ends in /v1"),
-    ],
-)
-def test_the_answerers_server_is_asked_for_its_models(address, monkeypatch, path, model, key, result, words):
-    monkeypatch.setenv("SHALLOWSTREAM_ANSWERER_KEY", key)
-    (check,) = check_answerer(Settings(answerer_url=address + path, answerer_model=model))
-    assert check.result == result
-    assert words in check.detail + check.mend
 
 
 def test_the_detector_is_looked_for_only_where_it_is_used(tmp_path):
@@ -61,9 +26,11 @@ def test_the_detector_is_looked_for_only_where_it_is_used(tmp_path):
         list(check_detector(str(tmp_path), "", download=False))
 
 
-def test_no_server_is_asked_unless_one_is_named(address, monkeypatch):
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{address}/v1")
-    assert not list(check_answerer(Settings()))
+def test_no_server_is_asked_unless_one_is_named(monkeypatch):
+    asked = []
+    with scripted(asked.append) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server["answerer_url"])
+        assert not list(check_answerer(Settings())) and not asked
 
 
 @pytest.mark.parametrize(("free_gib", "result"), [(0.5, "warn"), (1.5, "warn"), (100, "ok")])

@@ -1,7 +1,11 @@
+import os
 import shutil
 
 import pytest
 from fleet.robots import NOON, record
+
+# The tests import Ray before the package can set this.
+os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 
 
 @pytest.fixture(scope="session")

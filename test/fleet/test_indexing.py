@@ -17,7 +17,16 @@ def bags(tmp_path):
 def test_one_worker_makes_one_memory_of_several_sources(bags, run, tmp_path, tiny_model):
     memory, models = tmp_path / "memory", ("--model", tiny_model, "--glance-model", "none")
     result = run(
-        "index", *bags, tmp_path / "missing.mcap", "--memory", memory, *models, "--workers", 1, "--json"
+        "index",
+        *bags,
+        tmp_path / "missing.mcap",
+        "--memory",
+        memory,
+        *models,
+        "--workers",
+        1,
+        "--json",
+        status=1,
     )
     assert (memory / FILE_NAME).is_file() and result["sources"] == ["a/bag.mcap", "b/bag.mcap"]
     assert [failure["recording"] for failure in result["failed"]] == ["missing.mcap"]

@@ -102,6 +102,7 @@ def test_an_open_fleet_follows_its_folder_and_its_ids_stay(fleet, tiny_model, ti
 def test_a_stranger_or_a_damaged_memory_is_named_and_left_out(fleet, run, tmp_path):
     for name in ("other", "refitted", "retuned", "torn"):
         shutil.copytree(fleet / "old" / "memory", fleet / name)
+        execute(fleet / name, "UPDATE meta SET value = lower(hex(randomblob(16))) WHERE name = 'uuid'")
     reprofile(fleet / "other", lambda p: replace(p, fingerprint="0" * 16))
     reprofile(
         fleet / "refitted",
@@ -120,7 +121,7 @@ def test_a_stranger_or_a_damaged_memory_is_named_and_left_out(fleet, run, tmp_pa
     assert "damaged" in causes["torn"] and "This is partial: 4 of" in answer.text
     info = run("info", fleet, "--json")
     assert (info["partial"], info["memories"], len(info["left_out"])) == (True, 4, 3)
-    report = run("report", fleet, "--out", tmp_path / "page.html", "--json")
+    report = run("report", fleet, "--out", tmp_path / "page.html", "--round", 0, "--json")
     assert report["keyframes"] == 24 and len(report["notes"]) == 3
     assert "site/north /front" in (tmp_path / "page.html").read_text()
 
@@ -130,7 +131,7 @@ def test_many_memories_of_the_first_format_open_unchanged_with_few_files(tmp_pat
         (tmp_path / f"robot{number}").mkdir()
         shutil.copy(FORMAT_1, tmp_path / f"robot{number}" / FILE_NAME)
     before = psutil.Process().num_fds()
-    with FleetStore(tmp_path) as store:
+    with FleetStore(tmp_path, every=True) as store:  # or the copies would count as one
         assert len(store.blobs("images", store.ids())) == 300
         assert len(store.sources()) == 150 and store.info().format_version == 1
         assert psutil.Process().num_fds() - before < 220
@@ -180,7 +181,7 @@ def test_a_forgetting_that_was_killed_in_a_published_memory_is_finished(fleet, r
         os._exit(0)
     """
     subprocess.run([sys.executable, "-c", script, fleet / "copy" / FILE_NAME], check=True)
-    assert run("info", fleet, "--json")["partial"]
+    assert "copy: cannot use" in run("info", fleet, "--json")["left_out"][0]
     assert run("forget", fleet, "--source", "site/north", "--json") == {"removed": 16}
     assert not run("info", fleet, "--json")["partial"]
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from footage import open_memory
 
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.model import compute
@@ -48,6 +49,13 @@ def test_a_gpu_that_is_listed_but_cannot_compute_is_passed_over(untried, monkeyp
     assert "cannot run on cuda" in caplog.text
     with pytest.raises(ModelError, match=r"cannot run on cuda: .*set device to cpu"):
         Compute.choose("cuda", exact=False)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot run on a GPU")
+def test_a_gpu_that_torch_does_not_list_is_named_with_the_cause(untried, monkeypatch, tmp_path, tiny_model):
+    monkeypatch.setattr(compute, "_SIGNS_OF_A_GPU", [tmp_path])
+    with open_memory(tiny_model, device="auto") as memory:
+        assert "running on the CPU, since torch" in memory.engine.parts.models.warning
 
 
 @pytest.mark.parametrize("change", ["a new series", "changed operations"])

@@ -5,6 +5,7 @@ import pytest
 from shallowstream_ros import Pose
 from shallowstream_ros.language.times import Span, UnknownTimeError, span_of
 from shallowstream_ros.steps import finish
+from shallowstream_ros.store.forgetting import Forgetting
 from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.things.rounds import RoundFinder
@@ -13,13 +14,17 @@ from shallowstream_ros.types import SECOND
 THREE = [Span(0, 10), Span(100, 110), Span(200, 210)]
 
 
-def starts(tmp_path, views):
+def add(store, views):
     """Each view is its run, its second, and perhaps x, y and a heading."""
+    for run, second, *place in views:
+        x, y, yaw = place or (0, 0, 0)
+        pose = Pose("map", (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))) if place else None
+        store.add(Keyframe(run, "/front", "", 4, 4, 0, *[second * SECOND] * 3, pose), {})
+
+
+def starts(tmp_path, views):
     with Store(tmp_path, read_only=False) as store:
-        for run, second, *place in views:
-            x, y, yaw = place or (0, 0, 0)
-            pose = Pose("map", (x, y, 0), (0, 0, math.sin(yaw / 2), math.cos(yaw / 2))) if place else None
-            store.add(Keyframe(run, "/front", "", 4, 4, 0, *[second * SECOND] * 3, pose), {})
+        add(store, views)
         return [one.start_ns // SECOND for one in finish(RoundFinder(store).all())]
 
 
@@ -71,3 +76,14 @@ def test_the_last_round_is_not_one_that_is_under_way():
     assert span_of(["on this round"], 210, None, rounds) == Span(200)
     with pytest.raises(UnknownTimeError):
         span_of(["on the fourth round"], 210, None, rounds)
+
+
+def test_rounds_that_are_kept_are_those_found_afresh(tmp_path):
+    with Store(tmp_path, read_only=False) as store:
+        finder = RoundFinder(store)
+        for first in range(0, 300, 25):
+            add(store, circling(range(first, first + 25)))
+            if first == 225:
+                Forgetting(store).hide(range(20, 70), everything=False)
+            assert finish(finder.all()) == finish(RoundFinder(store).all())
+        assert len(finish(finder.all())) > 5

@@ -52,9 +52,7 @@ def check_answerer(settings: Settings) -> Iterator[Check]:
 
 
 async def _try_answerer(url: str, model: str) -> Check:
-    import openai
-
-    from shallowstream_ros.answerers.chat import Chat
+    from shallowstream_ros.answerers.chat import Chat, KeyRefusedError
     from shallowstream_ros.answerers.server import key_variable
     from shallowstream_ros.store.images import encode_jpeg
 
@@ -63,8 +61,6 @@ async def _try_answerer(url: str, model: str) -> Check:
         mend = "start the server, and check the address, which usually ends in /v1"
         try:
             names = [item.id async for item in chat.client.models.list(timeout=10)]
-        except openai.AuthenticationError:
-            return Check("answerer", "fail", f"{url} refuses the key", f"set {key_variable(url)} to its key")
         except Exception:  # not every server lists its models, and the picture will show what is wrong
             names = []
         if names:
@@ -76,6 +72,8 @@ async def _try_answerer(url: str, model: str) -> Check:
         try:
             with anyio.fail_after(_PATIENCE):
                 reply = await chat.ask([jpeg], "What colour is this picture? Answer with one word.", 16)
+        except KeyRefusedError as error:
+            return Check("answerer", "fail", str(error), f"set {key_variable(url)} to the server's key")
         except ModelError as error:
             return Check("answerer", "fail", str(error), mend)
         except TimeoutError:

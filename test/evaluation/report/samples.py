@@ -16,7 +16,6 @@ from shallowstream_ros.store.keyframe import Keyframe
 from shallowstream_ros.store.store import Store
 from shallowstream_ros.types import SECOND, Answer, Evidence, Pose, Region, SearchResult, Timing
 
-MARKUP = "</title></script><img src=x onerror=\"window.ran=1\"> & {{ 7 * 7 }} 'ü' 猫"
 PATCH = Region(20, 10, 40, 30)
 TIMING = Timing(1.0, 20.0, 9.0, 400.0, 430.0, 1500.0)
 

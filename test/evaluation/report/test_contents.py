@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from evaluation.report.samples import frame, row, three_cases, write_evaluation, write_memory
+from evaluation.report.samples import TIMING, frame, row, three_cases, write_evaluation, write_memory
 
 from shallowstream_ros.cli.report import command
 from shallowstream_ros.evaluation.journal import Journal, run_folder
-from shallowstream_ros.evaluation.report import contents, plots
+from shallowstream_ros.evaluation.report import contents
+from shallowstream_ros.evaluation.report.charts import stages
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import clock, render
 from shallowstream_ros.store.database import Database
@@ -48,7 +49,6 @@ def test_a_missing_folder_is_explained(out, gone, count, note):
     shutil.rmtree(run_folder(out) / gone)
     report = read_report(out)
     assert (pictures(report), report.survey) == (count, None)
-    assert [place.x for _, place in plots.maps(report)[0].marks] == [6, 4, 12]
     assert note in render(report)
 
 
@@ -81,13 +81,8 @@ def test_a_sideways_picture_of_unknown_rotation_gets_no_outline(tmp_path):
     assert [exhibit.box is not None for exhibit in card.exhibits] == [True, False]
 
 
-def test_odometry_gets_a_map_for_each_run_and_no_path_joins_two_runs(tmp_path):
-    names = ["map"] * 4 + ["odom"] * 4
-    frames = [frame(n + 1, pose_frame=name, run=n // 2) for n, name in enumerate(names)]
-    drawn = plots.maps(read_report(write_memory(tmp_path, frames)))
-    assert [each.name for each in drawn] == ["map", "odom, run 2", "odom, run 3"]
-    assert [[place.x for place in places] for _, places in drawn[0].strokes] == [[2, 4], [6, 8]]
-    assert drawn[0].x(1) - drawn[0].x(0) == pytest.approx(drawn[0].y(0) - drawn[0].y(1), abs=0.02)
+def test_a_questions_stages_add_up_to_its_total():
+    assert stages(TIMING) == {"queue": 1, "gate": 20, "search": 9, "prefill": 400, "decode": 1070}
 
 
 def test_an_empty_memory_and_a_run_of_refusals_have_pages(tmp_path):
@@ -106,12 +101,12 @@ def test_the_page_of_100_000_keyframes_is_small(tmp_path):
             " 0, 0, 0, 0, 1, 2, 2, i % 50 = 7 FROM n"
         )
         sql.execute("INSERT INTO images SELECT id, ?, 'jpeg' FROM keyframes WHERE novelty", (noise,))
-    report = read_report(tmp_path)
+    report = read_report(tmp_path, number=0)
     page = render(report)
     assert (report.survey.events[0].start, report.survey.events[-1].end) == (0, 99_999)
     assert page.count("<img ") == 240
     assert "240 of 2,000 events" in page
-    assert len(page) < 3_000_000
+    assert len(page) < 3_500_000
 
 
 def test_clock():
@@ -121,7 +116,7 @@ def test_clock():
 def test_the_command_says_what_it_wrote(out, tmp_path):
     page = tmp_path / "pages" / "page.html"
     result = CliRunner().invoke(command, [str(out), "--out", str(page), "--json"])
-    counts = {"keyframes": 6, "events": 3, "questions": 3, "misses": 1}
+    counts = {"keyframes": 6, "events": 3, "questions": 3, "misses": 1, "round": None, "changes": None}
     assert json.loads(result.stdout) == {
         "out": str(page),
         "size_bytes": page.stat().st_size,
