@@ -410,6 +410,8 @@ class OverviewResult:
     """Keyframes that have arrived and are not searchable yet."""
     unannotated: int
     """Keyframes that have not been searched for things yet."""
+    keeps_things: bool
+    """Without a glance model that has been calibrated, it keeps none."""
     size_bytes: int
     budget_bytes: int
     fault: str

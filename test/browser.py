@@ -22,7 +22,7 @@ def page(browser):
         viewport={"width": 1280, "height": 900}, permissions=["clipboard-read", "clipboard-write"]
     ) as context:
         page = context.new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(60_000)
         page.errors, page.fetched = [], []
         page.on("console", lambda message: message.type == "error" and page.errors.append(message.text))
         page.on("pageerror", lambda error: page.errors.append(error.stack))

@@ -53,7 +53,7 @@ def stock_rounds(model, glance, folder):
         _observe(memory, first[1], "a mug", (3.0, -1.0, 0.75))
         _observe(memory, first[2], "a kettle", (5.0, 1.0, 0.75))
         _observe(memory, first[6], "a ladder", (12.0, 1.0, 1.0))
-        add_readings(store, [Reading(first[1], BOX, score=0.99, stay=MUG, text=MARKUP)])
+        add_readings(store, first[1], [Reading(first[1], BOX, score=0.99, stay=MUG, text=MARKUP)])
         add_absences(store, [Absence(KETTLE, keyframe, BOX) for keyframe in second[2:4]])
         for keyframe, earlier in zip(second, first, strict=False):
             add_revisit(store, keyframe, earlier)

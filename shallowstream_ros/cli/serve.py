@@ -4,6 +4,7 @@ import ipaddress
 import os
 import secrets
 import socket
+import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,8 +17,8 @@ from shallowstream_ros.cli.access import remote_access_option
 from shallowstream_ros.cli.backend import node_option, open_backend
 from shallowstream_ros.cli.options import ANSWERING, READING, settings_options, shards_options
 from shallowstream_ros.cli.output import echo
-from shallowstream_ros.engine.folder_backend import FolderBackend
-from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.errors import InvalidError, ShallowStreamError
+from shallowstream_ros.requests import Rounds
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.store.fleet import require_readable
 
@@ -84,8 +85,7 @@ def command(
         _listening(host, port) as listener,
         open_backend(folder, node, remote_access, settings, shards, not read_only) as backend,
     ):
-        if isinstance(backend, FolderBackend):
-            backend.start_loading()
+        threading.Thread(target=_warm_up, args=[backend], name="loading", daemon=True).start()
         mcp = _mcp(backend, not read_only)
         is_open = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
         app = Guard(make_app(backend, site, mcp), site.token, [host, *names], any_address=is_open)
@@ -96,6 +96,12 @@ def command(
         )
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])
+
+
+def _warm_up(backend: Backend) -> None:
+    """Have the models loaded and the rounds found before a view needs them. A failure shows on the page."""
+    with suppress(ShallowStreamError):
+        backend.call(Rounds())
 
 
 def _token() -> str:

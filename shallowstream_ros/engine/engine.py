@@ -202,6 +202,7 @@ class Engine:
             keyframes=info.keyframes,
             pending=parts.gaps.pending(),
             unannotated=info.unannotated if parts.models.names else 0,
+            keeps_things=parts.models.names is not None,
             size_bytes=info.size_bytes,
             budget_bytes=info.budget_bytes,
             fault=self._shared.faults.current(),

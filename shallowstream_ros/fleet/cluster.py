@@ -4,10 +4,11 @@ import logging
 import os
 import socket
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from functools import cache
-from typing import Any
+from typing import Any, TextIO, cast
 from urllib.parse import urlsplit
 
 from shallowstream_ros.environment import environment
@@ -23,6 +24,18 @@ _THIS_MACHINE = ("127.0.0.1", "localhost", "::1")
 # and none finds its address by a route to 8.8.8.8. Ray reads it when it is imported.
 _CLUSTERS = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"
 _PROXIES = ("http_proxy", "no_proxy")
+
+
+class _WithoutRay:
+    """Standard output, which is for results. Ray's threads would print the cluster's errors on it."""
+
+    def __init__(self, output: TextIO) -> None:
+        self._output = output
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(
+            sys.stderr if threading.current_thread().name.startswith("ray_") else self._output, name
+        )
 
 
 def import_ray() -> Any:
@@ -84,6 +97,7 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
             "run this on one of its nodes, with --ray auto"
         )
     with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(cast(TextIO, _WithoutRay(sys.stdout))))
         with ExitStack() as starting:
             options: dict[str, Any] = {}
             if address == LOCAL:
@@ -96,12 +110,17 @@ def connected(address: str, cpus: int) -> Iterator[Any]:
             elif _reach(address) in _THIS_MACHINE:
                 starting.enter_context(confined())
             ray = import_ray()
-            stack.callback(ray.shutdown)
+            stack.callback(_shut_down, ray)
             try:
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
             except Exception as error:  # its failures to connect share no narrower type
                 raise ShallowStreamError(f"cannot use Ray at '{address}': {first_line(error)}") from error
         yield ray
+
+
+def _shut_down(ray: Any) -> None:
+    with redirect_stdout(sys.stderr):  # it prints the errors that it has held back as repeats
+        ray.shutdown()
 
 
 def cpus_by_node(ray: Any) -> dict[str, int]:

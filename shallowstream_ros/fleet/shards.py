@@ -1,9 +1,8 @@
 """A fleet's search indexes, spread over Ray actors."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Any
@@ -81,8 +80,7 @@ class _Actors:
         matches = Matches()
         for task, share in tasks:
             try:
-                with redirect_stdout(sys.stderr):  # where Ray tells of an actor's death
-                    part: Matches = yield from result_of(task.future())
+                part: Matches = yield from result_of(task.future())
             except self._failure as error:
                 cause = f"its actor failed: {first_line(getattr(error, 'cause', error))}"
                 part = Matches(failed={target.base: cause for target in share})

@@ -1,10 +1,8 @@
 """Spreads jobs over a Ray cluster's workers, each of which keeps its models between jobs."""
 
 import math
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import redirect_stdout
 from functools import cache, partial
 from pathlib import Path
 from textwrap import shorten
@@ -93,8 +91,7 @@ def _schedule(
         for _ in range(workers):
             start(new_actor())
         while running:
-            with redirect_stdout(sys.stderr):  # where Ray tells of a worker's death
-                (task,), _ = ray.wait(list(running))
+            (task,), _ = ray.wait(list(running))
             actor, job = running.pop(task)
             outcome = _outcome(ray, task)
             has_died = isinstance(outcome, WorkerDiedError)

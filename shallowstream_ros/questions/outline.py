@@ -88,11 +88,12 @@ class Outline:
                 floor = [keyframe for height, keyframe in remaining if height - lowest < STOREY]
                 remaining = [(height, own) for height, own in remaining if height - lowest >= STOREY]
                 level_of |= {keyframe.id: len(levels) for keyframe in floor}
+                runs = {keyframe.run for keyframe in floor}.union(runs_in(self.store, space.map_id))
                 level = Level(
                     frame_id=space.frame_id,
                     map_id=space.map_id,
                     height=lowest,
-                    runs=(space.run,) if space.run else runs_in(self.store, space.map_id),
+                    runs=tuple(sorted(runs)),
                     current=not self.places.why_no_goal(floor[-1].evidence()),
                     places=tuple(self.places.on_floor(space, lowest)),
                 )

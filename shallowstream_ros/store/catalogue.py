@@ -197,12 +197,13 @@ class CatalogueReader(Database):
         self.writer: Database | None = None
         self._fleet = fleet
 
+    def require_writable(self) -> None:
+        raise StoreError(
+            f"{self._fleet} is a fleet, which cannot be added to; open one of the memories in it"
+        )
+
     def transaction(self) -> AbstractContextManager[sqlite3.Connection]:  # type: ignore[override]
-        if self.writer is None:
-            raise StoreError(
-                f"{self._fleet} is a fleet, which cannot be added to; open one of the memories in it"
-            )
-        return self.writer.transaction()
+        return self.writer.transaction() if self.writer else super().transaction()
 
 
 def _sums_of(store: Store, source: str, table: _Table) -> _Sums:

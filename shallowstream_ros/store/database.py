@@ -49,10 +49,13 @@ class Database:
         with self._explained():
             return self._connected().execute(sql, values).fetchall()
 
-    @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def require_writable(self) -> None:
         if self.read_only:
             raise StoreError(f"the memory in {self.folder} was opened read-only")
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        self.require_writable()
         with self._explained():
             connection = self._connected()
             if self._path.stat().st_ino != self._inode:

@@ -16,10 +16,14 @@ def route(store: Store, since_ns: int) -> list[Row]:
     )
 
 
-def route_digest(store: Store, until_ns: int) -> tuple[float, ...]:
-    """Return numbers that change if any keyframe before an offset comes, goes, lasts longer or moves."""
-    sums = "count(*), total(last_seen_ns - stamp_ns), total(x + 2 * y + 3 * z)"
-    return tuple(store.database.rows(f"SELECT {sums} FROM remembered WHERE offset_ns < ?", until_ns)[0])
+def route_digest(store: Store, start_ns: int, end_ns: int) -> tuple[float, ...]:
+    """Return numbers that change if any keyframe between two offsets comes, goes, lasts longer or moves."""
+    rows = store.database.rows(
+        "SELECT count(*), total(last_seen_ns - stamp_ns), total(x + 2 * y + 3 * z) FROM remembered"
+        " WHERE offset_ns >= ? AND offset_ns < ?",
+        *(start_ns, end_ns),
+    )
+    return tuple(rows[0])
 
 
 def stamp_at(store: Store, offset_ns: int) -> int:
@@ -41,10 +45,12 @@ def thinned_spans(store: Store) -> list[Row]:
     return store.database.rows("SELECT offset_ns, length_ns FROM gaps WHERE cause = ?", THINNED)
 
 
-def comparisons(store: Store) -> list[Row]:
-    """Return each keyframe's id with that of its earlier view, in order of time."""
+def comparisons(store: Store, first: int) -> list[Row]:
+    """Return the id of each keyframe from one on, with that of its earlier view, in order of time."""
     return store.database.rows(
-        "SELECT id, earlier FROM revisits CROSS JOIN keyframes USING (id) ORDER BY offset_ns"
+        "SELECT id, earlier FROM keyframes CROSS JOIN revisits USING (id)"
+        " WHERE offset_ns >= (SELECT offset_ns FROM keyframes WHERE id = ?) ORDER BY offset_ns",
+        first,
     )
 
 

@@ -109,7 +109,7 @@ class Track:
     def gone(self) -> bool:
         return bool(self.after(self.last.stay))
 
-    @property
+    @cached_property
     def is_person(self) -> bool:
         return any(one.label == PERSON for one in self.observations)
 

@@ -13,8 +13,10 @@ def likeliest(track: Track, names: Names) -> tuple[str, float]:
 
 
 def name_of(track: Track, names: Names) -> str:
-    """A taught name comes first. A person is never more than that."""
-    name, _ = likeliest(track, names)
-    if track.observations[0].label == SIGN:
-        name = "a sign"
+    return name_given(track, likeliest(track, names)[0])
+
+
+def name_given(track: Track, common: str) -> str:
+    """A taught name comes before its likeliest common one. A person is never more than that."""
+    name = "a sign" if track.observations[0].label == SIGN else common
     return track.lesson.name or (A_PERSON if track.is_person or name in kinds()[A_PERSON] else name)

@@ -36,6 +36,8 @@ class Places:
 
     def apply(self, request: Place, here: Pose | None) -> list[NamedPlace]:
         name = " ".join(request.name.split())
+        if name:
+            self._store.database.require_writable()
         old = self.named(name, exactly=True)
         if request.remove and old is None:
             raise InvalidError(f"name: there is no place '{name}'")

@@ -30,7 +30,7 @@ class Revisited:
 def revisited(store: Store, places: Places, earlier: Sequence[int], later: Sequence[int]) -> Steps[Revisited]:
     """Both are keyframes, oldest first. A view was seen again if a chain of comparisons links the two."""
     origins: dict[int, int] = {}
-    for key, other in passes.comparisons(store):
+    for key, other in passes.comparisons(store, earlier[0]) if earlier else ():
         origins[key] = origins.get(other, other)
     reached = {origins.get(key, key) for key in later}
     linked = defaultdict(list)

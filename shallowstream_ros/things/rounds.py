@@ -53,17 +53,22 @@ class RoundFinder:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._rounds: list[RoundEnds] = []
-        self._digest: object = None
+        self._digests: tuple[object, object] = (None, None)
 
     def all(self) -> Steps[list[RoundEnds]]:
+        before, since = self._digests_for(self._rounds)
+        if (before, since) == self._digests:
+            return self._rounds
         ended: list[RoundEnds] = []
         since_ns = -FOREVER
-        # A round's start is known only once it is under way, so the last two are always found again.
-        if len(self._rounds) > 2 and self._digest == self._digest_of(self._rounds):
+        # A round's start is known only once it is under way, so the last two are found again.
+        if len(self._rounds) > 2 and before == self._digests[0]:
             ended, since_ns = self._rounds[:-2], self._rounds[-2].start_ns
         rounds = ended + (yield from _rounds_since(self._store, since_ns))
-        if not ended or rounds[:-1] != self._rounds[:-1]:
-            self._digest = self._digest_of(rounds)
+        # Keyframes may have come during the pauses, so the later digest is the one from before them.
+        self._digests = (
+            (before, since) if rounds[:-1] == self._rounds[:-1] else (self._digests_for(rounds)[0], None)
+        )
         self._rounds = rounds
         return rounds
 
@@ -74,9 +79,11 @@ class RoundFinder:
             raise InvalidError(f"round: there is no round {number}; the memory has {len(starts)}")
         return starts[number - 1], [*starts, FOREVER][number]
 
-    def _digest_of(self, rounds: list[RoundEnds]) -> object:
-        until_ns = rounds[-1].start_ns if rounds else 0
-        return self._store.renumberings, passes.route_digest(self._store, until_ns)
+    def _digests_for(self, rounds: list[RoundEnds]) -> tuple[object, object]:
+        """Return one of the keyframes before the last round, and one of the rest."""
+        store, last_ns = self._store, rounds[-1].start_ns if rounds else 0
+        before = store.renumberings, passes.route_digest(store, -FOREVER, last_ns)
+        return before, passes.route_digest(store, last_ns, FOREVER)
 
 
 def _rounds_since(store: Store, since_ns: int) -> Steps[list[RoundEnds]]:

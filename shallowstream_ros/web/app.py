@@ -91,7 +91,7 @@ def _page(site: Site) -> tuple[str, str]:
     page = template.render(
         site={"title": site.title, "readOnly": site.read_only, "plans": plans},
         styles=map(address, STYLES),
-        imports=imports.text,
+        imports=imports,
         script=address("app.js"),
     )
     policy = (

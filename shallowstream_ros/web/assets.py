@@ -22,12 +22,16 @@ _LIBRARIES = {
 class ImportMap:
     """Modules import each other by bare names, and this tells the browser where each is."""
 
-    text: str
+    addresses: dict[str, str]
 
     @classmethod
     def of(cls, modules: Iterable[str], address: Callable[[str], str]) -> "ImportMap":
         files = _LIBRARIES | {name: f"{name}.js" for name in modules}
-        return cls(json.dumps({"imports": {name: address(file) for name, file in files.items()}}))
+        return cls({name: address(file) for name, file in files.items()})
+
+    @property
+    def text(self) -> str:
+        return json.dumps({"imports": self.addresses})
 
     @property
     def source(self) -> str:

@@ -174,7 +174,7 @@ def test_the_handshake_does_not_wait_for_the_model_and_no_call_is_told_busy(memo
     monkeypatch.setattr(engine, "load_models", lambda *arguments: loaded.wait(60) and load(*arguments))
     with connect(Server(FolderBackend(memory.shared.settings))) as agent:
         calls = [agent.start("search") for _ in range(20)]
-        assert len(agent.portal.call(agent.client.list_tools).tools) == 9
+        assert len(agent.portal.call(agent.client.list_tools).tools) == 11
         assert not any(call.done() for call in calls)
         loaded.set()
         assert not any(call.result(60).is_error for call in calls)

@@ -32,7 +32,7 @@ def test_a_reopened_fleet_touches_only_the_members_in_a_scope(fleet, opened):
         info = first.info()
     opened.clear()
     with open_fleet(fleet) as memory:
-        assert memory.info() == info and opened == {"north", "memory"}  # one for each profile
+        assert memory.info() == info and opened == {"north"}  # for the profiles, which all have
         opened.clear()
         hour_before = memory.search(Search("a mug", Scope(end_ns=(NOON - 60) * SECOND))).evidence
         assert {frame.source for frame in hour_before} == {"old/memory"} and "south" not in opened

@@ -143,7 +143,7 @@ def test_ten_recordings_get_ten_outcomes_though_their_workers_die_as_they_start(
         def __reduce__(self):
             return (os._exit, (1,)) if death == "killed" else (importlib.import_module, ("no_such_package",))
 
-    monkeypatch.setattr("shallowstream_ros.fleet.spreading._TRIES", 2)
+    monkeypatch.setattr("shallowstream_ros.fleet.spreading._TRIES", 1)
     monkeypatch.setattr("shallowstream_ros.fleet.indexing.Worker", Dying())
     bags = [write_bag(tmp_path / "bags" / f"{n}.mcap", NOON, [n]) for n in range(10)]
     result = run(

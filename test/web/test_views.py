@@ -47,12 +47,10 @@ def test_a_question_is_asked_by_keyboard_and_unused_words_are_shown(page, addres
     page.wait_for_selector(".answer[role=status]")
     assert "Understood as: where I saw a mug" in page.inner_text("main") and page.locator(".region").count()
     assert page.url.endswith("#/ask?q=Where+is+the+mug%3F")
-    page.fill("[name=question]", "Did you see a mug in the boiler room?")
+    page.fill("[name=question]", "Did you see the mug angrily?")
     page.keyboard.press("Enter")
     page.wait_for_selector(".unread")
-    assert each(page, "main .tag") == ["cannot tell"] and "boiler room" in " ".join(
-        each(page, ".unread mark")
-    )
+    assert each(page, "main .tag, .unread mark") == ["cannot tell", "angrily"]
 
 
 def test_a_picture_is_asked_with_and_another_file_is_refused(page, address, tmp_path):

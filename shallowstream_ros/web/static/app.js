@@ -50,6 +50,8 @@ function App() {
     view = html`<${Loading}>Waiting for the memory<//>`;
   } else if (!overview.keyframes && name !== "ask") {
     view = html`<${Empty}>The memory is empty. It fills as a camera sends frames, or as you index a recording.<//>`;
+  } else if (!overview.keeps_things && (name === "things" || name === "changes")) {
+    view = html`<${Empty}>This memory keeps no things, since it has no glance model that has been calibrated.<//>`;
   }
   const isBehind = shown && shown !== contents && name !== "ask";
   return html`<${PictureAddress.Provider} value=${pictureAddress}><${Generation.Provider} value=${generation}>

@@ -2,14 +2,18 @@
 
 import { changeMarks, FloorMap, gapsBetween, isOn, Legend } from "map";
 import { Caveats, Empty, html, Note, Picture } from "parts";
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext, useEffect, useMemo, useState } from "preact/hooks";
 import { address, Choice, CopyGoal, Failure, go, link, Loaded, post, site, submitted, useAction, useLoad } from "server";
 import { ThingCard } from "things-view";
 import { count, gapName, levelName, point, roundName, when } from "words";
 
-const MOST_THINGS = 150; // on the map at once
+const MOST_THINGS = 100; // on the map at once
 const SIGHT = 5; // metres, from which a thing may have been seen
 const STRIP = 12; // pictures
+
+/** Has the loads of the things and the changes, which start before the route has come. */
+const Inventory = createContext({});
 
 function nearest(items, distance) {
   const distances = items.map(distance);
@@ -32,16 +36,15 @@ function planFor(level) {
   return named < 0 && site.plans.length && level.map_id && level.current ? 0 : named;
 }
 
-function Floor({ route, index, round, plan, robot, picked, onPick }) {
+function Floor({ route, index, plan, robot, picked, onPick }) {
   const level = route.levels[index];
   const [view, setView] = useState();
-  const latest = useLoad("things", { max_results: MOST_THINGS });
+  const { latest, changes } = useContext(Inventory);
   const [firstView, settled] = [useMemo(() => view, [!view]), useSettled(view, 300)];
   const isNarrowed = latest.data?.more && level.current && settled && settled !== firstView;
   const around = isNarrowed && { ...settled, z: level.height, radius: settled.radius + SIGHT, near_frame: level.frame_id };
   const near = useLoad(isNarrowed && "things", { ...around, max_results: MOST_THINGS });
   const things = near.data ?? latest.data;
-  const changes = useLoad("changes", { round });
   const marks = useMemo(() => {
     const changed = (changes.data?.changes ?? []).map((change) => change.thing.id);
     const placed = (things?.things ?? []).filter(
@@ -112,7 +115,7 @@ function Moment({ waypoint, level, picked, onNamed }) {
   const { id, x, y, heading } = waypoint;
   const shown = useSettled(id, 40);
   const frame = useSettled(id, 300);
-  const things = useLoad("things", { frame, include_gone: true });
+  const things = useLoad(useContext(Inventory).isKept && "things", { frame, include_gone: true });
   const orientation = [0, 0, Math.sin(heading / 2), Math.cos(heading / 2)];
   const goal = level?.current && { frame_id: level.frame_id, position: [x, y, level.height], orientation };
   const seen = frame === id && !things.loading ? (things.data?.things ?? []) : [];
@@ -138,7 +141,7 @@ function Strip({ waypoints, onChoose }) {
   </div>`;
 }
 
-function RouteView({ route, round, time, controls, onNamed }) {
+function RouteView({ route, time, controls, onNamed }) {
   const { waypoints, levels } = route;
   const [offset, setOffset] = useState(time ?? 0);
   const [picked, setPicked] = useState(null);
@@ -167,7 +170,7 @@ function RouteView({ route, round, time, controls, onNamed }) {
       <div class="panel">
         ${index < 0
           ? html`<${Strip} waypoints=${waypoints} onChoose=${move} />`
-          : html`<${Floor} route=${route} index=${index} round=${round} plan=${plan} picked=${picked} onPick=${pick}
+          : html`<${Floor} route=${route} index=${index} plan=${plan} picked=${picked} onPick=${pick}
               robot=${waypoint.level === index ? waypoint : null} />`}
         <${Scrubber} route=${route} at=${at} onChange=${move} />
       </div>
@@ -176,13 +179,15 @@ function RouteView({ route, round, time, controls, onNamed }) {
   `;
 }
 
-function RoundView({ rounds, values, cameras }) {
+function RoundView({ rounds, values, overview, latest }) {
+  const { cameras, keeps_things: isKept } = overview;
   const time = values.time && +values.time;
   const chosen = rounds.findLast((one) => one.offset <= (time ?? Infinity)) ?? rounds[0];
   const round = values.round === "all" ? 0 : +(values.round ?? chosen?.number ?? 0);
   const camera = values.camera ?? "";
   const load = useLoad("route", { round, camera });
-  const change = (changes) => go("map", { round: round || "all", camera, ...changes });
+  const changes = useLoad(isKept && "changes", { round });
+  const change = (others) => go("map", { round: round || "all", camera, ...others });
   const controls = html`
     <${Choice} name="Round" value=${round || "all"} onChange=${(number) => change({ round: number })}
       options=${[...rounds.map((one) => [one.number, roundName(one)]).reverse(), ["all", "All rounds"]]} />
@@ -192,12 +197,15 @@ function RoundView({ rounds, values, cameras }) {
   `;
   const view = (route) =>
     route.waypoints.length
-      ? html`<${RouteView} route=${route} round=${round} time=${time} controls=${controls} onNamed=${load.reload} />`
+      ? html`<${RouteView} route=${route} time=${time} controls=${controls} onNamed=${load.reload} />`
       : html`<div class="row">${controls}</div><${Empty}>That camera has no frames in this round.<//>`;
-  return html`<${Loaded} load=${load}>${view}<//>`;
+  return html`<${Inventory.Provider} value=${{ isKept, latest, changes }}><${Loaded} load=${load}>${view}<//><//>`;
 }
 
 export function MapView({ values, overview }) {
-  const view = (rounds) => html`<${RoundView} key=${values.time} rounds=${rounds} values=${values} cameras=${overview.cameras} />`;
-  return html`<${Loaded} load=${useLoad("rounds")}>${view}<//>`;
+  const load = useLoad("rounds");
+  const latest = useLoad(overview.keeps_things && "things", { max_results: MOST_THINGS });
+  const view = (rounds) =>
+    html`<${RoundView} key=${values.time} rounds=${rounds} values=${values} overview=${overview} latest=${latest} />`;
+  return html`<${Loaded} load=${load}>${view}<//>`;
 }

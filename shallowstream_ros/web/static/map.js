@@ -87,7 +87,7 @@ export function FloorMap({ route, level, plan, marks, robot, picked, onPick, onM
   handlers.current = { onPick, onMove };
 
   useEffect(() => {
-    const options = { crs: L.CRS.Simple, minZoom: -8, maxZoom: 9, zoomSnap: 0.25, zoomAnimation: false };
+    const options = { crs: L.CRS.Simple, minZoom: -8, maxZoom: 9, zoomSnap: 0.25, zoomAnimation: false, fadeAnimation: false };
     const made = L.map(element.current, { ...options, attributionControl: false, scrollWheelZoom: !!onPick });
     L.control.scale({ imperial: false }).addTo(made);
     made.on("click", ({ latlng }) => handlers.current.onPick?.([latlng.lng, latlng.lat]));
