@@ -121,6 +121,7 @@ def test_two_nodes_outlast_a_killed_worker_and_a_broken_bag(cluster, run, tmp_pa
     search = Search("a mug", max_results=20)
     with open_fleet(fleet) as alone, open_fleet(fleet, shards=RayShards(cluster.address)) as sharded:
         expected = [(frame.id, pytest.approx(frame.score)) for frame in alone.search(search).evidence]
+        assert [(frame.id, frame.score) for frame in sharded.search(search).evidence] == expected
         actors = descendants("ray::_Actor")
         assert len({actor.ppid() for actor in actors}) == 2  # one on each node
         assert all(any(FILE_NAME in file.path for file in actor.open_files()) for actor in actors)
