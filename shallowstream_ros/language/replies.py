@@ -166,6 +166,7 @@ _REASONS = {
         "一张画面看不出它做了什么。我可以说它的样子，以及何时看到它。",
     ),
     "unsure count": ("I made out about {0}, but some are unclear.", "我大约认出 {0} 个，但有些看不清。"),
+    "no support": ("I do not see what the things would be on or in.", "我没找到放东西的那个地方。"),
     "which place": ("name a place, or what the things are on.", "请说出地点，或东西放在什么上面。"),
     "cannot watch": (
         "a question looks only at the past. To be told, set a watch on what one frame would show.",

@@ -199,6 +199,8 @@ def _unmoved(source: Features, target: Features) -> Alignment | None:
     """Recognise a camera that has stood still, at a tenth of the cost of matching points."""
     if source.size != target.size or min(source.size) < 2 * _SLACK:
         return None
+    if min(source.grey.std(), target.grey.std()) < _TEXTURED:  # blank pictures correlate by the window alone
+        return None
     window = cv2.createHanningWindow(source.size, cv2.CV_32F)
     shift, peak = cv2.phaseCorrelate(*(one.grey * window for one in (source, target)))
     return (

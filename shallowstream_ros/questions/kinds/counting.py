@@ -79,7 +79,10 @@ def _without_things(request: Request, route: Route) -> Steps[Outcome]:
         return (
             (yield from summarise(request, route)) if route.narrowed else request.cannot_tell("which place")
         )
-    return (yield from look(request, replace(route, plan=replace(route.plan, kind=Kind.LOOK))))
+    outcome = yield from look(request, replace(route, plan=replace(route.plan, kind=Kind.LOOK)))
+    if outcome.verdict == Verdict.NO and not route.plan.yes_or_no:  # which would read as "nothing is there"
+        return request.cannot_tell("no support", seen=outcome.seen)
+    return outcome
 
 
 def _count_things(
