@@ -24,11 +24,11 @@ def commands(page):
 
 
 @pytest.fixture
-def patrol(tmp_path, monkeypatch, tiny_model, tiny_glance):
+def patrol(tmp_path, monkeypatch, tiny_model, named_glance):
     """A working folder with the files that the manual speaks of."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("shallowstream_ros.engine.models.DEFAULT_MODEL", str(tiny_model))
-    monkeypatch.setattr("shallowstream_ros.engine.models.DEFAULT_GLANCE_MODEL", str(tiny_glance))
+    monkeypatch.setattr("shallowstream_ros.engine.models.DEFAULT_GLANCE_MODEL", str(named_glance))
     rows = []
     for second in range(1, 11):
         rows += [odometry(second, float(second)), image(second, data=encoded(picture(second), "PNG"))]

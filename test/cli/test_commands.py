@@ -136,7 +136,7 @@ def test_bench_drift_and_watches_count_what_they_saw(run, source, tiny_model, tm
 def test_bench_uses_no_random_weights_unasked(run, monkeypatch):
     monkeypatch.setattr("shallowstream_ros.engine.models.DEFAULT_MODEL", "/no/such/model")
     monkeypatch.setattr("shallowstream_ros.benchmarks.speed._STILL_SECONDS", 1)
-    assert "'/no/such/model' is not a folder" in run("bench", "--device", "cuda", status=1)
+    assert "'/no/such/model' is not a folder" in run("bench", status=1)
 
 
 def test_find_and_place(run, source, tiny_model, tmp_path):

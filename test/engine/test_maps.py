@@ -147,6 +147,7 @@ def test_a_fleet_knows_its_members_maps_places_and_doubts(tiny_model, tmp_path):
         index(member, tmp_path, approach(MOUNT, HEAD @ TO_OPTICAL, 3, scale=4)[0], map_id="attic")
     with open_memory(tiny_model, fleet, read_only=True, map_id="cellar") as memory:
         assert memory.info().maps == ("attic", "cellar")
+        memory.engine.parts.store.focus(Scope())  # as a request does
         found = {(s.place, bool(s.goal), bool(s.position)) for s in sightings(memory)}
         assert found == {("boiler", True, True), ("", False, False)}
         shutil.rmtree(fleet / "b")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import cv2
 import numpy as np
@@ -10,13 +11,12 @@ from footage import at, by_the_glance_alone, held_out, open_memory
 from inputs.scene import TO_OPTICAL, WALL, Lens, motion
 from scipy.spatial.transform import Rotation
 
-from shallowstream_ros import Find, Optics, Order, Place, Pose
+from shallowstream_ros import Find, Optics, Order, Place, Pose, Settings
 from shallowstream_ros.evaluation.asking import Task, put
 from shallowstream_ros.evaluation.methods import PRODUCT
 from shallowstream_ros.evaluation.questions import Question
 from shallowstream_ros.evaluation.report.contents import read_report
 from shallowstream_ros.evaluation.report.page import render
-from shallowstream_ros.evaluation.report.plots import maps
 from shallowstream_ros.evaluation.report.survey import survey
 from shallowstream_ros.evaluation.results import labelled
 
@@ -135,12 +135,12 @@ def test_the_report_draws_places_things_and_goals(memory, tmp_path):
     row = labelled(question, put(Task(PRODUCT, "", question), memory, 60).row, PRODUCT.name)
     (results := tmp_path / "results.jsonl").write_text(json.dumps(row))
     report = read_report(results)
-    report.survey = survey(memory.engine.parts.store)
-    (drawn,) = maps(report)
-    ((goal, thing),) = drawn.goals
-    assert (goal.x, goal.y, round(thing.x), round(thing.y)) == (WALL - 1, 0.3, WALL, 0)
-    assert report.cards[0].result.mark == "right" and report.scores.shares["placed"].percent == 100
-    assert "&lt;porch&gt;" in render(report)
+    report.survey = survey(memory.engine.parts.store, Settings(), 0)
+    drawn = json.loads(re.search(r'type="application/json"[^>]*>(.*?)</script>', render(report), re.S)[1])
+    (mark,) = drawn["marks"]
+    assert (*mark["from"][:2], *map(round, mark["position"][:2])) == (WALL - 1, 0.3, WALL, 0)
+    assert mark["tone"] == "right" and report.scores.shares["placed"].percent == 100
+    assert drawn["route"]["levels"][0]["places"][0]["name"] == "<porch>"
 
 
 def test_a_named_place_narrows_questions_and_outlasts_a_restart(tiny_model, tmp_path):

@@ -124,8 +124,7 @@ def test_streaming_bench_goes_on_past_a_video_that_cannot_be_read(evaluate, run,
     assert (responses, exported) == ([None, *("AB"[row["choice"]] for row in rows), None], entries)
 
     (videos / "sample_3_real.mp4").write_bytes(b"not a video" * 100)
-    errors = evaluate(videos, entries, status=1)
-    assert "sample_3_real.mp4" in errors and "the results are partial" in errors
+    assert str(videos / "sample_3_real.mp4") in not_run(evaluate(videos, entries, status=1))
     assert len(rows_of(tmp_path / "out.jsonl")) == 3
 
 

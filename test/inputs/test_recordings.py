@@ -93,7 +93,8 @@ def test_each_video_and_bag_in_a_folder_is_a_source(tiny_model, tmp_path, caplog
     (folder / "c.mp4").write_text("not a film")
     words = ["index", folder, "--memory", memory, "--model", tiny_model, "--glance-model", "none", "--json"]
     for new in (3, 0):
-        said = CliRunner().invoke(shallowstream, list(map(str, words)), catch_exceptions=False)
+        said = CliRunner().invoke(shallowstream, list(map(str, words)))
+        assert str(said.exception) == "1 of the 4 recordings could not be indexed"
         assert [json.loads(said.stdout)[name] for name in ("frames_received", "frames_indexed")] == [3, new]
     assert "c.mp4 is not a bag, a video or an image" in caplog.text + said.stderr
     with Store(memory, read_only=True) as store:

@@ -103,6 +103,7 @@ def test_a_camera_keeps_to_its_first_publisher_and_names_the_other(node, robot):
 def test_two_nodes_of_one_name_are_refused(stocked_node, robot):
     with Running("shared", {"autostart": False}), Client("shared", wait=1) as client:
         stocked_node.part("engine", "another node is called /shared")
+        until(lambda: count_nodes(client._connection._node, "/shared") == 2)  # each discovers at its own pace
         with pytest.raises(NotReadyError, match=r"2 nodes in ROS domain \d+ are called /shared"):
             client.forget(everything=True)
         # A plain service call gets to both, so each refuses for itself.

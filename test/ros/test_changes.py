@@ -19,7 +19,6 @@ def test_a_change_is_published_once_and_a_taught_name_outlasts_a_restart(tiny_mo
     parameters = {
         "model": str(tiny_model),
         "glance_model": "",
-        "detector_model": "none",
         "prefill": "lazy",
         "cpu_share": 1,
         "memory_dir": str(tmp_path / "memory"),

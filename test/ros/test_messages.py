@@ -1,6 +1,6 @@
 """Python, JSON and ROS carry the same requests and replies. test_mcp.py adds the agent's side."""
 
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 
 import pytest
 from rclpy.serialization import deserialize_message, serialize_message
@@ -35,6 +35,10 @@ GAP = types.Gap("/front", NOW, NOW + SECOND, "dropped", 12.3, 0.1, "north")
 TIMING = types.Timing(1, 2, 3, 4, 5, 6)
 LEFT_OUT = ("south: damaged",)
 SCOPE = requests.Scope(("/front",), (2**40,), NOW, NOW + 1, 2.5, (1.0, 2.0, 3.0), "map", 1.5, ("north",))
+THINGS = types.ThingsResult(NOW, (THING,), 3, True, LEFT_OUT, (SEEN,))
+CHANGES = types.ChangesResult(NOW, NOW - 1, (CHANGE,), 0.5, ("hall",), 3, LEFT_OUT)
+DOCK = types.NamedPlace("dock", POSE, 1.5)
+ALERT = types.Alert("cat", "a cat", True, 0.5, FRAME, True)
 EXCHANGES = [
     (
         requests.Query("Was it 红?", ("a", "b"), SCOPE, requests.Retrieval.NEVER, 3, 4, True, 5.0, "a mug"),
@@ -51,17 +55,32 @@ EXCHANGES = [
         requests.Find("a mug", b"png", SCOPE, requests.Order.NEAREST, 3, True, 5.0),
         types.FindResult(NOW, (SEEN,), TIMING, LEFT_OUT, Verdict.NO, 3, (GAP,)),
     ),
+    (requests.Things("a mug", "dock", SCOPE, True, 3, True, 5.0), THINGS),
+    (requests.Things(id=2**40), THINGS),
+    (requests.Changes(NOW, "dock", SCOPE, True, 5.0), CHANGES),
+    (requests.Changes(round=2), CHANGES),
     (
-        requests.Things("a mug", "dock", SCOPE, True, 3, True, 5.0),
-        types.ThingsResult(NOW, (THING,), 3, True, LEFT_OUT),
+        requests.Overview(5.0),
+        types.OverviewResult(
+            *(True, "a1", NOW, (types.Camera("/front", True),), ("north",), 9, 2, 3, True, 2**40, 2**41),
+            *("full", (ALERT,), LEFT_OUT),
+        ),
     ),
+    (requests.Rounds(), [types.Round(2, NOW, NOW + SECOND, 12.3, 1.0)]),
     (
-        requests.Changes(NOW, "dock", SCOPE, True, 5.0),
-        types.ChangesResult(NOW, NOW - 1, (CHANGE,), 0.5, ("hall",), 3, LEFT_OUT),
+        requests.Route(SCOPE, 2),
+        types.RouteResult(
+            (types.Waypoint(2**40, 2, "/front", NOW, 12.3, 0, 1.0, 2.0, 0.5),),
+            9,
+            (types.Level("map", "north", 0.5, (2,), True, (DOCK,)),),
+            (GAP,),
+            LEFT_OUT,
+        ),
     ),
+    (requests.GetImage(2**40, 9), b"jpeg"),
     (requests.Teach(2**40, "pump 3", "hot", "mug", True), THING),
-    (requests.Place("dock", POSE, 1.5, True), [types.NamedPlace("dock", POSE, 1.5)]),
-    (requests.Watch("cat", "a cat", ("/front",), 2.5), [types.Alert("cat", "a cat", True, 0.5, FRAME, True)]),
+    (requests.Place("dock", POSE, 1.5, True), [DOCK]),
+    (requests.Watch("cat", "a cat", ("/front",), 2.5), [ALERT]),
     (requests.Forget(SCOPE, True), 5),
     (requests.Thin(10.1), 5),
     (requests.WaitUntilIndexed(5.0), None),
@@ -89,9 +108,9 @@ def within(value):
 def test_the_samples_set_every_field_of_every_request():
     served = set(requests.BaseRequest.__subclasses__()) - {requests.NextAlert}  # which a topic serves
     assert {type(request) for request, _ in EXCHANGES} == served
-    for value in within(EXCHANGES):
-        for field in fields(value):
-            assert field.default is MISSING or getattr(value, field.name) != field.default, field.name
+    samples = [(value, field) for value in within(EXCHANGES) for field in fields(value)]
+    are_set = {field for value, field in samples if getattr(value, field.name) != field.default}
+    assert [field.name for _, field in samples if field not in are_set] == []
 
 
 @pytest.mark.parametrize(("asked", "reply"), EXCHANGES, ids=[type(asked).__name__ for asked, _ in EXCHANGES])
@@ -109,6 +128,8 @@ def test_no_message_has_a_field_that_json_lacks_or_the_other_way_round():
         types.FindResult: srv.Find.Response,
         types.ThingsResult: srv.Things.Response,
         types.ChangesResult: srv.Changes.Response,
+        types.OverviewResult: srv.Overview.Response,
+        types.RouteResult: srv.Route.Response,
     }
     for value in within([reply for _, reply in EXCHANGES]):
         if kind := responses.get(type(value)) or getattr(msg, type(value).__name__, None):

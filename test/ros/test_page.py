@@ -30,7 +30,10 @@ def test_the_page_follows_a_node_through_a_restart(page, robot, tiny_model, name
                 ("ask?q=Where is the mug", ".region"),
             ]:
                 show(page, f"{address}#/{view}")
-                assert page.locator(part).count() and all(each(page, "main img", "e.naturalWidth"))
+                assert page.locator(part).count()
+                for picture in page.locator("main img").all():  # which loads once it is in sight
+                    picture.scroll_into_view_if_needed()
+                    assert picture.evaluate("e => e.decode().then(() => e.naturalWidth)")
             assert each(page, ".bar > *")[0] == "No frames from /front"
             assert [one.duration for one in node.client.call(Rounds())] == [21, 12]
             assert [one.x for one in node.client.call(Route(round=2)).waypoints] == [0, 2, 4, 6, 8]
