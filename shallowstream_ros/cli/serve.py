@@ -115,9 +115,14 @@ def _listening(host: str, port: int) -> socket.socket:
     if not host:  # which would mean every address
         raise InvalidError("--host is empty")
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
         raise InvalidError(f"cannot listen on {host}, port {port}: {error.strerror}") from None
+    # asyncio sets this only on sockets of its own making. Without it each reply waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _mcp(backend: Backend, writes: bool) -> "Server | None":

@@ -3,9 +3,9 @@
 import json
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -38,15 +38,33 @@ class Names:
 
         The crop of a flat thing is mostly its background, so one that `stands_free` is given the benefit.
         """
-        cosines = self.vectors @ crop - size_misfits(self.names, length)
-        cosines[[row for row, name in enumerate(self.names) if name in rejected]] = -1.0
+        cosines = self.vectors @ crop - self.size_misfits(length)
+        if rejected:
+            cosines[[row for row, name in enumerate(self.names) if name in rejected]] = -1.0
         if stands_free:
-            cosines[[row for row, name in enumerate(self.names) if name in kinds()[_NOTHING]]] -= _BENEFIT
+            cosines -= _BENEFIT * self._is_nothing
         name = self.names[int(cosines.argmax())]
         return "" if name in kinds()[_NOTHING] else name, float(cosines.max())
 
     def cosine(self, crop: Tensor, name: str, length: float) -> float:
-        return float(self.vectors[self.names.index(name)] @ crop - size_misfits([name], length))
+        row = self.names.index(name)
+        return float(self.vectors[row] @ crop - self.size_misfits(length)[row])
+
+    def size_misfits(self, length: float) -> Tensor:
+        """Return what each name's cosine loses for a thing of this length, or 0 if that is unknown.
+
+        A crop cannot tell a mug from a bin.
+        """
+        excess = (self._usual_lengths / (length or math.nan)).log().abs() - math.log(_USUAL_RATIO)
+        return excess.nan_to_num(0.0).clamp(0, 1) * _MOST_MISFIT
+
+    @cached_property
+    def _usual_lengths(self) -> Tensor:
+        return torch.tensor([usual_lengths().get(name, math.nan) for name in self.names])
+
+    @cached_property
+    def _is_nothing(self) -> Tensor:
+        return torch.tensor([name in kinds()[_NOTHING] for name in self.names])
 
     def members(self, kind: str) -> "Names":
         """Return a kind's members, of which a name that is no kind has none."""
@@ -72,16 +90,6 @@ def usual_lengths() -> dict[str, float]:
     """Return them in metres, by name."""
     found = re.findall(r"[:,] ([^:,]+) (\d+)", ", ".join(_entries()))
     return {name: int(centimetres) / 100 for name, centimetres in found}
-
-
-def size_misfits(names: Sequence[str], length: float) -> Tensor:
-    """Return what each name's cosine loses for a thing of this length. A crop cannot tell a mug from a bin.
-
-    A length of 0 is unknown.
-    """
-    usual = torch.tensor([usual_lengths().get(name, math.nan) for name in names])
-    excess = (usual / (length or math.nan)).log().abs() - math.log(_USUAL_RATIO)
-    return excess.nan_to_num(0.0).clamp(0, 1) * _MOST_MISFIT
 
 
 def common_names() -> list[str]:

@@ -132,4 +132,4 @@ def attach(store: Store, line: int, stay: int) -> None:
 
 def _lines_where(store: Store, where: str, value: object) -> list[Line]:
     rows = store.database.rows(f"SELECT DISTINCT line FROM readings WHERE {where}", value)
-    return load_lines(store, [row[0] for row in rows])
+    return load_lines(store, [row[0] for row in rows]) if rows else []

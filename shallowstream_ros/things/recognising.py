@@ -9,7 +9,7 @@ from torch import Tensor
 
 from shallowstream_ros.encoders.confidences import logit_of
 from shallowstream_ros.encoders.glance import GlanceEncoder
-from shallowstream_ros.encoders.names import Names, kinds, size_misfits
+from shallowstream_ros.encoders.names import Names, kinds
 from shallowstream_ros.language.naming import name_key, singular, without_article
 from shallowstream_ros.language.plan import Relation
 from shallowstream_ros.requests import Order
@@ -236,4 +236,4 @@ def line_for(track: Track) -> str:
 
 def _cosine(vector: Tensor, length: float, texts: Names) -> float:
     """Return the best text's, in hundredths, which is about the glance's own scale of logits."""
-    return 100 * float((texts.vectors @ vector - size_misfits(texts.names, length)).max())
+    return 100 * float((texts.vectors @ vector - texts.size_misfits(length)).max())

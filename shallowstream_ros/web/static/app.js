@@ -16,7 +16,7 @@ const VIEWS = new Map(Object.entries({ ask: AskView, map: MapView, things: Thing
 function useLocation() {
   const [hash, setHash] = useState(location.hash);
   useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
-  const [path, values] = hash.split("?");
+  const [path, values] = hash.split(/\?(.*)/);
   const [, name, id] = path.split("/");
   return { name: VIEWS.has(name) ? name : "ask", id, values: Object.fromEntries(new URLSearchParams(values)) };
 }

@@ -1,7 +1,7 @@
 // The bar on every view: the cameras, the backlog, the storage and the alerts.
 
 import { AlertCard, html } from "parts";
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { send } from "server";
 import { count, size, when } from "words";
 
@@ -11,7 +11,7 @@ const SEEN = "shallowstream seen alerts";
 /** Ask for the overview, over and over while the page is in sight. A failure keeps the last one. */
 export function useOverview() {
   const [state, setState] = useState({});
-  useEffect(() => {
+  useLayoutEffect(() => {
     let timer;
     async function ask() {
       if (!document.hidden) {

@@ -2,7 +2,7 @@
 
 import { html } from "parts";
 import { createContext } from "preact";
-import { useContext, useEffect, useState } from "preact/hooks";
+import { useContext, useLayoutEffect, useState } from "preact/hooks";
 
 export const site = JSON.parse(document.getElementById("site").textContent);
 const token = new URLSearchParams(location.search).get("token");
@@ -42,7 +42,8 @@ export function useLoad(path, values = {}) {
   const [state, setState] = useState({});
   const [tries, setTries] = useState(0);
   const key = `${path && address(path, values)} ${useContext(Generation)} ${tries}`;
-  useEffect(() => {
+  // A plain effect would wait for the page to be painted.
+  useLayoutEffect(() => {
     const stop = new AbortController();
     if (path) {
       send(path, values, { signal: stop.signal })
