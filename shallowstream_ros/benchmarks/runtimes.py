@@ -18,14 +18,14 @@ from shallowstream_ros.model.detr import Detected
 from shallowstream_ros.model.glance import GlanceModel, open_sides
 from shallowstream_ros.model.int8 import rounded_weight
 from shallowstream_ros.model.loading import image_options, load_detector
-from shallowstream_ros.model.onnx_int8 import OnnxProduct, add_product, add_rotation
+from shallowstream_ros.model.onnx_int8 import add_product, add_rotation
+from shallowstream_ros.model.onnx_layer import AddProduct, add_layer
 from shallowstream_ros.model.runtime import Graph
 from shallowstream_ros.settings import Settings
 from shallowstream_ros.steps import finish
 from shallowstream_ros.types import Picture
 
 T = TypeVar("T")
-AddLinear = Callable[[Graph, str, Tensor], str]
 
 OURS = "shallowstream"
 _EXACT = "torch, fp32"
@@ -41,18 +41,11 @@ class Run:
     """With fp32: the glance's least cosine, or the share of the detector's sure boxes that it finds again."""
 
 
-class _OnArm(Compute):
-    @property
-    def product(self) -> type[OnnxProduct]:
-        return OnnxProduct
-
-
 def bench_glance(folder: Path, compute: Compute, pictures: Sequence[Picture]) -> dict[str, Run]:
     """Each of ONNX Runtime's runs has the whole tower as one graph."""
     cpu, images = torch.device("cpu"), image_options(folder)
     computes = {
-        OURS: compute,
-        f"{OURS}, as on ARM": _OnArm(cpu, torch.float32, exact=False),
+        OURS: compute.for_small_models(),
         _EXACT: Compute(cpu, torch.float32, exact=True),
     }
     models = {name: GlanceModel(folder, images, one, None) for name, one in computes.items()}
@@ -112,7 +105,7 @@ def _own(model: GlanceModel, pixels: Tensor) -> Tensor:
 
 
 def _through(run: Callable[[Any], Any], model: GlanceModel, pixels: Tensor) -> Tensor:
-    return torch.from_numpy(run(model.tower.embedded(pixels[None])[0].numpy()))[None]
+    return torch.from_numpy(run(model.tower.embedded(pixels[None]).numpy()))
 
 
 def _detected(detect: Callable[[Picture], Any], picture: Picture) -> Detected:
@@ -129,32 +122,16 @@ def _found_again(exact: Sequence[Detected], others: Sequence[Detected]) -> float
     return sum(found) / len(found) if found else 1.0
 
 
-def _tower_graph(vision: Any, add_linear: AddLinear) -> Callable[[Any], Any]:
-    """It takes the embedded patches, [patches, width]."""
-    graph = Graph()
-
-    def linear(x: str, *layers: Any) -> str:
-        y = add_linear(graph, x, torch.cat([layer.weight for layer in layers]))
-        return graph.apply("Add", y, torch.cat([layer.bias for layer in layers]).numpy())
-
-    def norm(x: str, layer: Any) -> str:
-        return graph.apply(
-            "LayerNormalization", x, layer.weight.numpy(), layer.bias.numpy(), epsilon=layer.eps
-        )
-
-    x, width = graph.INPUT, vision.config.hidden_size
+def _tower_graph(vision: Any, product: AddProduct) -> Callable[[Any], Any]:
+    """It takes the embedded patches, [frames, patches, width]."""
+    graph, heads, norm = Graph(), vision.config.num_attention_heads, vision.post_layernorm
+    x, no_others = graph.input(), graph.input()
     for layer in vision.encoder.layers:
-        attention = layer.self_attn
-        fused = linear(norm(x, layer.layer_norm1), attention.q_proj, attention.k_proj, attention.v_proj)
-        fused = graph.apply("Reshape", fused, np.array([1, -1, 3, width]))
-        parts = [graph.apply("Gather", fused, np.int64(part), axis=2) for part in range(3)]
-        mixed = graph.apply("MultiHeadAttention", *parts, num_heads=vision.config.num_attention_heads)
-        x = graph.apply(
-            "Add", x, linear(graph.apply("Reshape", mixed, np.array([-1, width])), attention.out_proj)
-        )
-        hidden = graph.apply("FastGelu", linear(norm(x, layer.layer_norm2), layer.mlp.fc1))
-        x = graph.apply("Add", x, linear(hidden, layer.mlp.fc2))
-    return graph.compiled(norm(x, vision.post_layernorm), torch.get_num_threads())
+        x = add_layer(graph, x, no_others, layer, heads, product)[0]
+    x = graph.apply("LayerNormalization", x, norm.weight.numpy(), norm.bias.numpy(), epsilon=norm.eps)
+    run = graph.compiled([x], torch.get_num_threads())
+    empty = np.empty((2, 1, heads, 0, vision.config.hidden_size // heads), np.float32)
+    return lambda patches: run(patches, empty)[0]
 
 
 def _in_fp32(graph: Graph, x: str, weight: Tensor) -> str:
@@ -172,7 +149,7 @@ def _rotated_with_one_scale(graph: Graph, x: str, weight: Tensor) -> str:
     return graph.apply("DynamicQuantizeMatMul", x, levels.T.numpy(), scales.numpy())
 
 
-_SCHEMES: dict[str, AddLinear] = {
+_SCHEMES: dict[str, AddProduct] = {
     "fp32": _in_fp32,
     "plain int8": _plainly_rounded,
     "int8 rotated, one scale a picture": _rotated_with_one_scale,

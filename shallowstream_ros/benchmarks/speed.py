@@ -196,7 +196,12 @@ def bench_speed(
         if models.glance:
             glance_folder = find_checkpoint(settings.glance_model or DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES)
             glances = bench_glance(glance_folder, compute, pictures)
-            glance_share = glance_operations(glance_folder) / glances[OURS].ms / 1e6 / peak
+            glance_share = (
+                glance_operations(glance_folder)
+                / glances[OURS].ms
+                / 1e6
+                / _matrix_rate(compute.for_small_models(), clock)
+            )
         if models.detector:
             name = settings.detector_model or DEFAULT_DETECTOR_MODEL
             detectors = bench_detector(find_checkpoint(name, DETECTOR_FAMILIES), settings, pictures)

@@ -418,7 +418,7 @@ def _print_speed(result: "Speed") -> None:
         f"{result.matrix_gflops:.0f} GFLOP/s that one large matrix product reaches here."
     )
     if result.glance_share_of_matrix:
-        echo(f"A glance uses {result.glance_share_of_matrix:.0%}.")
+        echo(f"A glance uses {result.glance_share_of_matrix:.0%} of that rate in its own precision.")
     for peer in result.missing:
         echo(f"Not run: {peer}.")
     for field, title in measures.items():

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Protocol
@@ -58,6 +58,10 @@ class Compute:
                 f"torch {torch.__version__} finds no device '{device}'; set device to cpu or auto"
             )
         return cls(target, torch.float32 if exact else half, exact)
+
+    def for_small_models(self) -> "Compute":
+        """On a CPU they run faster in int8 even where there is bf16."""
+        return replace(self, dtype=torch.float32) if self.device.type == "cpu" else self
 
     @property
     def x86(self) -> bool:

@@ -18,7 +18,7 @@ from torch.nn import functional
 
 from shallowstream_ros.model.compute import Compute, Linear
 from shallowstream_ros.model.shortcuts import Shortcuts
-from shallowstream_ros.model.siglip import Layer, Norm, SiglipTower, attend
+from shallowstream_ros.model.siglip import Norm, SiglipTower, layers_of
 from shallowstream_ros.model.stored import Stored
 from shallowstream_ros.steps import Steps
 from shallowstream_ros.types import Picture
@@ -52,7 +52,9 @@ class GlanceModel:
         self._weights = folder / WEIGHTS
         with open_sides(folder) as (vision, text):
             mean, deviation = images["image_mean"], images["image_std"]
-            self.tower = SiglipTower(vision, compute, shortcuts, mean, deviation, final_norm=True)
+            self.tower = SiglipTower(
+                vision, compute, shortcuts, mean, deviation, final_norm=True, is_small=True
+            )
             self.head = _Head(vision.head, compute, self.tower.side)
             self._text = _Text(text, compute)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
@@ -143,8 +145,7 @@ class _Head:
 class _Text:
     def __init__(self, source: Any, compute: Compute) -> None:
         self._places = compute.keep(source.embeddings.position_embedding.weight)
-        self._heads: int = source.config.num_attention_heads
-        self._layers = [Layer(layer, compute) for layer in source.encoder.layers]
+        self._layers = layers_of(source, compute, is_small=True)
         self._norm = Norm(source.final_layer_norm, compute)
         self._head = Linear(compute, source.head)
         self.length = len(self._places)
@@ -153,11 +154,5 @@ class _Text:
         """Turn [texts, length, width] into [texts, width]. It reads the padding too, and pools the last."""
         x = words + self._places
         for layer in self._layers:
-            fused = (
-                layer.qkv(layer.attention_norm(x)).unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-            )
-            mixed = attend(fused[0], fused[1], fused[2], None)
-            x = x + layer.out(mixed.transpose(1, 2).flatten(2))
-            x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
-            yield None
+            x = yield from layer(x)
         return self._head(self._norm(x[:, -1]))

@@ -5,7 +5,6 @@ from functools import cache
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from shallowstream_ros.model.private import works
 
@@ -47,12 +46,10 @@ class Int8Product:
 
 def rounded_weight(weight: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return the rotation for [outputs, inputs], its levels in int8 once rotated, and each output's scale."""
-    outputs, inputs = weight.shape
-    rotation = hadamard(math.gcd(inputs, _BLOCK))
+    rotation = hadamard(math.gcd(weight.shape[1], _BLOCK))
     weight = _rotated(weight, rotation)
     # Without VNNI, each two neighbouring products are added in 16 bits, so their sum must fit too.
-    pairs = functional.pad(weight, (0, inputs % 2)).view(outputs, -1, 2)
-    scales = torch.maximum(_scales(weight), _scales(pairs[..., 0] + pairs[..., 1]))
+    scales = torch.maximum(_scales(weight), _scales(weight[:, :-1:2] + weight[:, 1::2]))
     return rotation, weight.div_(scales).round_().to(torch.int8), scales[:, 0]
 
 

@@ -99,7 +99,7 @@ def load_glance(folder: Path, settings: Settings) -> "GlanceModel":
     from shallowstream_ros.model.glance import GlanceModel
     from shallowstream_ros.model.shortcuts import PRESETS
 
-    compute = choose_compute(settings)
+    compute = choose_compute(settings).for_small_models()
     try:
         # A glance is cheap as it is, and merging its patches would cost much of what it finds.
         return GlanceModel(

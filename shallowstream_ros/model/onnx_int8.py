@@ -21,15 +21,15 @@ class OnnxProduct:
 
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         graph = Graph()
-        y = add_product(graph, graph.INPUT, weight)
-        self._run = graph.compiled(y if bias is None else graph.apply("Add", y, bias.numpy()), threads=1)
+        y = add_product(graph, graph.input(), weight)
+        self._run = graph.compiled([y if bias is None else graph.apply("Add", y, bias.numpy())], threads=1)
 
     def __call__(self, x: Tensor, gelu: bool) -> Tensor:
         rows = x.reshape(-1, x.shape[-1]).numpy()
         threads = max(1, min(torch.get_num_threads(), len(rows) // _FEWEST_ROWS))
         own, *others = np.array_split(rows, threads)
         running = [_helpers().submit(self._run, part) for part in others]
-        y = torch.from_numpy(np.concatenate([self._run(own), *(part.result() for part in running)]))
+        y = torch.from_numpy(np.concatenate([self._run(own)[0], *(part.result()[0] for part in running)]))
         if gelu:
             torch.ops.aten.gelu_(y)
         return y.view(*x.shape[:-1], y.shape[-1])

@@ -61,7 +61,7 @@ class Int8ResNet:
         self._thread = ThreadPoolExecutor(1, "detecting")
         self._unprepared: tuple[ResNet, Iterable[Tensor]] | None = source, samples
         self._most_level = 63 if compute.sums_in_16_bits else 127
-        self._run: Callable[[Floats], Floats]
+        self._run: Callable[[Floats], list[Floats]]
 
     def __call__(self, pixels: Tensor) -> Steps[Tensor]:
         """One run cannot be paused, so it has a thread of its own."""
@@ -70,10 +70,10 @@ class Int8ResNet:
             ranges = yield from _ranges(source, samples)
             graph, output = _graph(source, ranges, self._most_level)
             self._run = yield from result_of(
-                self._thread.submit(graph.compiled, output, torch.get_num_threads())
+                self._thread.submit(graph.compiled, [output], torch.get_num_threads())
             )
             self._unprepared = None
-        features = yield from result_of(self._thread.submit(self._run, pixels.contiguous().numpy()))
+        (features,) = yield from result_of(self._thread.submit(self._run, pixels.contiguous().numpy()))
         return torch.from_numpy(features)
 
 
@@ -115,7 +115,7 @@ def _graph(source: ResNet, ranges: Mapping[str, tuple[float, float]], most_level
     for name, (low, high) in ranges.items():
         levels[name] = np.float32((high - low) / 255), np.uint8(round(-low / (high - low) * 255))
     graph = Graph()
-    values = {_PIXELS: graph.apply("QuantizeLinear", graph.INPUT, *levels[_PIXELS])}
+    values = {_PIXELS: graph.apply("QuantizeLinear", graph.input(), *levels[_PIXELS])}
     for name, inputs, stride, _ in source.operations:
         operands = [part for one in inputs for part in (values[one], *levels[one])]
         if name in source.convolutions:

@@ -1,7 +1,7 @@
 """ONNX Runtime, whose int8 kernels serve ARM as well as x86. Graphs for it are put together here."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -30,13 +30,16 @@ def onnx_runtime() -> ModuleType:
 
 
 class Graph:
-    """It has one input and one output, both in fp32. A value is known by its name."""
-
-    INPUT = "input"
+    """Its inputs and outputs are in fp32. A value is known by its name."""
 
     def __init__(self) -> None:
+        self._inputs: list[str] = []
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
+
+    def input(self) -> str:
+        self._inputs.append(f"input {len(self._inputs)}")
+        return self._inputs[-1]
 
     def apply(self, operator: str, *inputs: str | NDArray[Any] | np.generic, **attributes: object) -> str:
         """Add an operator on earlier values and constants, and return its result."""
@@ -50,14 +53,15 @@ class Graph:
         )
         return result
 
-    def compiled(self, output: str, threads: int) -> Callable[[Floats], Floats]:
-        """Return the graph as a function, which any thread may call."""
+    def compiled(self, outputs: Sequence[str], threads: int) -> Callable[..., list[Floats]]:
+        """Return the graph as a function of its inputs, which any thread may call."""
         from onnx import TensorProto, helper
 
         first, last = (
-            helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in (self.INPUT, output)
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+            for names in (self._inputs, outputs)
         )
-        graph = helper.make_graph(self._nodes, "shallowstream", [first], [last], self._constants)
+        graph = helper.make_graph(self._nodes, "shallowstream", first, last, self._constants)
         operator_sets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return _session(
             helper.make_model(graph, opset_imports=operator_sets, ir_version=8).SerializeToString(), threads
@@ -71,7 +75,7 @@ class Graph:
         return name
 
 
-def _session(model: bytes, threads: int) -> Callable[[Floats], Floats]:
+def _session(model: bytes, threads: int) -> Callable[..., list[Floats]]:
     runtime = onnx_runtime()
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -79,5 +83,5 @@ def _session(model: bytes, threads: int) -> Callable[[Floats], Floats]:
     options.enable_cpu_mem_arena = False  # each session would keep the most that it ever needed
     options.add_session_config_entry("session.force_spinning_stop", "1")  # its threads sleep between runs
     running = runtime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    name = running.get_inputs()[0].name
-    return lambda x: running.run(None, {name: x})[0]
+    names = [one.name for one in running.get_inputs()]
+    return lambda *values: running.run(None, dict(zip(names, values, strict=True)))

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from shallowstream_ros.errors import ModelError
 from shallowstream_ros.model.compute import Compute, Linear
+from shallowstream_ros.model.onnx_layer import OnnxLayer
 from shallowstream_ros.model.shortcuts import Merge, PatchCache, Shortcuts
 from shallowstream_ros.steps import Steps
 
@@ -26,14 +27,45 @@ class Norm:
 
 
 class Layer:
-    def __init__(self, source: Any, compute: Compute) -> None:
+    def __init__(self, source: Any, heads: int, compute: Compute) -> None:
         attention = source.self_attn
-        self.attention_norm = Norm(source.layer_norm1, compute)
-        self.mlp_norm = Norm(source.layer_norm2, compute)
-        self.qkv = Linear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
-        self.out = Linear(compute, attention.out_proj)
-        self.up = Linear(compute, source.mlp.fc1)
-        self.down = Linear(compute, source.mlp.fc2)
+        self._heads = heads
+        self._attention_norm = Norm(source.layer_norm1, compute)
+        self._mlp_norm = Norm(source.layer_norm2, compute)
+        self._qkv = Linear(compute, attention.q_proj, attention.k_proj, attention.v_proj)
+        self._out = Linear(compute, attention.out_proj)
+        self._up = Linear(compute, source.mlp.fc1)
+        self._down = Linear(compute, source.mlp.fc2)
+
+    def __call__(
+        self,
+        x: Tensor,
+        stored: Tensor | None = None,
+        chosen: Tensor | None = None,
+        merge: Merge | None = None,
+    ) -> Steps[Tensor]:
+        """Run [frames, patches, width], the `chosen` of those whose keys and values are `stored`."""
+        fused = self._qkv(self._attention_norm(x)).unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
+        queries, keys, values = fused  # each [frames, heads, patches, head width]
+        if stored is not None:
+            stored[:, :, :, chosen] = merge.spread(fused[1:]) if merge else fused[1:]
+            if not merge:
+                keys, values = stored
+        mixed = attend(queries, keys, values, merge.log_sizes if merge else None)
+        x = x + self._out(mixed.transpose(1, 2).flatten(2))
+        yield None
+        x += self._down(self._up(self._mlp_norm(x), gelu=True))
+        yield None
+        return x
+
+
+def layers_of(source: Any, compute: Compute, is_small: bool) -> list[Layer | OnnxLayer]:
+    """Return an encoder's layers. With few patches or words, a graph is the faster way to int8."""
+    heads = source.config.num_attention_heads
+    return [
+        OnnxLayer(layer, heads) if is_small and compute.int8 else Layer(layer, heads, compute)
+        for layer in source.encoder.layers
+    ]
 
 
 class SiglipTower:
@@ -47,6 +79,7 @@ class SiglipTower:
         mean: Sequence[float],
         deviation: Sequence[float],
         final_norm: bool,
+        is_small: bool = False,
     ) -> None:
         config = source.config
         if config.hidden_act != "gelu_pytorch_tanh":
@@ -63,7 +96,7 @@ class SiglipTower:
         convolution = source.embeddings.patch_embedding
         self._patch_weight = compute.keep(convolution.weight.permute(0, 2, 3, 1).flatten(1))
         self._patch_bias = compute.keep(source.embeddings.position_embedding.weight + convolution.bias)
-        self._layers = [Layer(layer, compute) for layer in source.encoder.layers]
+        self._layers = layers_of(source, compute, is_small)
         self._final_norm = Norm(source.post_layernorm, compute) if final_norm else nn.Identity()
 
     def encode(self, pixels: Sequence[Tensor], cameras: Sequence[str], batch: bool = False) -> Steps[Tensor]:
@@ -115,19 +148,7 @@ class SiglipTower:
             if index == 1 and merged_share:
                 merge = Merge(x[0], self.side, merged_share)
                 x = merge.join(x)
-            fused = layer.qkv(layer.attention_norm(x))
-            fused = fused.unflatten(-1, (3, self._heads, -1)).permute(2, 0, 3, 1, 4)
-            queries, keys, values = fused  # each [frames, heads, patches, head width]
-            if cache is not None:
-                stored = cache.keys_values[index]
-                stored[:, :, :, chosen] = merge.spread(fused[1:]) if merge else fused[1:]
-                if not merge:
-                    keys, values = stored
-            mixed = attend(queries, keys, values, merge.log_sizes if merge else None)
-            x = x + layer.out(mixed.transpose(1, 2).flatten(2))
-            yield None
-            x += layer.down(layer.up(layer.mlp_norm(x), gelu=True))
-            yield None
+            x = yield from layer(x, None if cache is None else cache.keys_values[index], chosen, merge)
         return merge.spread(x) if merge else x
 
     def _cut(self, pixels: Tensor) -> Tensor:

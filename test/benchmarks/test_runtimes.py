@@ -15,13 +15,12 @@ from shallowstream_ros.settings import DEFAULT_DETECTOR_MODEL, DEFAULT_GLANCE_MO
 CPU = Settings(device="cpu")
 
 
-def test_the_glance_agrees_on_x86_and_on_arms_kernels(monkeypatch):
+def test_the_glance_in_int8_agrees_with_fp32(monkeypatch):
     monkeypatch.setattr(runtimes, "_ROUNDS", 1)
     folder = find_checkpoint(DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES)
     runs = runtimes.bench_glance(folder, choose_compute(CPU), [data.coffee(), data.rocket()])
     assert runs["ONNX Runtime, fp32"].agreement > 0.9999
-    assert runs["shallowstream"].agreement > 0.995
-    assert 0.995 < runs["shallowstream, as on ARM"].agreement < 0.99999
+    assert 0.995 < runs["shallowstream"].agreement < 0.99999
 
 
 def test_the_detector_in_int8_finds_what_it_does_in_fp32(monkeypatch):

@@ -10,7 +10,10 @@ from model.references import error
 from torch.nn.functional import normalize
 from transformers import AutoTokenizer, SiglipModel
 
-from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, load_glance
+from shallowstream_ros.model.compute import Compute
+from shallowstream_ros.model.glance import GlanceModel
+from shallowstream_ros.model.loading import GLANCE_FAMILIES, find_checkpoint, image_options, load_glance
+from shallowstream_ros.model.shortcuts import PRESETS
 from shallowstream_ros.settings import DEFAULT_GLANCE_MODEL, Settings
 from shallowstream_ros.steps import finish
 
@@ -47,6 +50,20 @@ def test_a_random_checkpoint_matches(tiny_glance):
 
 def test_the_real_weights_match_in_this_machines_precision():
     assert max(errors(find_checkpoint(DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES))) < 0.15
+
+
+def test_the_graphs_reuse_a_cameras_patches_as_torchs_layers_do():
+    folder, outputs = find_checkpoint(DEFAULT_GLANCE_MODEL, GLANCE_FAMILIES), []
+    changed = held_out("pagoda").copy()
+    changed[100:300, 200:400] = held_out("flower")[140:340, 200:400]
+    for exact in (True, False):
+        compute = Compute(torch.device("cpu"), torch.float32, exact)
+        model = GlanceModel(folder, image_options(folder), compute, PRESETS["default"])
+        pictures = held_out("pagoda"), changed, held_out("pagoda")
+        outputs.append([finish(model.look([model.prepare(one)], ["front"])).patches for one in pictures])
+    in_torch, in_graphs = outputs
+    assert error(in_torch[1], in_torch[0]) > 0.3
+    assert all(0 < error(ours, theirs) < 0.15 for ours, theirs in zip(in_graphs, in_torch, strict=True))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
