@@ -108,7 +108,7 @@ def _plan(sentence: Sentence, cameras: Sequence[str], about: str) -> Plan:
         tense=tense,
         order=_order(sentence),
         side=next(filter(sentence.has, ("before", "after")), ""),
-        times=tuple(sentence.written(list(part.roles)) for part in sentence.marked("time")),
+        times=_times(sentence),
         places=_places(sentence),
         unknown_place=unknown_place,
         near=_near(sentence),
@@ -170,6 +170,13 @@ def _name(sentence: Sentence, tokens: list[Token]) -> str:
     if sentence.kind == Kind.LOOK and "@open" in tokens[0].keys:  # "What animal did you pass?"
         return with_article(written)
     return plain_name(written)
+
+
+def _times(sentence: Sentence) -> tuple[str, ...]:
+    times = [sentence.written(list(part.roles)) for part in sentence.marked("time")]
+    if sentence.kind == Kind.CHANGE:  # what is different from a time has changed since then
+        times = [re.sub(r"^from (?!.*(-| to | until | till ))", "since ", time, flags=re.I) for time in times]
+    return tuple(times)
 
 
 def _places(sentence: Sentence) -> tuple[str, ...]:

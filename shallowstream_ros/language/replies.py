@@ -139,7 +139,7 @@ _REASONS = {
     ),
     "unconfirmed": ("I saw {0}, but could not confirm '{1}'.", "我看到过{0}，但不能确认“{1}”。"),
     "never there": ("I have not found {0} there at any time.", "我从未在那里找到过{0}。"),
-    "not seen since": ("I have not had that spot in view since. {0}", "之后我没再看过那里。{0}"),
+    "not seen since": ("I know of no later view of that spot. {0}", "之后我没再看过那里。{0}"),
     "unclear since": (
         "I have been there since, and could not make it out. {0}",
         "之后我又去过，但没看清。{0}",

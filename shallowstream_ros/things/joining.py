@@ -11,6 +11,7 @@ from shallowstream_ros.things.vectors import vector_of
 from shallowstream_ros.types import SECOND
 
 _MOST_RATIO = 2.5  # between two sizes of one thing
+_PIECE = 0.6  # of a thing's height
 POSE_ERROR = 0.1  # metres by which two visits may place one spot apart
 _SAME_BOX = 0.4  # the overlap from which two boxes in like views hold one thing
 _NEAR_BOX = 0.15
@@ -92,13 +93,18 @@ def spread(one: Observation, track: Track, margin: float = 0.0) -> float:
 
 
 def are_one(one: Track, other: Track) -> bool:
-    """Tell whether two things are at one spot and were never seen together. The caller compares names."""
+    """Tell whether two things are at one spot and were never seen together. The caller compares names.
+
+    A view of only a piece does not count: the depth can show the two sides of a bowl as two things.
+    """
     if one.is_person or other.is_person or spread(one.last, other, POSE_ERROR) >= 1:
         return False
-    together = {seen.keyframe.id for seen in one.observations} & {
-        seen.keyframe.id for seen in other.observations
-    }
-    return not together
+    return not _whole_views(one) & _whole_views(other)
+
+
+def _whole_views(track: Track) -> set[int]:
+    least = _PIECE * track.size[1]
+    return {seen.keyframe.id for seen in track.observations if seen.size[1] >= least}
 
 
 def _may_be(one: Observation, track: Track) -> bool:

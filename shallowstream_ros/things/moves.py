@@ -16,7 +16,7 @@ from shallowstream_ros.things.changes import has_appeared, takes_the_place_of
 from shallowstream_ros.things.naming import A_PERSON, likeliest, name_of
 from shallowstream_ros.things.vectors import look_of
 
-_SAME_LOOK = 0.85  # the cosine of two things' crops
+_SAME_LOOK = 0.915  # the cosine of two things' crops. Small, unlike things on one bench reach 0.9
 _SAME_UNDER_ONE_NAME = 0.78
 _MOST_RATIO = 2.0  # of their sizes, which differ with the side that they are seen from
 _OTHER_HUE = 0.18

@@ -10,7 +10,7 @@ from torch import Tensor
 from shallowstream_ros.encoders.confidences import logit_of
 from shallowstream_ros.encoders.glance import GlanceEncoder
 from shallowstream_ros.encoders.names import Names, kinds
-from shallowstream_ros.language.naming import name_key, singular, without_article
+from shallowstream_ros.language.naming import name_key, singular, with_article, without_article
 from shallowstream_ros.language.plan import Relation
 from shallowstream_ros.requests import Order
 from shallowstream_ros.retrieval.frames import FramesInUse
@@ -93,6 +93,8 @@ class Recogniser:
             return Matches(taught, taught=True)
         rejected = [thing for thing, lesson in lessons.items() if key in lesson.rejected]
 
+        if with_article(name.lower()) in self.names.names:  # or "banana" would be the rival of "a banana"
+            name = with_article(name.lower())
         texts = yield from self._texts(name)
         name = singular(name)
         leads = yield from self.vectors.close_to(texts.vectors, _SHORTFALL, [without_article(name).lower()])

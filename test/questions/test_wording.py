@@ -61,7 +61,7 @@ REPLIES = [
     (
         "Is the orange flower still there?",
         UNKNOWN,
-        "I have not had that spot in view since. Last seen 20 s ago",
+        "I know of no later view of that spot. Last seen 20 s ago",
     ),
     ("Is the cup of coffee full?", UNKNOWN, "I have been there since, and could not make it out."),
     ("Can you see a chessboard now?", YES, "Yes, I see that in the last recorded frame."),

@@ -1,6 +1,7 @@
 """Changes between rounds, with the real glance: on a drawn table with depth, and in photographs without."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -23,6 +24,8 @@ from shallowstream_ros import (
     Watch,
 )
 from shallowstream_ros.errors import InvalidError
+from shallowstream_ros.store.things import load_tracks
+from shallowstream_ros.things.joining import are_one
 from shallowstream_ros.types import SECOND
 
 ALONG = [0.15 * step - 1.05 for step in range(15)]
@@ -86,13 +89,34 @@ def test_what_came_and_went_is_told_once_with_both_pictures(memory):
         assert change.before.offset < 3600 <= change.after.offset
         assert change.before.image and change.after.image and change.after.region.width
     assert memory.ask("What changed since the last round?").text.startswith("Changes found: 2.")
-    assert memory.ask("Is anything missing?").text.startswith("Changes found: 1.")
+    for question, count in [
+        ("Is anything missing?", 1),
+        ("anything new show up?", 1),
+        ("What's different from the first round?", 2),
+        ("Give me a rundown of what changed between the two rounds.", 2),
+    ]:
+        assert memory.ask(question).text.startswith(f"Changes found: {count}."), question
     assert not memory.changes(Changes(scope=Scope(end_ns=START + 100 * SECOND))).changes
 
     memory.index(drive(7200, [photo_block(0.0, CAT), photo_block(0.6, FLOWER)], ALONG))
     assert not memory.changes().changes and len(news) == 2
     assert told(memory.changes(Changes(START + 100 * SECOND))) == told(result)
     assert memory.ask("What changed on the second round?").text.startswith("Changes found: 2.")
+
+
+def test_a_thing_that_the_depth_showed_in_two_pieces_is_one(memory):
+    memory.index(drive(0, [photo_block(0.0, CUP)]))
+    (whole,) = load_tracks(memory.engine.parts.store, [thing.id for thing in memory.things().things])
+    *earlier, last = whole.observations
+    beside = replace(whole, id=whole.id + 100, observations=[last])
+    in_pieces = replace(whole, observations=[*earlier, replace(last, size=(0.2, 0.08))])
+    assert are_one(beside, in_pieces) and not are_one(beside, whole)
+
+
+def test_a_common_name_needs_no_article(memory):
+    memory.index(drive(0, [photo_block(0.0, CAT)]))
+    (bare,), (usual,) = (memory.find(name).sightings for name in ("Cat", "a cat"))
+    assert (bare.thing, bare.confidence) == (usual.thing, usual.confidence)
 
 
 def test_what_was_not_looked_at_or_was_too_dark_has_not_gone(memory):

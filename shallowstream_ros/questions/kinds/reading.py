@@ -20,6 +20,7 @@ from shallowstream_ros.things.signs import Sign
 from shallowstream_ros.types import Sighting
 
 _NEAR = 1.2  # metres along the floor, within which a sign is a thing's
+_ONE_SPOT = 0.2
 _NEAR_IN_A_PICTURE = 0.35
 _MOST_SIGNS = 4
 _MOST_VIEWS = 64
@@ -74,7 +75,10 @@ def sign_by(request: Request, sighting: Sighting, relation: Relation, reach: flo
         sides = {Relation.ABOVE: rise, Relation.UNDER: -rise, Relation.RIGHT: across, Relation.LEFT: -across}
         if away <= 1 and sides.get(relation, 1) > 0 and not _is_a_label(request, sign, sighting):
             nearest.append((away, sign))
-    return min(nearest, key=lambda pair: pair[0])[1] if nearest else None
+    # Two rounds may have read one sign in two ways.
+    least = min((away for away, _ in nearest), default=0.0) + _ONE_SPOT / reach
+    signs = [sign for away, sign in sorted(nearest, key=lambda pair: pair[0]) if away <= least]
+    return max(signs, key=lambda sign: sign.anchor.last.keyframe.run, default=None)
 
 
 def _is_a_label(request: Request, sign: Sign, sighting: Sighting) -> bool:

@@ -29,7 +29,8 @@ def still(request: Request, route: Route) -> Steps[Outcome]:
         return outcome
     found = yield from find(request, route, wanted, Order.LATEST)
     if not found.sightings:
-        return request.cannot_tell("never there", wanted.phrase, seen=found.seen)
+        reason = "near miss" if found.seen >= 0.5 else "never there"
+        return request.cannot_tell(reason, wanted.phrase, seen=found.seen)
     sighting = found.sightings[0]
     look = yield from last_look(request, wanted, sighting)
     if look and look.logit <= -SURE:
