@@ -25,6 +25,7 @@ _CELLS = 19_200  # of the finest grid that is tried: 160 by 120
 _SAMPLES = 3  # the most pixels a side from which a cell's depth is taken
 _NEAREST, _FARTHEST = 0.05, 200.0  # metres
 _STEP = 0.01  # of the logarithm of depth, so that rounding costs at most 0.5%
+_LAST_CODE = round(math.log(_FARTHEST / _NEAREST) / _STEP) + 1
 
 logger = logging.getLogger(__name__)
 
@@ -116,6 +117,8 @@ def decode_depth(stored: bytes) -> NDArray[np.float32]:
             if image.width * image.height > 2 * _CELLS or not image.mode.startswith("I"):
                 raise ValueError("it is not a grid of depths")
             codes = np.array(image)
+        if codes.max() > _LAST_CODE:
+            raise ValueError("it is deeper than any that is stored")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         raise StoreError("the memory is damaged: a stored depth does not decode") from None
     return np.where(codes, _NEAREST * np.exp(_STEP * (codes - 1.0)), np.nan).astype(np.float32)

@@ -4,6 +4,7 @@ import math
 import struct
 from contextlib import suppress
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -62,6 +63,12 @@ def test_pictures(data):
 def test_depths(data):
     with suppress(StoreError):
         assert decode_depth(data).ndim == 2
+
+
+def test_a_depth_past_the_farthest_that_is_stored_is_damage():
+    assert decode_depth(encode_depth(np.full((6, 8), 200.0))) == pytest.approx(200, rel=0.005)
+    with pytest.raises(StoreError, match="does not decode"):
+        decode_depth(cv2.imencode(".png", np.full((6, 8), 9000, np.uint16))[1].tobytes())
 
 
 def test_no_flipped_bit_in_a_saved_index_goes_unnoticed(tmp_path):
