@@ -4,3 +4,5 @@
 string name
 # Whether its frames are arriving.
 bool sending
+# Whether the node listens to it. The memory may also hold cameras that the robot no longer has.
+bool followed

@@ -392,6 +392,8 @@ class Camera:
     name: str
     sending: bool = False
     """Whether its frames are arriving. Only a node can tell."""
+    followed: bool = False
+    """Whether a node listens to it. The memory may also hold cameras that the robot no longer has."""
 
 
 @dataclass(frozen=True)

@@ -22,11 +22,19 @@ class Cameras:
 
     def all(self) -> list[Camera]:
         """A node lists the topics that it listens to in vain as well."""
-        health = self.intake.health() if self.has_clock else {}
+        if not self.has_clock:
+            return [Camera(name) for name in sorted(self.store.cameras())]
+        health = self.intake.health()
         known = {*self.store.cameras(), *health}
         unheard = [topic for topic in self.topics if not any(names_camera(topic, name) for name in known)]
-        names = sorted([*known, *unheard] if self.has_clock else known)
-        return [Camera(name, name in health and health[name].silence <= CURRENT) for name in names]
+        return [
+            Camera(
+                name,
+                sending=name in health and health[name].silence <= CURRENT,
+                followed=name in health or any(names_camera(topic, name) for topic in self.topics),
+            )
+            for name in sorted([*known, *unheard])
+        ]
 
     def check(self, names: Sequence[str]) -> None:
         """Refuse a misspelt camera, whose watch would never fire. Before any frame, none can be told."""

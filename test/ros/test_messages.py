@@ -62,7 +62,19 @@ EXCHANGES = [
     (
         requests.Overview(5.0),
         types.OverviewResult(
-            *(True, "a1", NOW, (types.Camera("/front", True),), ("north",), 9, 2, 3, True, 2**40, 2**41),
+            *(
+                True,
+                "a1",
+                NOW,
+                (types.Camera("/front", True, True),),
+                ("north",),
+                9,
+                2,
+                3,
+                True,
+                2**40,
+                2**41,
+            ),
             *("full", (ALERT,), LEFT_OUT),
         ),
     ),

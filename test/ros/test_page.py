@@ -17,7 +17,7 @@ def test_the_page_follows_a_node_through_a_restart(page, robot, tiny_model, name
         "prefill": "lazy",
         "max_tokens": 4,
         "memory_dir": str(tmp_path),
-        "image_topics": ["front"],
+        "image_topics": ["/porch"],  # and not /front, which the memory's rounds are from
         "pose_topic": "watched/odom",
     }
     with serving("--node", "watched") as address:
@@ -34,7 +34,7 @@ def test_the_page_follows_a_node_through_a_restart(page, robot, tiny_model, name
                 for picture in page.locator("main img").all():  # which loads once it is in sight
                     picture.scroll_into_view_if_needed()
                     assert picture.evaluate("e => e.decode().then(() => e.naturalWidth)")
-            assert each(page, ".bar > *")[0] == "No frames from /front"
+            assert each(page, ".bar > *")[0] == "No frames from /porch"
             assert [one.duration for one in node.client.call(Rounds())] == [21, 12]
             assert [one.x for one in node.client.call(Route(round=2)).waypoints] == [0, 2, 4, 6, 8]
             assert node.client.call(GetImage(2)).startswith(b"\xff\xd8")
@@ -48,7 +48,7 @@ def test_the_page_follows_a_node_through_a_restart(page, robot, tiny_model, name
         with Running("watched", parameters) as node:
             page.wait_for_selector(".bar .bad", state="detached")
             page.wait_for_selector("a.thing:has-text('Pump 3')")
-            node.stock(robot, "/front")
+            node.stock(robot, "/porch")
             page.wait_for_selector("text=1 camera sending")
             page.click("text=Show what is new")
             page.wait_for_selector("[aria-busy=false]")

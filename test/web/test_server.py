@@ -138,7 +138,8 @@ def test_mcp_over_http_gives_pictures_rounds_and_cameras(server):
             result, images = agent.call("search", text="a mug", max_results=2)
             assert [image[:2] for image in images] == [b"\xff\xd8"] * len(result["evidence"]) != []
             assert [one["number"] for one in agent.call("list_rounds")[0]["rounds"]] == [1, 2]
-            assert agent.call("list_cameras")[0]["cameras"] == [{"name": "/front", "sending": False}]
+            cameras = agent.call("list_cameras")[0]["cameras"]
+            assert cameras == [{"name": "/front", "sending": False, "followed": False}]
             assert [change["kind"] for change in agent.call("changes", round=2)[0]["changes"]] == ["gone"]
 
 

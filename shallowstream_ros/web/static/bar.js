@@ -35,8 +35,10 @@ function cameras({ live, cameras, keyframes, indexed_until }) {
     const until = keyframes && indexed_until > 1e9 ? `, until ${when({ stamp: indexed_until })}` : "";
     return ["", `${count(cameras.length, "camera")} recorded${until}`];
   }
-  const silent = cameras.filter((camera) => !camera.sending).map((camera) => camera.name);
-  if (!silent.length) return ["good", `${count(cameras.length, "camera")} sending`];
+  const followed = cameras.filter((camera) => camera.followed);
+  if (!followed.length) return ["warn", "No camera is sending"];
+  const silent = followed.filter((camera) => !camera.sending).map((camera) => camera.name);
+  if (!silent.length) return ["good", `${count(followed.length, "camera")} sending`];
   return ["warn", `No frames from ${silent.join(", ")}`];
 }
 
