@@ -250,6 +250,8 @@ class Lookup:
         """Return the chance that a thing with no sighting is in none of the frames that were searched."""
         if found.unconfirmed or found.near_miss or found.closest is None:
             return 0.0
+        if found.seen >= 0.5:  # too doubtful to affirm, yet likelier there than not
+            return 0.0
         return chance(self.judge.logit("absent", {"look": logit_of(found.seen), "first": found.first_logit}))
 
     def _confirmed(self, wanted: Wanted, found: Found, count: int) -> Steps[Found]:

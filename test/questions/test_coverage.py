@@ -5,6 +5,7 @@ from footage import START, at, held_out
 
 from shallowstream_ros import Find, Query, Scope
 from shallowstream_ros.errors import FrameError
+from shallowstream_ros.things.finder import Found
 from shallowstream_ros.types import SECOND, Verdict
 
 GIRAFFE = "Did you see a giraffe?"
@@ -16,6 +17,15 @@ def broken():
 
 def still(name, seconds, camera="/front"):
     return [at(second, held_out(name), camera) for second in seconds]
+
+
+def test_a_thing_that_is_likelier_there_than_not_is_never_denied(memory):
+    memory.index(still("flower", range(2)))
+    frame = memory.ask(GIRAFFE).evidence[0]
+    with memory.engine.parts.toolkit() as tools:
+        unlikely, likely = (Found([], frame, seen, first_logit=-3.0) for seen in (0.1, 0.6))
+        assert tools.lookup.chance_absent(unlikely) > 0.8
+        assert tools.lookup.chance_absent(likely) == 0
 
 
 def test_a_small_gap_is_named_and_a_large_one_leaves_it_unable_to_tell(memory):
