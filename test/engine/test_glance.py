@@ -97,14 +97,12 @@ def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):
     with opened(glance_model="none") as memory:
         memory.index(changing(6))
     with opened() as memory:
-        gained = []
-        while memory.engine.parts.backfill.waiting:
+        memory.shared.paused = True  # or the loop adds glances of its own between a search's steps
+        for gained in range(1, 7):
             assert sorted(offsets(memory.search("mug"))) == [*range(6)]
             list(memory.engine.background._glance_at_old())
-            gained.append(sorted(memory.engine.parts.store.keyed("glance")))
-        # The newest go first, in batches whose size follows the machine's speed.
-        assert len(gained) > 1 and all(ids == [*range(7 - len(ids), 7)] for ids in gained)
-        assert len(gained[-1]) == 6
+            assert sorted(memory.engine.parts.store.keyed("glance")) == [*range(7 - gained, 7)]
+        assert sorted(offsets(memory.search("mug"))) == [*range(6)]
 
 
 def test_a_reader_without_glances_stops_once_its_writer_adds_them(opened):
