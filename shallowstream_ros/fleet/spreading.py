@@ -25,7 +25,7 @@ class WorkerDiedError(ShallowStreamError):
 
 
 class _Seat(Generic[J, R]):
-    """The actor that holds one worker. It makes that with its first job, so Ray's retries cover its start."""
+    """The actor that holds one worker. It makes that with its first job, so a bad start is tried again."""
 
     def __init__(self, make: Callable[[Settings], Callable[[J], Iterable[R]]], settings: Settings) -> None:
         self._worker = cache(partial(make, settings))
@@ -67,8 +67,6 @@ def spread(
         cores = min(sum(nodes) // workers, *nodes)
         settings = settings.replace(threads=settings.threads or cores)
         kind = ray.remote(_Seat).options(
-            max_restarts=len(jobs) * _TRIES,
-            max_task_retries=_TRIES - 1,
             num_cpus=min(settings.threads, cores),
             num_gpus=math.floor(100 / math.ceil(workers / gpus)) / 100 if gpus else 0,
             scheduling_strategy="SPREAD",
@@ -79,29 +77,36 @@ def spread(
 def _schedule(
     ray: Any, new_actor: Callable[[], Any], workers: int, jobs: Sequence[J]
 ) -> Iterator[tuple[J, list[Any] | Exception]]:
-    """Give each actor its next job as it ends one. Ray's own pool would drop the jobs of one that dies."""
-    waiting = deque(jobs)
-    running: dict[Any, tuple[Any, J]] = {}
+    """Give each actor its next job as it ends one, and a failed job its next try.
+
+    Ray's own pool would drop the jobs of an actor that dies, and its restarts count by actor, not by job.
+    """
+    waiting = deque((job, 1) for job in jobs)
+    running: dict[Any, tuple[Any, J, int]] = {}
 
     def start(actor: Any) -> None:
-        job = waiting.popleft()
-        running[actor.work.options(retry_exceptions=True).remote(job)] = actor, job
+        job, tries = waiting.popleft()
+        running[actor.work.remote(job)] = actor, job, tries
 
     try:
         for _ in range(workers):
             start(new_actor())
         while running:
             (task,), _ = ray.wait(list(running))
-            actor, job = running.pop(task)
+            actor, job, tries = running.pop(task)
             outcome = _outcome(ray, task)
+            is_final = not isinstance(outcome, Exception) or tries == _TRIES
+            if not is_final:
+                waiting.appendleft((job, tries + 1))
             has_died = isinstance(outcome, WorkerDiedError)
             if has_died or not waiting:
                 ray.kill(actor)  # a worker that lost its node may be waiting for this one's place
             if waiting:
                 start(new_actor() if has_died else actor)
-            yield job, outcome
+            if is_final:
+                yield job, outcome
     finally:
-        for actor, _ in running.values():
+        for actor, _, _ in running.values():
             ray.kill(actor)
 
 

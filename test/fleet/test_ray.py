@@ -155,6 +155,23 @@ def test_ten_recordings_get_ten_outcomes_though_their_workers_die_as_they_start(
     assert all(cause in failure["cause"] for failure in result["failed"]), result["failed"][0]
 
 
+def test_a_worker_that_dies_as_it_starts_is_started_three_times_for_each_job(tmp_path):
+    starts = tmp_path / "starts"
+
+    def die():
+        with starts.open("a") as file:
+            file.write("x")
+        os._exit(1)
+
+    class Dying:
+        def __reduce__(self):
+            return die, ()
+
+    outcomes = dict(spread(Dying(), ["first", "second"], Settings(device="cpu"), LOCAL, workers=2))
+    assert all("its worker died" in str(outcomes[job]) for job in ("first", "second"))
+    assert len(starts.read_text()) == 6
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that cannot run on a GPU")
 def test_a_gpu_that_only_ray_counts_leaves_auto_on_the_cpu_and_a_numbered_one_is_refused():
     def make(settings):
