@@ -30,6 +30,15 @@ def private_profiles(tmp_path_factory):
     os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data"))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_for_each_worker():
+    """The workers fill the cores already. Processes that a test starts keep their own default."""
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        import torch
+
+        torch.set_num_threads(1)
+
+
 @pytest.fixture
 def run(capsys, monkeypatch):
     """Run a command in this process. Returns its JSON or its output, or with a `status` its errors."""
