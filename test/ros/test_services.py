@@ -120,7 +120,8 @@ def test_the_action_streams_its_text(action, robot):
     pieces = []
     goal = Ask.Goal(question=DESCRIBE, scope=EVER, max_tokens=30)
     handle = outcome(robot.do(action.send_goal_async, goal, lambda item: pieces.append(item.feedback.text)))
-    ended = outcome(robot.do(handle.get_result_async))
+    # An action client that has the result drops any feedback that the result overtook, so another fetches it.
+    ended = robot.call(Ask.Impl.GetResultService, "/shared/ask/_action/get_result", goal_id=handle.goal_id)
     assert (ended.status, ended.result.status.code) == (GoalStatus.STATUS_SUCCEEDED, Status.OK)
     until(lambda: "".join(pieces) == ended.result.answer.text)
     assert len([piece for piece in pieces if piece]) > 1
