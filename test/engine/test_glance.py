@@ -102,6 +102,7 @@ def test_an_old_memory_is_searched_whole_while_it_gains_glances(opened):
             assert sorted(offsets(memory.search("mug"))) == [*range(6)]
             list(memory.engine.background._glance_at_old())
             assert sorted(memory.engine.parts.store.keyed("glance")) == [*range(7 - gained, 7)]
+        assert not memory.engine.parts.backfill.waiting
         assert sorted(offsets(memory.search("mug"))) == [*range(6)]
 
 
